@@ -1,0 +1,1 @@
+"""facefold beside the fastest other tool for each job."""

@@ -1,0 +1,41 @@
+// NumPy arrays as the kernels take them. Python checks input and words the errors; the checks
+// here only guard memory.
+#pragma once
+
+#include <pybind11/numpy.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <span>
+
+namespace facefold {
+
+namespace py = pybind11;
+
+// Bind each with `py::arg("name").noconvert()`, so that none is copied behind the caller's back.
+template <typename T>
+using Array = py::array_t<T, py::array::c_style>;
+
+inline constexpr py::ssize_t any_length = -1;
+
+inline void require_shape(const py::array& array, std::initializer_list<py::ssize_t> shape) {
+    const auto fits = [](py::ssize_t wanted, py::ssize_t found) {
+        return wanted == any_length || wanted == found;
+    };
+    if (!std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim(), fits))
+        throw py::value_error("an array of the wrong shape reached the compiled core");
+}
+
+template <typename T>
+std::span<const T> input(const Array<T>& array, std::initializer_list<py::ssize_t> shape) {
+    require_shape(array, shape);
+    return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+template <typename T>
+std::span<T> output(Array<T>& array, std::initializer_list<py::ssize_t> shape) {
+    require_shape(array, shape);
+    return {array.mutable_data(), static_cast<std::size_t>(array.size())};
+}
+
+}  // namespace facefold

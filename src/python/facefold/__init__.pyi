@@ -1,0 +1,36 @@
+from . import alignment as alignment
+from . import datasets as datasets
+from . import evaluation as evaluation
+from . import identity as identity
+from . import plot as plot
+from . import sphere as sphere
+from . import stimuli as stimuli
+from . import targets as targets
+from .alignment import Similarity as Similarity
+from .appearance import AppearanceModel as AppearanceModel
+from .camera import Camera as Camera
+from .fitting import FitResult as FitResult
+from .fitting import fit as fit
+from .fitting import fit_many as fit_many
+from .io.images import read_image as read_image
+from .io.images import write_image as write_image
+from .io.landmarks import read_landmarks as read_landmarks
+from .io.landmarks import write_landmarks as write_landmarks
+from .io.meshes import Mesh as Mesh
+from .io.meshes import read_mesh as read_mesh
+from .io.meshes import write_mesh as write_mesh
+from .model_files import load_model as load_model
+from .normals import Topology as Topology
+from .normals import vertex_normals as vertex_normals
+from .pose import PoseModel as PoseModel
+from .rendering import Rendering as Rendering
+from .rendering import render as render
+from .shape.model import ShapeModel as ShapeModel
+from .shape.surface_points import SurfacePoints as SurfacePoints
+from .threads import get_num_threads as get_num_threads
+from .threads import set_num_threads as set_num_threads
+from .view import View as View
+from .warping import PiecewiseAffine as PiecewiseAffine
+from .warping import warp as warp
+
+__version__: str

@@ -1,0 +1,56 @@
+"""The ``facefold`` command. Each subcommand is a module with ``add_arguments`` and ``run``."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import facefold as ff
+
+COMMANDS = {
+    "demo": "fit, morph and turn a synthetic face; needs no files",
+    "train": "build a model from meshes, photographs or a pose manifest",
+    "fit": "fit a 3D model to a scan, a mesh, landmarks or a normal map",
+    "turn": "show the person in a photograph at other poses",
+    "stimuli": "make morphs, averages, caricatures and other face-space stimuli",
+    "info": "say what a file is and how it was understood, or describe this install",
+}
+
+
+def build_parser(commands: Sequence[str]) -> argparse.ArgumentParser:
+    """The parser. Only the named commands' modules are imported, which keeps start-up quick."""
+    parser = argparse.ArgumentParser(
+        prog="facefold", description="Statistical face models.", epilog="example: facefold demo"
+    )
+    parser.add_argument("--version", action="version", version=f"facefold {ff.__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = subparsers.add_parser(
+            name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        if name in commands:
+            module = import_module(f"{__name__}.{name}")
+            command.description = module.__doc__
+            command.set_defaults(run=module.run)
+            module.add_arguments(command)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A failure is one line, never a traceback."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        arguments = build_parser(words[:1]).parse_args(words)
+        return int(arguments.run(arguments) or 0)
+    except KeyboardInterrupt:
+        return 130
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        print(f"facefold: {describe(error)}", file=sys.stderr)
+        return 1
+
+
+def describe(error: BaseException) -> str:
+    """An error as one line."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return " ".join(str(error).split()) or type(error).__name__

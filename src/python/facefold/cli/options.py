@@ -1,0 +1,71 @@
+"""Options that mean the same in every command."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import facefold as ff
+
+AnyModel = TypeVar("AnyModel")
+
+
+def add_model(parser: argparse.ArgumentParser, default: str | None = "synthetic") -> None:
+    parser.add_argument(
+        "--model",
+        default=default,
+        help="a model file or folder, 'ict' (downloaded once) or 'synthetic' (built in)"
+        + " (default: %(default)s)" * bool(default),
+    )
+
+
+def add_out(parser: argparse.ArgumentParser, default: str, what: str = "folder") -> None:
+    parser.add_argument(
+        "-o", "--out", type=Path, default=Path(default), help=f"the {what} to write (default: %(default)s)"
+    )
+
+
+def add_components(parser: argparse.ArgumentParser) -> None:
+    def count_or_share(text: str) -> float:
+        return int(text) if text.isdecimal() else float(text)
+
+    parser.add_argument(
+        "--components",
+        type=count_or_share,
+        metavar="N",
+        help="how many components to keep: a count, or a share of the variance such as 0.95",
+    )
+
+
+def add_seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--seed", type=int, default=0, help="the same seed gives the same result (default: 0)"
+    )
+
+
+def open_model(name: str, *kinds: type[AnyModel]) -> AnyModel:
+    """The model that ``--model`` names, which must be of one of these kinds."""
+    model: Any
+    if name == "synthetic":
+        model = ff.datasets.synthetic_head()
+    elif name == "ict":
+        model = ff.datasets.ict_facekit(progress=True)
+    else:
+        model = ff.load_model(name)
+    if not isinstance(model, kinds):
+        needed = " or ".join(kind.__name__ for kind in kinds)
+        raise ValueError(f"{name} holds a {type(model).__name__}; this command needs a {needed}")
+    return model
+
+
+def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path | str | None]) -> None:
+    """Refuse to go on if an output is one of the inputs, under any name."""
+
+    def identity(path: Path) -> tuple[int, int]:
+        status = path.stat()
+        return status.st_dev, status.st_ino
+
+    read = {identity(Path(path)) for path in inputs if path and Path(path).exists()}
+    for path in outputs:
+        if path.exists() and identity(path) in read:
+            raise ValueError(f"{path} is an input, and would be overwritten; choose another --out")

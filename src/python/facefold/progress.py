@@ -1,0 +1,15 @@
+"""Progress bars, shown only when asked for."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+
+def track(items: Iterable[Item], label: str, show: bool, total: int | None = None) -> Iterable[Item]:
+    """The items, with a bar on the terminal if ``show`` is true and the work lasts."""
+    if not show:
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, desc=label, total=total, delay=0.5, leave=False)

@@ -1,0 +1,1 @@
+"""Linear models of shapes in correspondence: heads, bones or outlines."""

@@ -1,0 +1,325 @@
+"""The linear shape model."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import (
+    Floats,
+    Indices,
+    Seed,
+    Shape,
+    as_array,
+    as_count,
+    as_floats,
+    as_indices,
+    as_number,
+    as_rng,
+    as_triangles,
+    frozen,
+    sealed,
+)
+from ..io.archive import Record
+from ..model_base import Model
+from ..pca import column_blocks, count_components, principal_components
+from .surface_points import SurfacePoints
+from .training import Shapes, TrainingSet
+
+if TYPE_CHECKING:
+    from ..normals import Topology
+
+
+class ShapeModel(Model):
+    """A mean shape and its modes of variation. Nothing in it assumes a face.
+
+    Parameters
+    ----------
+    mean : (vertices, 3) or (vertices, 2) array
+    modes : (n, vertices, 3 or 2) array
+        The displacement for one standard deviation. They are kept as given, orthogonal or not, and
+        their type, float32 or float64, is the model's.
+    triangles : (t, 3) int array or None
+        0-based and counter-clockwise.
+    landmarks : (k,) int array or SurfacePoints, optional
+        Vertex indices, or points on triangles.
+    expressions : (e, vertices, 3 or 2) array, optional
+        Displacements that do not change who it is.
+    expression_names : sequence of str, optional
+    blendshapes : bool
+        Whether expression weights lie in [0, 1]; if not, they are in standard deviations.
+    colors : (vertices, 3) array, optional
+        The mean colour: RGB from 0 to 1.
+    color_modes : (c, vertices, 3) array, optional
+        The change of colour for one standard deviation.
+    units : str, optional
+        Such as "mm".
+    name : str, optional
+
+    Examples
+    --------
+    >>> model = ShapeModel([[0.0, 0.0], [1.0, 0.0]], [[[0.0, 0.0], [0.5, 0.0]]], None)
+    >>> model.decode([2.0]).tolist()
+    [[0.0, 0.0], [2.0, 0.0]]
+    """
+
+    kind = "shape"
+
+    mean: Floats
+    modes: Floats
+    triangles: Indices | None
+    landmarks: Indices | SurfacePoints | None
+    expressions: Floats | None
+    expression_names: tuple[str, ...] | None
+    blendshapes: bool
+    colors: Floats | None
+    color_modes: Floats | None
+    units: str | None
+    name: str | None
+
+    def __init__(
+        self,
+        mean: ArrayLike,
+        modes: ArrayLike,
+        triangles: ArrayLike | None,
+        landmarks: ArrayLike | SurfacePoints | None = None,
+        expressions: ArrayLike | None = None,
+        *,
+        expression_names: Sequence[str] | None = None,
+        blendshapes: bool = True,
+        colors: ArrayLike | None = None,
+        color_modes: ArrayLike | None = None,
+        units: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        count, dimensions = as_array("mean", mean, ("vertices", (2, 3))).shape
+        basis = frozen(as_floats("modes", modes, ("modes", count, dimensions)))
+        if not basis.size:
+            raise ValueError(f"modes has shape {basis.shape}; a model needs at least one mode and one vertex")
+
+        def optional(label: str, value: ArrayLike | None, shape: Shape) -> Floats | None:
+            return None if value is None else frozen(as_floats(label, value, shape, dtype=basis.dtype))
+
+        if isinstance(landmarks, SurfacePoints):
+            landmarks = landmarks.checked(count)
+        elif landmarks is not None:
+            landmarks = frozen(as_indices("landmarks", landmarks, ("landmarks",), count))
+        self._set(
+            mean=optional("mean", mean, (count, dimensions)),
+            modes=basis,
+            triangles=None if triangles is None else frozen(as_triangles(triangles, count)),
+            landmarks=landmarks,
+            expressions=optional("expressions", expressions, ("expressions", count, dimensions)),
+            expression_names=None if expression_names is None else tuple(map(str, expression_names)),
+            blendshapes=bool(blendshapes),
+            colors=optional("colors", colors, (count, 3)),
+            color_modes=optional("color_modes", color_modes, ("modes", count, 3)),
+            units=None if units is None else str(units),
+            name=None if name is None else str(name),
+        )
+        if self.expression_names is not None and len(self.expression_names) != self.n_expressions:
+            raise ValueError(f"{len(self.expression_names)} expression_names came for {self.n_expressions}")
+        if self.colors is None and self.color_modes is not None:
+            raise ValueError("color_modes needs colors, the mean colour")
+
+    @classmethod
+    def train(
+        cls,
+        shapes: Shapes,
+        triangles: ArrayLike | None = None,
+        n_components: float | None = None,
+        *,
+        align: bool = True,
+        remove_size: bool = False,
+        progress: bool = False,
+        **details: Any,
+    ) -> Self:
+        """Learn a model by Procrustes and PCA from shapes in correspondence.
+
+        Parameters
+        ----------
+        shapes : iterable of (vertices, 3 or 2) arrays, meshes or paths
+            Read once, so it may be a stream.
+        triangles : (t, 3) int array, optional
+            By default those of the meshes or files, if they have any.
+        n_components : int or float, optional
+            A count, or a share of the variance. By default all.
+        align : bool
+            Remove position and rotation first. No shape is ever mirrored.
+        remove_size : bool
+            Remove size too.
+        progress : bool
+            Show a progress bar.
+        **details
+            ``landmarks``, ``units`` and the rest, as the constructor takes them.
+        """
+        data = TrainingSet(shapes, align=align, remove_size=remove_size, progress=progress)
+        found = principal_components(data.blocks, n_components, data.dtype, data.precision)
+        mean = found.mean.reshape(data.shapes[0].shape)
+        faces = data.triangles if triangles is None else triangles
+        return cls(mean, found.modes.reshape(-1, *mean.shape), faces, **details)
+
+    @property
+    def n_components(self) -> int:
+        """The number of modes."""
+        return len(self.modes)
+
+    @property
+    def n_vertices(self) -> int:
+        """The number of vertices."""
+        return len(self.mean)
+
+    @property
+    def n_expressions(self) -> int:
+        """The number of expressions."""
+        return 0 if self.expressions is None else len(self.expressions)
+
+    @cached_property
+    def landmark_points(self) -> SurfacePoints:
+        """The landmarks, however they were given; ``.locate(vertices)`` finds them on a shape."""
+        if self.landmarks is None:
+            raise ValueError("this model has no landmarks; add some with model.replace(landmarks=...)")
+        if isinstance(self.landmarks, SurfacePoints):
+            return self.landmarks
+        return SurfacePoints.at_vertices(self.landmarks).checked(self.n_vertices)
+
+    @cached_property
+    def topology(self) -> "Topology":
+        """The triangles, prepared for computing normals."""
+        from ..normals import Topology
+
+        if self.triangles is None or self.mean.shape[1] != 3:
+            raise ValueError("this model has no surface; normals need a 3D model with triangles")
+        return Topology(self.triangles, self.n_vertices)
+
+    @cached_property
+    def gram(self) -> Floats:
+        """The modes' dot products with each other, (n, n) float64."""
+        gram = np.zeros((self.n_components, self.n_components))
+        for block in column_blocks(self.modes.reshape(self.n_components, -1))():
+            wide = block.astype(np.float64)
+            gram += wide @ wide.T
+        return sealed(gram)
+
+    def decode(self, coefficients: ArrayLike, expression: ArrayLike | None = None) -> Floats:
+        """The shapes (..., vertices, d) for coefficients (..., n) and expression weights (..., e)."""
+        shapes = _combine("coefficients", coefficients, self.modes)
+        shapes += self.mean
+        if expression is None:
+            return shapes
+        if self.expressions is None:
+            raise ValueError("expression was given, but this model has no expressions")
+        return shapes + _combine("expression", expression, self.expressions)
+
+    def decode_colors(self, coefficients: ArrayLike) -> Floats:
+        """The vertex colours (..., vertices, 3), from 0 to 1, for colour coefficients (..., c)."""
+        if self.colors is None or self.color_modes is None:
+            raise ValueError("this model has no color_modes")
+        return np.clip(self.colors + _combine("coefficients", coefficients, self.color_modes), 0, 1)
+
+    def encode(self, vertices: ArrayLike) -> Floats:
+        """The least-squares coefficients (..., n) of shapes (..., vertices, d) in the model's own frame.
+
+        For a shape in another pose, or with parts missing, fit to `facefold.targets.Vertices`.
+        """
+        shapes = as_floats("vertices", vertices, (..., *self.mean.shape))
+        offsets = (shapes - self.mean).astype(self.modes.dtype, copy=False).reshape(-1, self.mean.size)
+        coefficients: Floats = offsets @ self.modes.reshape(self.n_components, -1).T @ self._gram_inverse
+        return coefficients.reshape(*shapes.shape[:-2], self.n_components).astype(shapes.dtype)
+
+    def sample(self, count: int, rng: Seed, distinctiveness: float | None = None) -> Floats:
+        """Random coefficients (count, n): Gaussian, or uniform on the sphere of that distinctiveness."""
+        draws = as_rng(rng).standard_normal((as_count("count", count, 0), self.n_components))
+        if distinctiveness is not None:
+            radius = as_number("distinctiveness", distinctiveness, low=0) * np.sqrt(self.n_components)
+            draws *= radius / np.linalg.norm(draws, axis=1, keepdims=True)
+        return draws
+
+    def truncate(self, n_components: float) -> Self:
+        """The model with only its first modes: a count, or a share of the variance."""
+        variances = np.einsum("nvd,nvd->n", self.modes, self.modes, dtype=np.float64)
+        return self.replace(modes=self.modes[: count_components(n_components, variances)])
+
+    def crop(self, vertices: ArrayLike | slice) -> Self:
+        """The model on some of its vertices, given as indices, a boolean mask or a slice.
+
+        Coefficients keep their meaning. Triangles and landmarks that need a dropped vertex are dropped.
+        """
+        kept = self._selection(vertices)
+        renumbered = np.full(self.n_vertices, -1, np.int32)
+        renumbered[kept] = np.arange(len(kept))
+
+        fields = ("mean", "modes", "expressions", "colors", "color_modes")
+        arrays = {field: getattr(self, field) for field in fields if getattr(self, field) is not None}
+        changes: dict[str, Any] = {field: sealed(np.take(array, kept, -2)) for field, array in arrays.items()}
+        if self.triangles is not None:
+            triangles = renumbered[self.triangles]
+            triangles = triangles[(triangles >= 0).all(axis=1)]
+            changes["triangles"] = triangles if len(triangles) else None
+        if self.landmarks is not None:
+            points = SurfacePoints(renumbered[self.landmark_points.corners], self.landmark_points.weights)
+            points = points[(points.corners >= 0).all(axis=1)]
+            landmarks = points if isinstance(self.landmarks, SurfacePoints) else points.corners[:, 0]
+            changes["landmarks"] = landmarks if len(points) else None
+        return self.replace(**changes)
+
+    def replace(self, **changes: Any) -> Self:
+        """A model like this one, with some of the constructor's arguments changed."""
+        return type(self)(**self._fields() | changes)
+
+    def to_record(self) -> Record:
+        record = self._fields()
+        if isinstance(self.landmarks, SurfacePoints):
+            record["landmarks"] = vars(self.landmarks)
+        return record
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        if isinstance(record["landmarks"], dict):
+            record = record | {"landmarks": SurfacePoints(**record["landmarks"])}
+        return cls(**record)
+
+    def __repr__(self) -> str:
+        counts = {
+            "modes": self.n_components,
+            f"vertices in {self.mean.shape[1]}D": self.n_vertices,
+            "triangles": 0 if self.triangles is None else len(self.triangles),
+            "landmarks": 0 if self.landmarks is None else len(self.landmarks),
+            "expressions": self.n_expressions,
+        }
+        parts = [f"{count:,} {what}" for what, count in counts.items() if count]
+        parts += ["colour"] * (self.colors is not None) + [f"in {self.units}"] * bool(self.units)
+        return f"<ShapeModel{f' {self.name!r}' * bool(self.name)}: {', '.join(parts)}>"
+
+    def _fields(self) -> Record:
+        return {field: getattr(self, field) for field in ShapeModel.__annotations__}
+
+    def _selection(self, vertices: ArrayLike | slice) -> Indices:
+        everything = np.arange(self.n_vertices, dtype=np.int32)
+        if isinstance(vertices, slice):
+            kept = everything[vertices]
+        elif as_array("vertices", vertices, ("vertices",)).dtype == bool:
+            kept = everything[as_array("vertices", vertices, (self.n_vertices,))]
+        else:
+            kept = as_indices("vertices", vertices, ("vertices",), self.n_vertices)
+        if not len(kept) or len(np.unique(kept)) != len(kept):
+            raise ValueError("vertices must select at least one vertex, and none twice")
+        return kept
+
+    @cached_property
+    def _gram_inverse(self) -> Floats:
+        # Scaled to a unit diagonal first, so that a small mode is not taken for a redundant one.
+        lengths = np.sqrt(np.diag(self.gram))
+        scales = np.outer(*[np.where(lengths > 0, lengths, 1)] * 2)
+        cutoff = max(1e-13, 100 * np.finfo(self.modes.dtype).eps ** 2)
+        inverse: Floats = np.linalg.pinv(self.gram / scales, cutoff, hermitian=True) / scales
+        return inverse
+
+
+def _combine(name: str, weights: ArrayLike, basis: Floats) -> Floats:
+    """Weighted sums of a basis's rows, in the basis's own type so that it is never converted."""
+    rows = as_floats(name, weights, (..., len(basis)), dtype=basis.dtype)
+    sums = rows.reshape(-1, len(basis)) @ basis.reshape(len(basis), -1)
+    return sums.reshape(*rows.shape[:-1], *basis.shape[1:])

@@ -1,0 +1,102 @@
+"""Registered shapes, held compactly and aligned, as PCA reads them."""
+
+from collections.abc import Iterable, Iterator
+from os import PathLike as OsPath
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import Floats, Indices, PathLike, as_floats
+from ..alignment import Similarity, align_all
+from ..pca import BLOCK_VALUES
+from ..progress import track
+
+Shapes: TypeAlias = Iterable[ArrayLike | PathLike]
+
+# Past this, a stream is held in float32, which is still finer than any scanner.
+_FLOAT64_BYTES = 1 << 26
+
+
+class TrainingSet:
+    """Shapes (vertices, 2 or 3) in correspondence, and the motion that aligns each."""
+
+    def __init__(self, shapes: Shapes, *, align: bool, remove_size: bool, progress: bool = False) -> None:
+        if isinstance(shapes, str | OsPath) or not isinstance(shapes, Iterable):
+            raise ValueError(f"shapes must be several arrays or files, not {shapes!r}")
+        self.shapes: list[Floats] = []
+        self.triangles: Indices | None = None
+        self.dtype = np.dtype(np.float32)
+        self._origins: list[Floats] = []
+        self._is_narrow = False
+        for index, shape in enumerate(track(shapes, "Reading shapes", progress)):
+            is_ours = isinstance(shape, str | OsPath) or not isinstance(shapes, np.ndarray | list | tuple)
+            self._add(self._read(index, shape), is_ours)
+        if len(self.shapes) < 2:
+            raise ValueError(f"training needs at least 2 shapes, not {len(self.shapes)}")
+        self.precision = np.dtype(np.float32) if self._is_narrow else self.dtype
+        self._motions = self._find_motions(align, remove_size)
+
+    def blocks(self) -> Iterator[Floats]:
+        """The aligned shapes' coordinates, some vertices at a time."""
+        step = max(BLOCK_VALUES // (len(self.shapes) * self.shapes[0].shape[1]), 1)
+        for start in range(0, len(self.shapes[0]), step):
+            pairs = zip(self._motions, self.shapes, strict=True)
+            yield np.array([motion(shape[start : start + step]).ravel() for motion, shape in pairs])
+
+    def _read(self, index: int, shape: Any) -> Floats:
+        name = f"shapes[{index}]"
+        if isinstance(shape, str | OsPath):
+            from ..io.shapes import read_shape
+
+            name, shape = str(shape), read_shape(shape)
+        if hasattr(shape, "vertices"):
+            self._match_triangles(name, getattr(shape, "triangles", None))
+            shape = shape.vertices
+        vertices = as_floats(name, shape, ("vertices", (2, 3)))
+        if not len(vertices):
+            raise ValueError(f"{name} has no vertices")
+        if self.shapes and vertices.shape != self.shapes[0].shape:
+            raise ValueError(
+                f"{name} has {len(vertices)} vertices in {vertices.shape[1]}D, but the shapes before it have "
+                f"{len(self.shapes[0])} in {self.shapes[0].shape[1]}D; training shapes must correspond"
+            )
+        return vertices
+
+    def _match_triangles(self, name: str, triangles: Indices | None) -> None:
+        if triangles is None or not len(triangles):
+            return
+        if self.triangles is None:
+            self.triangles = triangles
+        elif not _same_surface(triangles, self.triangles):
+            raise ValueError(
+                f"{name} has other triangles than the meshes before it, so it does not correspond"
+            )
+
+    def _add(self, vertices: Floats, is_ours: bool) -> None:
+        """Keep a shape. The caller's arrays are not copied; a stream's are, as it may reuse its buffer."""
+        self.dtype = np.result_type(self.dtype, vertices)
+        origin = vertices.mean(axis=0) if is_ours else np.zeros(vertices.shape[1])
+        self._origins.append(origin)
+        if not is_ours:
+            self.shapes.append(vertices)
+            return
+        self._is_narrow |= len(self.shapes) * vertices.nbytes > _FLOAT64_BYTES
+        self.shapes.append((vertices - origin).astype(np.float32 if self._is_narrow else vertices.dtype))
+
+    def _find_motions(self, align: bool, remove_size: bool) -> list[Similarity]:
+        still = np.eye(self.shapes[0].shape[1])
+        if not align:
+            if remove_size:
+                raise ValueError("remove_size needs align=True")
+            return [Similarity(1.0, still, origin) for origin in self._origins]
+        back = Similarity(1.0, still, np.mean(self._origins, axis=0))
+        return [back @ motion for motion in align_all(self.shapes, scale=remove_size)[1]]
+
+
+def _same_surface(first: Indices, second: Indices) -> bool:
+    """Whether two lists hold the same triangles, in any order."""
+    if first.shape != second.shape or np.array_equal(first, second):
+        return first.shape == second.shape
+    one, other = (np.unique(np.sort(triangles, axis=1), axis=0) for triangles in (first, second))
+    return np.array_equal(one, other)

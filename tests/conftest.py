@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import facefold as ff
+
+settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real models, scans and photographs."""
+    folder = os.environ.get("FACEFOLD_TEST_DATA")
+    if not folder:
+        pytest.skip("set FACEFOLD_TEST_DATA to the folder of real data")
+    return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def ict(data):
+    with np.load(data / "ict" / "ict_facekit.npz") as arrays:
+        return ff.ShapeModel(
+            *(arrays[k] for k in ("mean", "modes", "triangles", "landmarks68", "expressions"))
+        )
+
+
+@pytest.fixture(scope="session")
+def head():
+    return ff.datasets.synthetic_head()
+
+
+@pytest.fixture
+def set_threads():
+    """`ff.set_num_threads`, undone after the test."""
+    before = ff.get_num_threads()
+    yield ff.set_num_threads
+    ff.set_num_threads(before)
