@@ -82,6 +82,17 @@ def require_finite(name: str, array: NDArray[Any], *, allow_nan: bool = False) -
         raise ValueError(f"{place} is {array[where]}; values must be finite and under {MAX_MAGNITUDE:g}")
 
 
+def as_weights(weights: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
+    """Shares that sum to 1 on the last axis, broadcast with ``shape``; equal ones for None."""
+    if weights is None:
+        return np.full(shape, 1 / shape[-1])
+    array = as_floats("weights", weights, (..., shape[-1]), dtype=np.float64)
+    totals = array.sum(axis=-1, keepdims=True)
+    if (array < 0).any() or not totals.all():
+        raise ValueError("weights must not be negative, nor all zero")
+    return np.broadcast_to(array / totals, np.broadcast_shapes(array.shape, shape))
+
+
 def as_indices(name: str, value: ArrayLike, shape: Shape, count: int) -> Indices:
     """C-contiguous int32 indices into ``count`` items."""
     array = as_array(name, value, shape)

@@ -1,0 +1,125 @@
+"""The weighted Karcher mean, by Newton's method from the normalised linear mean."""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _sphere_kernels as kernels
+from .._checks import Floats, as_floats, as_weights
+from .chunks import map_chunks
+from .maps import exp, require_unit
+
+_RESIDUAL = 1e-12
+_MAX_STEPS = 200
+_LONGEST_STEP = 0.5
+
+
+def mean(points: ArrayLike, weights: ArrayLike | None = None) -> Floats:
+    """The point with the least weighted sum of squared angles to the given ones.
+
+    Points spread over more than a hemisphere can have several local minima; this is the one reached
+    from their linear mean. A mean that symmetry leaves undecided, as of an antipodal pair, is a ValueError.
+
+    Parameters
+    ----------
+    points : (..., m, n) array
+    weights : (..., m) array, optional
+        Not negative; only their ratios matter.
+
+    Returns
+    -------
+    (..., n) array
+    """
+    sets = as_floats("points", points, (..., "points", "n"), scan=False)
+    if 0 in sets.shape[-2:]:
+        raise ValueError(f"points has shape {sets.shape}; a mean needs at least one point")
+    shares = as_weights(weights, sets.shape[:-1])
+    sets = np.broadcast_to(sets, (*shares.shape, sets.shape[-1]))
+    means = np.empty((*sets.shape[:-2], sets.shape[-1]), sets.dtype)
+    for index in np.ndindex(sets.shape[:-2]):
+        means[index] = _mean_of(sets[index], np.ascontiguousarray(shares[index]))
+    return means
+
+
+def _mean_of(points: Floats, weights: Floats) -> Floats:
+    linear = _sum_over(kernels.unit_sum, points, weights, np.empty(0))[:-2]
+    if np.linalg.norm(linear) < 100 * np.finfo(points.dtype).eps:
+        _not_unique()
+    here = _Expansion(points, weights, linear / np.linalg.norm(linear))
+    for _ in range(_MAX_STEPS):
+        if here.residual < _RESIDUAL:
+            break
+        step = here.newton_step()
+        while (there := _Expansion(points, weights, exp(here.centre, step))).cost > here.cost + 1e-13:
+            step /= 2
+        here = there
+    if here.residual > 1e3 * _RESIDUAL or not here.is_strict_minimum():
+        _not_unique()
+    return here.centre
+
+
+class _Expansion:
+    """The cost to second order about one centre."""
+
+    def __init__(self, points: Floats, weights: Floats, centre: Floats) -> None:
+        self.points, self.centre, self.bends = points, centre, np.zeros(len(points))
+        sums = _sum_over(kernels.gradient, points, weights, centre, self.bends)
+        self.downhill, (self.cost, self.shared_curvature) = self.tangent_part(sums[:-2]), sums[-2:]
+        self.residual = float(np.linalg.norm(self.downhill))
+
+    def tangent_part(self, vector: Floats) -> Floats:
+        return vector - (vector @ self.centre) * self.centre
+
+    def curvature_times(self, vector: Floats) -> Floats:
+        bent = _sum_over(kernels.projections, self.points, self.bends, vector)[:-2]
+        return self.tangent_part(bent + self.shared_curvature * vector)
+
+    def newton_step(self) -> Floats:
+        """Conjugate gradients, no further than the step deserves, and stopped where the cost is concave."""
+        step, remainder = np.zeros_like(self.centre), self.downhill
+        direction = remainder
+        enough = max(min(self.residual, 0.1) * self.residual, _RESIDUAL / 2)
+        for _ in range(len(step)):
+            bent = self.curvature_times(direction)
+            if (curvature := direction @ bent) <= 0:
+                step += direction * (_LONGEST_STEP / np.linalg.norm(direction))
+                break
+            square = remainder @ remainder
+            step += square / curvature * direction
+            remainder = remainder - square / curvature * bent
+            if np.linalg.norm(remainder) < enough:
+                break
+            direction = remainder + (remainder @ remainder) / square * direction
+        return step * min(1.0, _LONGEST_STEP / float(np.linalg.norm(step)))
+
+    def is_strict_minimum(self) -> bool:
+        """Descent ends on a saddle only when the points are symmetric about it, with a mean on each side."""
+        if self.shared_curvature > 1e-9:
+            return True
+        across = self.points - np.outer(self.points @ self.centre, self.centre)
+        bending = (across.T * self.bends) @ across + np.outer(self.centre, self.centre) * self.bends.sum()
+        return bool(np.linalg.eigvalsh(bending)[0] + self.shared_curvature > 1e-9)
+
+
+def _sum_over(
+    kernel: Callable[..., int], points: Floats, weights: Floats, vector: Floats, *by_point: Floats
+) -> Floats:
+    """One pass of a summing kernel over the points: a vector and two numbers."""
+    run = kernels.compiled(kernel, points.dtype)
+
+    def work(chunk: slice) -> Floats:
+        sums = np.zeros(points.shape[1] + 2)
+        row = run(points[chunk], weights[chunk], vector, sums, *(array[chunk] for array in by_point))
+        if row != kernels.DONE:
+            require_unit(f"points[{chunk.start + row}]", points[chunk][row])
+            _not_unique()
+        return sums
+
+    first, *others = map_chunks(work, *points.shape)
+    return sum(others, first)
+
+
+def _not_unique() -> NoReturn:
+    raise ValueError("the points have no unique mean: they balance each other, as an antipodal pair does")
