@@ -1,0 +1,93 @@
+"""Several pictures in one: contact sheets and animations."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageDraw, ImageFont
+
+from .._checks import Image, PathLike, as_image, as_number
+from .atomic import replacing
+
+_PAPER, _INK = (255, 255, 255), (30, 30, 30)
+_ANIMATIONS = {".gif": "GIF", ".webp": "WEBP", ".png": "PNG"}
+
+
+def contact_sheet(
+    rows: Sequence[Sequence[Image]],
+    labels: Sequence[Sequence[str]] | None = None,
+    title: str | None = None,
+    row_titles: Sequence[str] | None = None,
+    *,
+    largest: int = 384,
+) -> Image:
+    """Rows of pictures as one uint8 RGB image, with a label under each and a title over each row.
+
+    Pictures are shrunk, all by one factor, until none is more than ``largest`` pixels a side.
+    """
+    pictures = [[_as_picture(image) for image in row] for row in rows]
+    sizes = np.array([picture.size for row in pictures for picture in row])
+    if not len(sizes):
+        raise ValueError("a contact sheet needs at least one picture")
+    shrink = min(1.0, largest / sizes.max())
+    width, height = (int(side) for side in np.ceil(sizes.max(axis=0) * shrink))
+    text = max(12, width // 15)
+    gap, line = text // 2, round(text * 1.35)
+    label_lines = max((label.count("\n") + 1 for row in labels or () for label in row), default=0)
+    top = gap + (2 * line if title else 0)
+    row_height = (line + gap if row_titles else 0) + height + label_lines * line + gap
+
+    columns = max(map(len, pictures))
+    sheet = Pillow.new("RGB", (gap + columns * (width + gap), top + len(rows) * row_height), _PAPER)
+    pen = ImageDraw.Draw(sheet)
+
+    def write(words: str, x: float, y: float, size: float, room: float, centred: bool = False) -> None:
+        needed = pen.multiline_textbbox((0, 0), words, ImageFont.load_default(size))[2]
+        font = ImageFont.load_default(max(size * min(1, room / max(needed, 1)), 6))
+        pen.multiline_text((x, y), words, _INK, font, anchor="ma" if centred else "la", align="center")
+
+    if title:
+        write(title, gap, gap, 1.35 * text, sheet.width - 2 * gap)
+    for r, row in enumerate(pictures):
+        y = top + r * row_height
+        if row_titles:
+            write(row_titles[r], gap, y + gap // 2, 1.1 * text, sheet.width - 2 * gap)
+            y += line + gap
+        for c, picture in enumerate(row):
+            x = gap + c * (width + gap)
+            size = max(round(picture.width * shrink), 1), max(round(picture.height * shrink), 1)
+            corner = x + (width - size[0]) // 2, y + (height - size[1]) // 2
+            sheet.paste(picture.resize(size, Pillow.Resampling.LANCZOS), corner)
+            if labels:
+                write(labels[r][c], x + width / 2, y + height + gap // 3, text, width, centred=True)
+    return np.array(sheet)
+
+
+def write_animation(path: PathLike, images: Sequence[Image], fps: float = 12) -> None:
+    """Write a looping .gif, .webp or .png. Frames of unequal size are centred."""
+    kind = _ANIMATIONS.get(Path(path).suffix.lower())
+    if kind is None:
+        raise ValueError(f"{path}: an animation must end in one of {', '.join(_ANIMATIONS)}")
+    pictures = [_as_picture(image) for image in images]
+    if not pictures:
+        raise ValueError(f"{path}: an animation needs at least one frame")
+    width, height = max(p.width for p in pictures), max(p.height for p in pictures)
+    frames = [Pillow.new("RGB", (width, height), picture.getpixel((0, 0))) for picture in pictures]
+    for frame, picture in zip(frames, pictures, strict=True):
+        frame.paste(picture, ((width - picture.width) // 2, (height - picture.height) // 2))
+    duration = round(1000 / as_number("fps", fps, 0.1, 50))
+    with replacing(path) as file:
+        frames[0].save(
+            file, kind, save_all=True, append_images=frames[1:], duration=duration, loop=0, quality=90
+        )
+
+
+def _as_picture(image: Image) -> Pillow.Image:
+    """Any of our images as 8-bit RGB, with what is transparent shown as paper."""
+    pixels = as_image("image", image)
+    if pixels.dtype != np.uint8:
+        white = 65535 if pixels.dtype == np.uint16 else 1
+        pixels = np.rint(np.clip(np.nan_to_num(pixels / white), 0, 1) * 255).astype(np.uint8)
+    picture = Pillow.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).convert("RGBA")
+    return Pillow.alpha_composite(Pillow.new("RGBA", picture.size, _PAPER), picture).convert("RGB")
