@@ -1,0 +1,134 @@
+"""The reference frame: the mean shape in pixels, on which textures are compared."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .._checks import (
+    Floats,
+    Image,
+    Indices,
+    Mask,
+    as_count,
+    as_image,
+    as_image_shape,
+    as_triangles,
+    frozen,
+    require_finite,
+    sealed,
+)
+from ..alignment import Similarity, align_all, fit_similarity, size_of
+from ..io.archive import Record
+from ..pixels import as_picture, color_channels, from_working
+from ..view import View
+from ..warping import PiecewiseAffine
+from .landmark_checks import as_landmarks, require_on_image
+from .resampling import reduced
+
+MIN_SIZE = 8
+MAX_SIZE = 4096
+# Pixels around the mesh, so that interpolation at its edge stays inside the frame.
+_BORDER = 2
+
+
+class ReferenceFrame:
+    """A mesh on a pixel grid. A *texture* is the (n_pixels, 1 or 3) working pixels inside it, row by row.
+
+    Parameters
+    ----------
+    landmarks : (k, 2) array
+        The mean shape, in the frame's pixels.
+    triangles : (t, 3) int array, optional
+        Delaunay's by default.
+
+    Attributes
+    ----------
+    shape : (height, width)
+    mask : (height, width) bool array
+    n_pixels : int
+    """
+
+    def __init__(self, landmarks: ArrayLike, triangles: ArrayLike | None = None) -> None:
+        self.landmarks = frozen(as_landmarks("landmarks", landmarks))
+        if triangles is None:
+            from scipy.spatial import Delaunay
+
+            triangles = Delaunay(self.landmarks).simplices
+        self.triangles: Indices = frozen(as_triangles(triangles, len(self.landmarks)))
+        width, height = (int(np.ceil(edge)) + _BORDER + 1 for edge in self.landmarks.max(axis=0))
+        self.shape = as_image_shape((height, width), "the reference frame")
+        self._warp = PiecewiseAffine(self.landmarks, self.shape, self.triangles)
+        self.mask: Mask = frozen(self._warp.mask)
+        self._inside = np.flatnonzero(self.mask)
+        self.n_pixels = len(self._inside)
+        if not self.n_pixels:
+            raise ValueError("the mean shape's triangles cover no pixel")
+
+    @classmethod
+    def from_shapes(
+        cls, shapes: Sequence[Floats] | Floats, size: int, triangles: ArrayLike | None = None
+    ) -> Self:
+        """The frame of the Procrustes mean of shapes (k, 2), with its longer side ``size`` pixels."""
+        mean, _ = align_all(shapes, scale=True)
+        scale = as_count("size", size, MIN_SIZE, MAX_SIZE) / np.ptp(mean, axis=0).max()
+        return cls((mean - mean.min(axis=0)) * scale + _BORDER, triangles)
+
+    def checked(self, landmarks: ArrayLike, name: str = "landmarks") -> Floats:
+        """The landmarks as float64, or a ValueError if they are not in this frame's scheme."""
+        return as_landmarks(name, landmarks, self.landmarks)
+
+    def placement(self, landmarks: Floats) -> Similarity:
+        """The motion that lays the mean shape on the landmarks."""
+        return fit_similarity(self.landmarks, landmarks)
+
+    def aligned(self, landmarks: Floats) -> Floats:
+        """The landmarks in the frame: their offset from the mean holds no shift, turn or change of size."""
+        return self.placement(landmarks).inverse()(landmarks)
+
+    def sample(self, image: ArrayLike, landmarks: ArrayLike, channels: int | None = None) -> Floats:
+        """A photograph's texture, with its own colour channels unless told. Large faces do not alias."""
+        photograph, points = as_image("image", image), self.checked(landmarks)
+        require_on_image("landmarks", points, photograph)
+        shrink = size_of(points) / size_of(self.landmarks)
+        pixels, points = reduced(photograph, points, shrink, channels or color_channels(photograph))
+        require_finite("the face in image", pixels)
+        return self.gather(self._warp(pixels, points))
+
+    def gather(self, picture: Image) -> Image:
+        """The texture in a picture (height, width, channels) of the frame."""
+        return picture.reshape(self.mask.size, -1).take(self._inside, axis=0)
+
+    def spread(self, texture: Image) -> Image:
+        """A texture as a picture (height, width, channels), each pixel outside the mesh like the nearest."""
+        return texture.reshape(self.n_pixels, -1).take(self._nearest, axis=0)
+
+    def paint(
+        self, texture: Floats, landmarks: Floats, shape: tuple[int, int], dtype: DTypeLike = np.float32
+    ) -> View:
+        """A picture (height, width) of a texture stretched onto landmarks, black outside them."""
+        warp = PiecewiseAffine(landmarks, shape, self.triangles)
+        image = warp(self.spread(from_working(texture, dtype)), self.landmarks)
+        return View(as_picture(image), landmarks, warp.mask)
+
+    def to_record(self) -> Record:
+        """The arguments that make this frame."""
+        return {"landmarks": self.landmarks, "triangles": self.triangles}
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Floats, Indices]]:
+        return type(self), (self.landmarks, self.triangles)
+
+    def __repr__(self) -> str:
+        height, width = self.shape
+        return f"<ReferenceFrame: {width} x {height}, {len(self.landmarks)} landmarks>"
+
+    @cached_property
+    def _nearest(self) -> NDArray[np.intp]:
+        """For each pixel of the frame, the row of a texture that is nearest to it."""
+        from scipy.ndimage import distance_transform_edt
+
+        rows = np.cumsum(self.mask, dtype=np.intp).reshape(self.shape) - 1
+        where = distance_transform_edt(~self.mask, return_distances=False, return_indices=True)
+        return sealed(rows[tuple(where)])

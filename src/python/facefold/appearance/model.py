@@ -1,0 +1,206 @@
+"""The appearance model."""
+
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .._checks import Floats, PathLike, as_array, as_choice, as_floats, as_image_shape
+from ..io.archive import Record
+from ..model_base import Model
+from ..pca import count_components
+from ..pixels import PIXEL_TYPES
+from ..progress import track
+from ..view import View
+from .frame import ReferenceFrame
+from .subspace import Subspace
+from .training import (
+    Sources,
+    TextureStack,
+    default_size,
+    load_image,
+    load_landmarks,
+    read_images,
+    read_shapes,
+    require_same_range,
+)
+
+ComponentCounts: TypeAlias = float | tuple[float | None, float | None] | None
+
+# A decoded picture has room for each landmark to move this many standard deviations.
+_ROOM = 4.0
+
+
+class AppearanceModel(Model):
+    """Principal components of the landmarks of photographed faces, and of their shape-free textures.
+
+    Make one with `train`. A face is one vector in standard deviations: shape first, then texture.
+
+    Attributes
+    ----------
+    frame : ReferenceFrame
+        The mean shape in pixels, its triangles and its mask.
+    shape, texture : Subspace
+        The components of landmarks (k, 2) in the frame, and of textures (pixels, channels).
+    n_shape, n_texture, n_components : int
+    channels : int
+        3 if any training photograph was in colour, and 1 if not.
+    dtype : numpy.dtype
+        The type of decoded images: the deepest among the training photographs.
+    """
+
+    kind = "appearance"
+
+    frame: ReferenceFrame
+    shape: Subspace
+    texture: Subspace
+    n_shape: int
+    n_texture: int
+    n_components: int
+    channels: int
+    dtype: np.dtype[Any]
+
+    def __init__(
+        self, frame: ReferenceFrame, shape: Subspace, texture: Subspace, dtype: DTypeLike = np.uint8
+    ) -> None:
+        as_array("the mean shape", shape.mean, frame.landmarks.shape)
+        as_array("the mean texture", texture.mean, (frame.n_pixels, (1, 3)))
+        as_array("the texture's scores", texture.scores, (len(shape.scores), texture.n_components))
+        if not shape.n_components + texture.n_components:
+            raise ValueError("the photographs are all alike; at least two that differ are needed")
+        self._set(
+            frame=frame,
+            shape=shape,
+            texture=texture,
+            n_shape=shape.n_components,
+            n_texture=texture.n_components,
+            n_components=shape.n_components + texture.n_components,
+            channels=texture.mean.shape[1],
+            dtype=np.dtype(as_choice("dtype", np.dtype(dtype).name, PIXEL_TYPES)),
+        )
+
+    @classmethod
+    def train(
+        cls,
+        images: Sources,
+        landmarks: Sources,
+        n_components: ComponentCounts = None,
+        *,
+        size: int | None = None,
+        triangles: ArrayLike | None = None,
+        progress: bool = False,
+    ) -> Self:
+        """Learn a model from photographs and their landmarks.
+
+        Parameters
+        ----------
+        images : iterable of arrays or paths
+            Read one at a time. Sizes, depths and channels may differ; alpha is ignored.
+        landmarks : iterable of (k, 2) arrays or paths
+            Points (x, y) in one scheme, for each image.
+        n_components : int, float or None, or a pair of them for shape and texture
+            A count or a share of the variance, for shape and for texture each. None keeps the components
+            that faces left out of training share.
+        size : int, optional
+            The longer side of the mean face in pixels. By default, as in the photographs but at most 256.
+        triangles : (t, 3) int array, optional
+            The mesh over the landmarks; Delaunay's by default.
+        progress : bool
+        """
+        shapes = read_shapes(landmarks)
+        _counts(n_components, len(shapes))
+        frame = ReferenceFrame.from_shapes(shapes, default_size(shapes) if size is None else size, triangles)
+        stack = TextureStack(frame, len(shapes))
+        photographs = track(read_images(images, len(shapes)), "Reading photographs", progress, len(shapes))
+        for index, (name, image) in enumerate(photographs):
+            stack.add(name, image, shapes[index])
+        return cls.from_textures(frame, shapes, stack.textures, n_components, dtype=stack.dtype)
+
+    @classmethod
+    def from_textures(
+        cls,
+        frame: ReferenceFrame,
+        landmarks: ArrayLike,
+        textures: NDArray[np.floating[Any]],
+        n_components: ComponentCounts = None,
+        *,
+        dtype: DTypeLike = np.uint8,
+    ) -> Self:
+        """Learn from landmarks (m, k, 2) and the textures (m, pixels, channels) that ``frame`` sampled."""
+        shapes = as_floats("landmarks", landmarks, ("photographs", *frame.landmarks.shape), dtype=np.float64)
+        textures = as_array("textures", textures, (len(shapes), frame.n_pixels, (1, 3)))
+        n_shape, n_texture = _counts(n_components, len(shapes))
+        shape = Subspace.train(np.array([frame.aligned(points) for points in shapes]), n_shape, np.float64)
+        return cls(frame, shape, Subspace.train(textures, n_texture, np.float32), dtype)
+
+    @property
+    def training_coefficients(self) -> Floats:
+        """The training faces (m, n_components), in the order given."""
+        return np.hstack([self.shape.scores, self.texture.scores])
+
+    def encode(self, image: ArrayLike | PathLike, landmarks: ArrayLike | PathLike) -> Floats:
+        """The coefficients (n_components,) of the face at landmarks (k, 2) in an image.
+
+        They do not depend on the face's place, size or tilt in the image.
+        """
+        points = load_landmarks("landmarks", landmarks, self.frame.landmarks)
+        texture = self.frame.sample(load_image("image", image), points, self.channels)
+        require_same_range("image", float(texture.mean()), "the model's", float(self.texture.mean.mean()))
+        return np.concatenate([self.shape.encode(self.frame.aligned(points)), self.texture.encode(texture)])
+
+    def decode(self, coefficients: ArrayLike, shape: tuple[int, int] | None = None) -> View:
+        """The picture of a face, on black.
+
+        Parameters
+        ----------
+        coefficients : (n_components,) array
+        shape : (height, width), optional
+            The size of the picture, to which the face is scaled. By default the face has the size of the
+            reference frame, and all of a model's pictures have one size.
+        """
+        vector = as_floats("coefficients", coefficients, (self.n_components,))
+        natural = self._picture_shape
+        height, width = natural if shape is None else as_image_shape(shape)
+        scale = min(height / natural[0], width / natural[1])
+        centre = (self.frame.landmarks.min(axis=0) + self.frame.landmarks.max(axis=0)) / 2
+        points = (self.shape.decode(vector[: self.n_shape]) - centre) * scale + (width / 2, height / 2) - 0.5
+        texture = self.texture.decode(vector[self.n_shape :])
+        return self.frame.paint(texture, points, (height, width), self.dtype)
+
+    def to_record(self) -> Record:
+        parts = {"frame": self.frame, "shape": self.shape, "texture": self.texture}
+        return {name: part.to_record() for name, part in parts.items()} | {"dtype": self.dtype.name}
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        shape, texture = Subspace(**record["shape"]), Subspace(**record["texture"])
+        return cls(ReferenceFrame(**record["frame"]), shape, texture, record["dtype"])
+
+    def __repr__(self) -> str:
+        height, width = self.frame.shape
+        return (
+            f"<AppearanceModel: {self.n_shape} shape and {self.n_texture} texture components from "
+            f"{len(self.shape.scores)} photographs, {len(self.frame.landmarks)} landmarks, "
+            f"{width} x {height} {'RGB' if self.channels == 3 else 'grey'}>"
+        )
+
+    @cached_property
+    def _picture_shape(self) -> tuple[int, int]:
+        mean = self.frame.landmarks
+        reach = np.abs(mean - (mean.min(axis=0) + mean.max(axis=0)) / 2)
+        reach += _ROOM * np.linalg.norm(self.shape.modes, axis=0)
+        width, height = (2 * int(np.ceil(side)) + 2 for side in reach.max(axis=0))
+        return height, width
+
+
+def _counts(n_components: ComponentCounts, samples: int) -> tuple[float | None, float | None]:
+    """What is asked for shape and for texture, refused now if so many photographs cannot give it."""
+    pair = n_components if isinstance(n_components, tuple | list) else (n_components, n_components)
+    if len(pair) != 2:
+        raise ValueError(
+            f"n_components must be one value, or two for shape and texture, not {n_components!r}"
+        )
+    for wanted in pair:
+        count_components(wanted, np.ones(samples - 1))
+    return pair[0], pair[1]
