@@ -1,0 +1,159 @@
+"""Images, through Pillow: the picture that a viewer shows, at its full depth."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import Image, PathLike, as_image, as_image_shape, require_finite
+from .atomic import replacing
+from .png import encode_deep_png
+from .reading import decoding, known_suffix, naming, reading
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
+    from PIL.ImageFile import ImageFile
+
+# Only these are opened: Pillow would hand some others, such as EPS, to an interpreter.
+_FORMATS = {
+    ".png": "PNG",
+    **dict.fromkeys([".jpg", ".jpeg"], "JPEG"),
+    **dict.fromkeys([".tif", ".tiff"], "TIFF"),
+    **dict.fromkeys([".ppm", ".pgm"], "PPM"),
+    ".bmp": "BMP",
+    ".gif": "GIF",
+    ".webp": "WEBP",
+    ".tga": "TGA",
+}
+SUFFIXES = tuple(_FORMATS)
+
+_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
+    "PNG": {"compress_level": 3},
+    "JPEG": {"quality": 95, "subsampling": 0},
+    "WEBP": {"lossless": True},
+}
+_ORIENTATION = 0x0112
+_WARNINGS_LOCK = threading.Lock()
+
+
+def read_image(path: PathLike) -> Image:
+    """Read an image as a viewer shows it.
+
+    It is turned as its EXIF tag says, and palette, CMYK and other colour spaces become sRGB.
+
+    Parameters
+    ----------
+    path : str or Path
+        A PNG, JPEG, TIFF, BMP, GIF, WebP, PPM or TGA file.
+
+    Returns
+    -------
+    (height, width) or (height, width, channels) array
+        Grey, grey and alpha, RGB or RGBA; uint8, or uint16 or float32 if the file is that deep.
+    """
+    with reading(path) as file, _open(file) as picture:
+        low_bytes = _read_low_bytes(file, picture)
+        if low_bytes is None:
+            return _to_array(_in_srgb(_upright(picture)))
+        deep = np.asarray(_upright(picture)).astype(np.uint16) << 8 | low_bytes
+        return deep
+
+
+def read_image_shape(path: PathLike) -> tuple[int, int]:
+    """The (height, width) that `read_image` would give."""
+    with reading(path) as file, _open(file) as picture:
+        return _upright(picture).size[::-1]
+
+
+def write_image(path: PathLike, image: ArrayLike) -> None:
+    """Write an image, atomically, in the format that the suffix names.
+
+    Parameters
+    ----------
+    path : str or Path
+        PNG keeps 16 bits and alpha. For JPEG, alpha is laid over white.
+    image : (height, width) or (height, width, 1 to 4) array
+        uint8, uint16, bool, or floats from 0 to 1, which are stored in 8 bits.
+    """
+    with naming(path) as target:
+        data = _encode(image, _FORMATS[known_suffix(target, SUFFIXES, "an image")])
+    with replacing(target) as file:
+        file.write(data)
+
+
+def encode_png(image: ArrayLike) -> bytes:
+    """The bytes of a PNG file of this image."""
+    return _encode(image, "PNG")
+
+
+@contextmanager
+def _open(path: Path) -> Iterator["ImageFile"]:
+    """A picture of which only the header has been read, within the limits on size."""
+    from PIL import Image as Pillow
+
+    with decoding("an image"):
+        # Pillow warns of sizes that are within our limits. The filters are shared between threads.
+        with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
+            picture = Pillow.open(path, formats=list(dict.fromkeys(_FORMATS.values())))
+        with picture:
+            as_image_shape(picture.size[::-1], "it")
+            yield picture
+
+
+def _upright(picture: "Picture") -> "Picture":
+    from PIL import ImageOps
+
+    ImageOps.exif_transpose(picture, in_place=True)
+    return picture
+
+
+def _read_low_bytes(path: Path, picture: "ImageFile") -> Image | None:
+    return None
+
+
+def _in_srgb(picture: "Picture") -> "Picture":
+    if picture.mode.startswith(("I", "F")):
+        return picture
+    mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
+    mode += "A" * picture.has_transparency_data
+    return picture if picture.mode == mode else picture.convert(mode)
+
+
+def _to_array(picture: "Picture") -> Image:
+    pixels = np.array(picture)
+    return pixels.astype(np.uint16) if picture.mode.startswith("I") else pixels
+
+
+def _encode(image: ArrayLike, format: str) -> bytes:
+    from PIL import Image as Pillow
+
+    pixels = _as_levels(image)
+    if pixels.dtype == np.uint16 and format == "PNG" and pixels.ndim == 3:
+        return encode_deep_png(pixels)
+    if pixels.dtype == np.uint16 and (pixels.ndim == 3 or format not in ("PNG", "TIFF", "PPM")):
+        pixels = np.rint(pixels / 257).astype(np.uint8)
+    picture = Pillow.fromarray(pixels)
+    if picture.has_transparency_data and format in ("JPEG", "PPM", "BMP"):
+        white = Pillow.new("RGBA", picture.size, "white")
+        picture = Pillow.alpha_composite(white, picture.convert("RGBA")).convert(picture.mode[:-1])
+    data = io.BytesIO()
+    picture.save(data, format, **_SAVE_OPTIONS.get(format, {}))
+    return data.getvalue()
+
+
+def _as_levels(image: ArrayLike) -> Image:
+    """The image as uint8 or uint16, with no axis for a single channel."""
+    is_mask = isinstance(image, np.ndarray) and image.dtype == bool
+    pixels = as_image("image", np.asarray(image, np.float32) if is_mask else image)
+    if pixels.dtype.kind == "f":
+        require_finite("image", pixels)
+        if pixels.max() > 2:
+            raise ValueError(f"a float image runs from 0 to 1, but this reaches {pixels.max():g}")
+        pixels = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
+    return pixels[..., 0] if pixels.shape[2:] == (1,) else pixels

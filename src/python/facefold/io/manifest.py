@@ -1,0 +1,42 @@
+"""The manifest of a pose training set: who is in each photograph, and at what yaw."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._checks import PathLike
+from .reading import locate, naming
+from .tables import read_table
+
+
+class Sample(NamedTuple):
+    """One photograph of one person. The image and the landmarks are paths or arrays."""
+
+    subject: str
+    yaw: float
+    image: Any
+    landmarks: Any
+
+
+def read_manifest(path: PathLike) -> list[Sample]:
+    """Read a table of subject, yaw, image and landmarks. Paths are relative to it, and must exist."""
+    table = read_table(path, required=Sample._fields)
+    columns = table.text("subject"), table.numbers("yaw"), table.text("image"), table.text("landmarks")
+    samples = []
+    with naming(path) as file:
+        for (line, _), subject, yaw, *names in zip(table.rows, *columns, strict=True):
+            if not subject:
+                raise ValueError(f"line {line} has no subject")
+            if not -180 <= yaw <= 180:
+                raise ValueError(f"line {line}: yaw must be from -180 to 180 degrees, not {yaw:g}")
+            samples.append(Sample(subject, float(yaw), *(_find(name, file.parent, line) for name in names)))
+        if not samples:
+            raise ValueError("it has a header but no rows")
+    return samples
+
+
+def _find(name: str, folder: Path, line: int) -> Path:
+    if not name:
+        raise ValueError(f"line {line} must name both an image and a landmark file")
+    if found := locate(name, folder):
+        return found
+    raise ValueError(f"line {line}: there is no file {name}; paths are relative to the manifest's folder")

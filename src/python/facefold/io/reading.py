@@ -1,0 +1,127 @@
+"""What every reader shares: errors that name the file, and the limits on what a file may declare."""
+
+import errno
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
+from unicodedata import normalize
+
+from .._checks import PathLike
+
+MAX_COUNT = 100_000_000
+MAX_FILE_BYTES = 1 << 31
+MAX_ARRAY_BYTES = 1 << 32
+
+
+class FileError(ValueError):
+    """A fault in a file. The message begins with the file's name."""
+
+
+class MissingFileError(FileNotFoundError, FileError):
+    """A file that is not there, which is both an OSError and bad input."""
+
+
+def as_path(path: PathLike) -> Path:
+    """The argument as a Path."""
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"path must be a string or a Path, not {type(path).__name__}")
+    return Path(path)
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[Path]:
+    """Begin any ValueError from the block with the file's name."""
+    file = as_path(path)
+    try:
+        yield file
+    except FileError:
+        raise
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FileError(f"{file}: line {line} is not UTF-8 text; save the file as UTF-8") from None
+    except ValueError as error:
+        raise FileError(f"{file}: {error}") from None
+
+
+@contextmanager
+def reading(path: PathLike, max_bytes: float = MAX_FILE_BYTES) -> Iterator[Path]:
+    """`naming`, for a file that must exist, hold something and be within the limit on size."""
+    with naming(path) as file:
+        if not file.exists():
+            raise MissingFileError(errno.ENOENT, os.strerror(errno.ENOENT), str(file))
+        if not file.is_file():
+            raise ValueError("it is a folder, and a file is needed" if file.is_dir() else "it is not a file")
+        size = file.stat().st_size
+        if not size:
+            raise ValueError("the file is empty")
+        if size > max_bytes:
+            raise ValueError(f"the file has {size:,} bytes; the limit is {max_bytes:,}")
+        yield file
+
+
+@contextmanager
+def decoding(what: str) -> Iterator[None]:
+    """Run another library's decoder, which on damaged bytes may raise nearly any kind of exception."""
+    try:
+        yield
+    except (FileError, PermissionError, ImportError):
+        raise
+    except Exception as error:
+        raise ValueError(f"it cannot be read as {what}: {error or type(error).__name__}") from None
+
+
+def read_text(path: Path, errors: str = "strict") -> str:
+    """A UTF-8 file's text, with any byte-order mark dropped and every line ending made a newline."""
+    return path.read_text(encoding="utf-8-sig", errors=errors)
+
+
+def known_suffix(path: Path, suffixes: Collection[str], what: str) -> str:
+    """The file's suffix in lower case, which must be one of these."""
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"{what} must end in one of {', '.join(suffixes)}, not {path.suffix!r}")
+    return path.suffix.lower()
+
+
+def declared_count(word: str | bytes, what: str) -> int:
+    """A count that a header declares."""
+    text = (word.decode("latin-1") if isinstance(word, bytes) else word).strip()
+    if not (text.isascii() and text.isdecimal()):
+        raise ValueError(f"the number of {what} must be a whole number, not {text[:40]!r}")
+    if len(text) > 20 or int(text) > MAX_COUNT:
+        raise ValueError(f"it declares {text[:40]} {what}; the limit is {MAX_COUNT:,}")
+    return int(text)
+
+
+def require_room(n_bytes: int) -> None:
+    """Refuse arrays that a file declares to be larger than the limit."""
+    if n_bytes > MAX_ARRAY_BYTES:
+        raise ValueError(f"it declares {n_bytes:,} bytes of arrays; the limit is {MAX_ARRAY_BYTES:,}")
+
+
+def locate(written: str, folder: Path) -> Path | None:
+    """The file that another file names, though written on a system with other slashes, case or accents."""
+    if os.path.isfile(folder / written):  # noqa: PTH113  (Path.is_file raises on a name that is too long)
+        return folder / written
+    path = PureWindowsPath(written)
+    # Another computer's absolute path: its longest ending that exists here.
+    starts = range(max(1, len(path.parts) - 32), len(path.parts)) if path.anchor else [0]
+    return next(filter(None, (_descend(folder, path.parts[start:]) for start in starts)), None)
+
+
+def folded(name: str) -> str:
+    """A name as file systems that ignore case and the spelling of accents compare it."""
+    return normalize("NFC", name).casefold()
+
+
+def _descend(place: Path, parts: tuple[str, ...]) -> Path | None:
+    for part in parts:
+        if not place.is_dir():
+            return None
+        if not os.path.exists(place / part):  # noqa: PTH110
+            matches = [entry.name for entry in place.iterdir() if folded(entry.name) == folded(part)]
+            if len(matches) != 1:
+                return None
+            part = matches[0]
+        place /= part
+    return place if place.is_file() else None
