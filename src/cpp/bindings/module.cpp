@@ -6,6 +6,7 @@ void bind_normals(pybind11::module_ module);
 void bind_fitting(pybind11::module_ module);
 void bind_surface(pybind11::module_ module);
 void bind_warp(pybind11::module_ module);
+void bind_appearance(pybind11::module_ module);
 void bind_render(pybind11::module_ module);
 }  // namespace facefold
 
@@ -15,5 +16,6 @@ PYBIND11_MODULE(FACEFOLD_MODULE, module) {
     facefold::bind_fitting(module.def_submodule("fitting"));
     facefold::bind_surface(module.def_submodule("surface"));
     facefold::bind_warp(module.def_submodule("warp"));
+    facefold::bind_appearance(module.def_submodule("appearance"));
     facefold::bind_render(module.def_submodule("render"));
 }

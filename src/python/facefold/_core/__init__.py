@@ -13,6 +13,7 @@ if INSTRUCTION_SET not in INSTRUCTION_SETS:
     raise ValueError(f"FACEFOLD_INSTRUCTION_SET is {INSTRUCTION_SET!r}; this machine runs {INSTRUCTION_SETS}")
 
 if TYPE_CHECKING:
+    from . import appearance as appearance
     from . import fitting as fitting
     from . import normals as normals
     from . import render as render
