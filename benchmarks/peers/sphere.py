@@ -22,7 +22,7 @@ def unit(vectors):
 
 
 def races() -> Iterator[Race]:
-    np.trapz = np.trapezoid  # geomstats still uses the old name.
+    vars(np)["trapz"] = np.trapezoid  # geomstats still uses the old name.
     from geomstats.geometry.hypersphere import Hypersphere
     from geomstats.learning.frechet_mean import FrechetMean
     from pymanopt.manifolds import Sphere

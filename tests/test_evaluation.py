@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import facefold as ff
+
+
+def rms(offsets):
+    return np.sqrt(np.mean(np.sum(offsets**2, axis=-1), axis=-1))
+
+
+def test_the_measures_match_their_definitions(rng):
+    shapes = rng.normal(size=(9, 25, 2)) * np.linspace(0.1, 2, 25)[:, None]
+    report = ff.evaluation.evaluate(shapes, rng, align=False)
+    whole = ff.ShapeModel.train(shapes, None, align=False)
+    assert_allclose(report.compactness, np.cumsum(np.diag(whole.gram)) / np.trace(whole.gram))
+
+    models = [ff.ShapeModel.train(np.delete(shapes, i, axis=0), None, 3, align=False) for i in range(9)]
+    errors = [
+        rms(model.decode(model.encode(shape)) - shape) for model, shape in zip(models, shapes, strict=True)
+    ]
+    assert report.generalisation[2] == pytest.approx(np.mean(errors))
+
+    random = whole.truncate(3).decode(whole.truncate(3).sample(3000, rng))
+    assert report.specificity[2] == pytest.approx(rms(random[:, None] - shapes).min(axis=1).mean(), rel=0.03)
+    assert [row["components"] for row in report.rows()] == list(range(1, 9))
+
+
+def test_the_chi_square_check_tells_gaussian_shapes_from_heavy_tailed_ones(rng):
+    shapes = rng.normal(size=(200, 6, 2)) * np.linspace(1, 3, 12).reshape(6, 2)
+    gaussian = ff.evaluation.evaluate(shapes, rng, align=False)
+    assert_allclose(gaussian.length_mean, np.arange(1, 13), rtol=0.2)
+    assert gaussian.supported == 12
+    assert ff.evaluation.evaluate(shapes * rng.lognormal(size=(200, 1, 1)), rng, align=False).supported == 0
+
+
+def test_too_few_shapes_are_refused(rng):
+    with pytest.raises(ValueError, match="at least 4 shapes"):
+        ff.evaluation.evaluate(rng.normal(size=(3, 5, 2)), rng)
