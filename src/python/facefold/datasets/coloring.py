@@ -1,0 +1,148 @@
+"""Colours for a head that has none, painted from its 68 landmarks, and how they vary by person."""
+
+import numpy as np
+
+from .. import ibug
+from .._checks import Floats, Mask
+from .fields import bell, blob, curve_through, distance_to_line, ramp, spline
+
+# The head is painted at this size, in mm: the outer corners of its eyes are this far apart, at this z.
+_EYE_SPAN = 91.0
+_EYE_CORNER_DEPTH = 74.0
+_IRIS_RADIUS = 5.9
+_PUPIL_RADIUS = 1.9
+# Degrees round the head from the front: the height at which the hair starts.
+_HAIRLINE = {
+    0: 66,
+    25: 66,
+    42: 62,
+    55: 40,
+    66: 22,
+    76: 2,
+    83: 4,
+    90: 23,
+    105: 22,
+    118: -8,
+    135: -42,
+    180: -56,
+}
+
+# fmt: off
+_PALETTE = {
+    "skin":   (0.72, 0.54, 0.44),
+    "flush":  (0.72, 0.46, 0.39),
+    "beard":  (0.70, 0.53, 0.44),
+    "lips":   (0.62, 0.37, 0.34),
+    "brows":  (0.22, 0.16, 0.12),
+    "hair":   (0.23, 0.17, 0.12),
+    "shadow": (0.13, 0.07, 0.06),
+    "white":  (0.86, 0.83, 0.80),
+    "iris":   (0.30, 0.23, 0.16),
+    "pupil":  (0.03, 0.03, 0.03),
+}
+_TONE = (0.135, 0.135, 0.125)
+# One standard deviation of each way in which people's colours differ.
+_VARIATIONS = {
+    "skin tone": {
+        "skin": _TONE, "flush": _TONE, "beard": _TONE, "lips": (0.115, 0.08, 0.08), "white": (0.02, 0.025, 0.03),
+        "brows": (0.07, 0.055, 0.04), "hair": (0.07, 0.055, 0.035), "iris": (0.03, 0.06, 0.07),
+    },
+    "fair hair": {"hair": (0.07, 0.055, 0.03), "brows": (0.04, 0.03, 0.02)},
+    "undertone": {"skin": (0.006, -0.01, 0.004), "beard": (0.006, -0.01, 0.004), "flush": (0.01, -0.015, 0)},
+    "red hair": {"hair": (0.025, 0, -0.012), "brows": (0.012, 0, -0.006)},
+    "stubble": {"beard": (-0.03, -0.02, -0.012)},
+    "flush": {"flush": (0.01, -0.025, -0.02)},
+    "lip colour": {"lips": (0.012, -0.025, -0.015)},
+    "eye colour": {"iris": (-0.035, 0.02, 0.05)},
+}
+# fmt: on
+
+
+def paint(vertices: Floats, landmarks: Floats, eyeballs: Mask) -> tuple[Floats, Floats]:
+    """The mean colours (vertices, 3) and the colour modes (modes, vertices, 3) of an upright head."""
+    corners = landmarks[list(ibug.OUTER_EYE_CORNERS)]
+    scale = _EYE_SPAN / np.linalg.norm(corners[1] - corners[0])
+    points, marks = (
+        (p - corners.mean(axis=0)) * scale + (0, 0, _EYE_CORNER_DEPTH) for p in (vertices, landmarks)
+    )
+    points[:, 0] = np.abs(points[:, 0])
+
+    shares = np.zeros((len(points), len(_PALETTE)))
+    for pigment, cover in _skin_layers(points, marks) + _eye_layers(points, eyeballs):
+        shares *= 1 - cover[:, None]
+        shares[:, list(_PALETTE).index(pigment)] += cover
+    changes = [[change.get(pigment, (0, 0, 0)) for pigment in _PALETTE] for change in _VARIATIONS.values()]
+    return shares @ np.array(list(_PALETTE.values())), shares @ np.array(changes)
+
+
+def _skin_layers(points: Floats, marks: Floats) -> list[tuple[str, Floats]]:
+    """Pigments and how much of each vertex they cover, from the bottom layer up."""
+    x, y, z = points.T
+    in_front = ramp(z, 40, 55)
+    hairline = np.interp(np.degrees(np.arctan2(x, z)), list(_HAIRLINE), list(_HAIRLINE.values()))
+    beard = ramp(y - marks[33, 1] - 0.25 * np.maximum(x - 30, 0), 2, -8) * ramp(y - marks[8, 1], -20, 0)
+    nostril = blob(points, marks[34] + (1.3, 4, 4), (4, 3.2, 5))
+    return [
+        ("skin", np.ones(len(points))),
+        (
+            "flush",
+            0.7 * blob(points, (42, -32, 75), (20, 18, 30)) + 0.5 * blob(points, marks[30], (16, 12, 20)),
+        ),
+        ("flush", 0.8 * ramp(x, 72, 82)),
+        ("beard", beard * ramp(z, 5, 25)),
+        ("lips", in_front * _lips(points, marks)),
+        ("brows", in_front * _brow(points, marks)),
+        ("hair", ramp(y - hairline, -5, 5)),
+        ("shadow", 0.9 * ramp(nostril, 0.15, 0.75)),
+        ("shadow", in_front * _lashes(points, marks)),
+        ("shadow", in_front * _between_lips(points, marks)),
+    ]
+
+
+def _eye_layers(points: Floats, eyeballs: Mask) -> list[tuple[str, Floats]]:
+    centre = (points[eyeballs, :2].min(axis=0) + points[eyeballs, :2].max(axis=0)) / 2
+    radius = np.linalg.norm(points[:, :2] - centre, axis=1)
+    layers = [
+        ("white", np.ones(len(points))),
+        ("flush", 0.8 * ramp(radius, 8, 17)),
+        ("iris", ramp(radius, _IRIS_RADIUS + 0.3, _IRIS_RADIUS - 0.3)),
+        ("pupil", 0.5 * bell(radius, _IRIS_RADIUS - 0.3, 0.5)),
+        ("pupil", ramp(radius, _PUPIL_RADIUS + 0.3, _PUPIL_RADIUS - 0.3)),
+        ("shadow", 0.45 * ramp(points[:, 1] - centre[1], 0.5, 5)),
+    ]
+    return [(pigment, cover * eyeballs) for pigment, cover in layers]
+
+
+def _lips(points: Floats, marks: Floats) -> Floats:
+    x, y, _ = points.T
+    upper, lower = curve_through(marks[48:55], x), curve_through(marks[[48, 59, 58, 57, 56, 55, 54]], x)
+    return ramp(np.minimum(upper - y, y - lower), -0.9, 0.9) * ramp(x - marks[54, 0], 1, -2)
+
+
+def _between_lips(points: Floats, marks: Floats) -> Floats:
+    x, y, z = points.T
+    line = (marks[[48, 61, 62, 63, 54]] + marks[[48, 67, 66, 65, 54]]) / 2
+    height, depth = spline(line[:, 0], line[:, 1:], x).T
+    inside = bell(y, height, 4) * ramp(depth - z, 1, 5)
+    return np.maximum(0.6 * bell(y, height, 0.8), inside) * ramp(x - marks[54, 0], 2, -1)
+
+
+def _brow(points: Floats, marks: Floats) -> Floats:
+    x, y, _ = points.T
+    along = (x - marks[22, 0]) / (marks[26, 0] - marks[22, 0])
+    half_width = np.interp(along, [0, 0.2, 0.65, 1], [3.2, 3.6, 2.9, 1.2])
+    across = np.abs(y - curve_through(marks[22:27], x) + 0.5)
+    return 0.85 * ramp(across - half_width, 1.6, -1.6) * ramp(along, -0.1, 0.16) * ramp(along, 1.1, 0.8)
+
+
+def _lashes(points: Floats, marks: Floats) -> Floats:
+    x = np.linspace(marks[42, 0], marks[45, 0], 9)
+    upper, lower = (
+        distance_to_line(points[:, :2], np.column_stack([x, curve_through(marks[lid], x)]))
+        for lid in ([42, 43, 44, 45], [42, 47, 46, 45])
+    )
+    crease = 0.2 * bell(upper, 4, 1.1) * (upper < lower) * bell(points[:, 0], x.mean(), 15)
+    lashes = np.maximum(0.85 * bell(upper, 0, 1.5), 0.35 * bell(lower, 0, 1.2)) * ramp(
+        points[:, 0] - x[0], -5, 7
+    )
+    return np.maximum(lashes, crease + 0.1 * bell(np.minimum(upper, lower), 0, 7))

@@ -1,0 +1,43 @@
+"""Blendshapes: each is the motion of the vertices at the expression's fullest."""
+
+import numpy as np
+
+from ..._checks import Floats
+from ..fields import blob, ramp
+from . import mouth
+from .patches import HeadMesh
+from .variation import lid_motion
+
+_JAW_HINGE = (0, -18, 8)
+_JAW_ANGLE = np.radians(13)
+
+# fmt: off
+# Each pull of a muscle: centre, radii and motion, in mm.
+_PULLS = {
+    "smile": [((27, -67, 86), (17, 15, 30), (7, 6.5, -5.5)), ((38, -36, 80), (20, 18, 30), (1.5, 3, 2.5))],
+    "mouth_down": [((26, -70, 86), (13, 15, 30), (1, -4.5, -1))],
+    "pucker": [((26, -68, 87), (17, 16, 30), (-8, 0, 5)), ((0, -68, 100), (20, 14, 30), (0, 0, 5))],
+    "brows_up": [((28, 24, 88), (32, 16, 40), (0, 6, 0))],
+    "frown": [((15, 18, 93), (18, 11, 30), (-2.5, -3.5, 1))],
+}
+# fmt: on
+
+
+def blendshapes(mesh: HeadMesh) -> dict[str, Floats]:
+    """The expressions (vertices, 3), by name."""
+    skin = (mesh.parts != "eyeball")[:, None]
+    shapes = {"jaw_open": _open_jaw(mesh)}
+    for name, pulls in _PULLS.items():
+        one_side = sum(blob(mesh.vertices, centre, radii)[:, None] * pull for centre, radii, pull in pulls)
+        shapes[name] = skin * (one_side + np.asarray(one_side)[mesh.mirror] * [-1, 1, 1])
+    return shapes | {"blink": lid_motion(mesh)}
+
+
+def _open_jaw(mesh: HeadMesh) -> Floats:
+    x, y, z = mesh.folded.T
+    # The lips part cleanly; towards their corners and over the cheeks the skin stretches.
+    softness = 0.1 + 30 * ramp(x, 4, 70) ** 1.5
+    below = mouth.parting(x) + 0.35 * np.maximum(80 - z, 0) - y
+    share = ramp(below, -softness, softness) * ramp(z, -5, 55) * ramp(y, -160, -112)
+    motion: Floats = share[:, None] * np.cross([_JAW_ANGLE, 0, 0], mesh.vertices - _JAW_HINGE)
+    return motion

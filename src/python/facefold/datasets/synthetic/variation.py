@@ -1,0 +1,145 @@
+"""How heads differ: named traits, each a smooth motion of the surface, turned into principal modes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._checks import Floats, sealed
+from ...pca import spectrum
+from ..fields import blob, ramp
+from . import eyes
+from .patches import HeadMesh
+
+Triple = tuple[float, float, float]
+
+
+class Region(NamedTuple):
+    """A feature and its mirror image, with one standard deviation of their variation along x, y and z."""
+
+    centre: Triple
+    radii: Triple
+    shift: Triple  # in mm
+    stretch: Triple = (0, 0, 0)  # in per cent
+
+
+# fmt: off
+_REGIONS = {
+    #                           centre           radii            shift            stretch
+    "head":             Region(( 0,  -10,   0), (900, 900, 900), (0,   0,   0),   (3.0, 2.6, 2.8)),
+    "cranium":          Region(( 0,   80, -20), (120,  70, 120), (0,   3.0, 2.5), (2.6, 0,   0)),
+    "back of the head": Region(( 0,   15, -95), ( 90,  70,  60), (0,   0,   3.6)),
+    "forehead":         Region(( 0,   58,  85), ( 65,  36,  60), (0,   2.0, 2.6), (3.0, 0,   0)),
+    "temple":           Region((68,   25,  40), ( 28,  28,  36), (1.4, 0,   0)),
+    "brow ridge":       Region((26,   19,  90), ( 30,  13,  35), (0,   1.3, 1.5)),
+    "outer brow":       Region((50,   19,  74), ( 17,  12,  25), (0,   1.2, 0)),
+    "glabella":         Region(( 0,   18,  96), ( 16,  14,  25), (0,   0,   1.0)),
+    "eye":              Region((32,    0,  78), ( 27,  21,  32), (1.6, 1.1, 1.6), (5.0, 7.0, 0)),
+    "outer eye":        Region((47,    0,  72), ( 15,  14,  22), (0,   0.9, 0)),
+    "inner eye":        Region((17,   -1,  80), ( 10,  11,  16), (0.6, 0.5, 0.8)),
+    "under the eye":    Region((32,  -16,  80), ( 17,   8,  22), (0,   0,   0.7)),
+    "midface":          Region(( 0,  -35,  95), ( 55,  36,  55), (0,   1.6, 2.0)),
+    "cheekbone":        Region((57,  -20,  58), ( 26,  23,  36), (1.9, 1.5, 1.8)),
+    "cheek":            Region((46,  -53,  66), ( 23,  26,  34), (2.0, 0,   1.8)),
+    "nose":             Region(( 0,  -32, 108), ( 24,  22,  22), (0,   1.6, 2.0), (9.0, 0,   0)),
+    "nose root":        Region(( 0,    3,  95), ( 12,  13,  16), (0,   1.2, 1.5), (10,  0,   0)),
+    "nose bridge":      Region(( 0,  -15, 105), ( 12,  12,  15), (0,   0,   1.3), (12,  0,   0)),
+    "nose tip":         Region(( 0,  -35, 116), ( 14,  13,  14), (0,   1.5, 1.1), (11,  0,   0)),
+    "nose wing":        Region((16,  -40,  96), ( 10,  11,  15), (1.3, 0.9, 0.8)),
+    "lower face":       Region(( 0,  -98,  80), ( 75,  48,  75), (0,   3.0, 2.6), (4.0, 0,   0)),
+    "mouth":            Region(( 0,  -68,  98), ( 38,  21,  36), (0,   1.4, 2.0), (7.5, 0,   0)),
+    "lips":             Region(( 0,  -68, 102), ( 26,  14,  24), (0,   0,   0.9), (0,   20,  0)),
+    "upper lip":        Region(( 0,  -59, 103), ( 21,   7,  20), (0,   0.7, 0.8)),
+    "lower lip":        Region(( 0,  -78, 101), ( 20,   7,  20), (0,   0.8, 0.9)),
+    "mouth corner":     Region((26,  -68,  86), ( 12,  13,  20), (0,   0.9, 0.8)),
+    "chin":             Region(( 0, -105,  92), ( 28,  19,  30), (0,   1.6, 2.2), (10,  0,   0)),
+    "jaw angle":        Region((54,  -78,  22), ( 30,  30,  38), (2.4, 2.4, 0)),
+    "jowl":             Region((36,  -94,  62), ( 22,  20,  28), (1.3, 1.2, 0)),
+    "under the chin":   Region(( 0, -121,  50), ( 38,  18,  26), (0,   2.4, 0)),
+    "neck":             Region(( 0, -145, -20), (120,  55, 120), (0,   0,   3.0), (6.0, 0,   5.5)),
+    "ear":              Region((76,  -10, -12), ( 34,  48,  36), (0,   2.0, 2.0), (0,   7.0, 6.0)),
+    "ear rim":          Region((86,    0, -25), ( 11,  32,  22), (2.0, 0,   0)),
+}
+
+# Traits that go together in real heads, as standard deviations of the traits above.
+_BUILDS = {
+    "robust": {
+        "head stretch x": 0.7, "head stretch y": 0.9, "head stretch z": 0.8, "brow ridge shift z": 1.0,
+        "brow ridge shift y": -0.7, "forehead shift z": -0.5, "nose shift z": 0.6, "nose stretch x": 0.5,
+        "jaw angle shift x": 0.7, "jaw angle shift y": -0.8, "chin stretch x": 0.8, "lower face shift y": -0.5,
+        "neck stretch x": 0.9, "neck stretch z": 0.9, "eye stretch y": -0.6, "cheek shift z": -0.5,
+    },
+    "full": {
+        "cheek shift x": 1.0, "cheek shift z": 0.7, "jowl shift x": 1.0, "jowl shift y": -0.8,
+        "jaw angle shift x": 0.7, "under the chin shift y": -1.2, "neck stretch x": 0.7, "neck stretch z": 0.7,
+    },
+    "flat": {
+        "nose shift z": -0.8, "nose root shift z": -0.9, "nose wing shift x": 0.9, "eye shift z": 0.7,
+        "cheekbone shift z": 0.6, "cheekbone shift x": 0.5, "mouth shift z": 0.7, "lips stretch y": 0.7,
+    },
+}
+
+# Regions that sit a little to one side, or higher on one side than the other: mm along x, y and z.
+_ASYMMETRIES = {
+    "nose": (0.8, 0, 0), "lower face": (1.0, 0, 0), "eye": (0, 0.4, 0), "outer brow": (0, 0.5, 0),
+    "mouth corner": (0, 0.5, 0), "cheek": (0.7, 0, 0), "ear": (0, 0.9, 0),
+}
+# fmt: on
+
+
+def principal_modes(mesh: HeadMesh, count: int) -> Floats:
+    """The first modes (count, vertices, 3) of heads whose traits are independent and Gaussian."""
+    traits = _symmetric_traits(mesh)
+    builds = [sum(amount * traits[name] for name, amount in build.items()) for build in _BUILDS.values()]
+    motions = np.array([*traits.values(), *builds, *_asymmetric_traits(mesh)]).reshape(-1, mesh.vertices.size)
+    rigid = _rigid_motions(mesh.vertices)
+    motions -= motions @ rigid @ rigid.T
+    _, mixtures = spectrum(motions @ motions.T)
+    return sealed((mixtures[:, :count].T @ motions).astype(np.float32).reshape(count, -1, 3))
+
+
+def _symmetric_traits(mesh: HeadMesh) -> dict[str, Floats]:
+    traits = {}
+    for name, region in _REGIONS.items():
+        weight = blob(mesh.vertices, region.centre, region.radii)
+        for axis, letter in enumerate("xyz"):
+            offset = mesh.vertices[:, axis] - region.centre[axis]
+            amounts = {"shift": region.shift[axis], "stretch": region.stretch[axis] / 100 * offset}
+            for kind, amount in amounts.items():
+                if np.any(amount):
+                    motion, one_side = np.zeros_like(mesh.vertices), weight * amount
+                    both_sides = one_side + one_side[mesh.mirror] * (-1 if letter == "x" else 1)
+                    motion[:, axis] = both_sides if region.centre[0] else one_side
+                    traits[f"{name} {kind} {letter}"] = motion
+    return traits | {"upper lid": 0.07 * lid_motion(mesh)}
+
+
+def _asymmetric_traits(mesh: HeadMesh) -> list[Floats]:
+    return [
+        blob(mesh.vertices, _REGIONS[name].centre, _REGIONS[name].radii)[:, None] * shift
+        - (
+            blob(mesh.vertices, _REGIONS[name].centre, _REGIONS[name].radii)[mesh.mirror, None]
+            * shift
+            * [-1, 1, 1]
+        )
+        for name, shift in _ASYMMETRIES.items()
+    ]
+
+
+def lid_motion(mesh: HeadMesh) -> Floats:
+    """The upper lids' slide over the eyeballs, from open to shut."""
+    from ..fields import curve_through
+
+    x, y, z = mesh.folded.T
+    upper, lower = curve_through(eyes.UPPER_LID, x), curve_through(eyes.LOWER_LID, x)
+    share = (mesh.parts == "skin") * (z > 50) * (y > (upper + lower) / 2) * ramp(y - upper, 11, 0)
+    drop = 0.95 * (upper - lower) * share
+    forward = eyes.eyeball_depth(x, y - drop) - eyes.eyeball_depth(x, y) + 0.12 * drop
+    return np.column_stack([np.zeros_like(x), -drop, forward])
+
+
+def _rigid_motions(vertices: Floats) -> Floats:
+    """An orthonormal basis (3 * vertices, 6) of small shifts and turns."""
+    shifts = [np.broadcast_to(axis, vertices.shape) for axis in np.eye(3)]
+    turns = [np.cross(axis, vertices) for axis in np.eye(3)]
+    basis: Floats = np.linalg.qr(np.reshape(shifts + turns, (6, -1)).T).Q
+    return basis
