@@ -1,7 +1,93 @@
+#include <pybind11/stl.h>
+
 #include "bindings/arrays.hpp"
+#include "surface/plane_field.hpp"
+#include "surface/surface.hpp"
 
 namespace facefold {
+namespace {
 
-void bind_surface(py::module_) {}
+using namespace py::literals;
+using surface::Surface;
+
+template <typename Real>
+std::unique_ptr<Surface> build(const Array<Real>& vertices, const Array<std::int32_t>& triangles,
+                               std::array<double, 3> centre, double size) {
+    const auto points = input(vertices, {any_length, 3});
+    const auto faces = input(triangles, {any_length, 3});
+    const py::gil_scoped_release release;
+    return std::make_unique<Surface>(points, faces, surface::Frame{{centre[0], centre[1], centre[2]}, size});
+}
+
+py::tuple closest(const Surface& self, const Array<double>& queries, double limit, double smoothing) {
+    const auto rows = input(queries, {any_length, 3});
+    const py::ssize_t count = queries.shape(0);
+    Array<double> points({count, py::ssize_t{3}}), normals({count, py::ssize_t{3}}), distances(count);
+    Array<bool> beyond_rim(count);
+    const surface::Matches matches{output(points, {count, 3}), output(normals, {count, 3}),
+                                   output(distances, {count}), output(beyond_rim, {count})};
+    {
+        const py::gil_scoped_release release;
+        self.closest(rows, limit, smoothing, matches);
+    }
+    return py::make_tuple(points, normals, distances, beyond_rim);
+}
+
+Array<double> distances(const Surface& self, const Array<double>& queries, double limit) {
+    const auto rows = input(queries, {any_length, 3});
+    Array<double> found(queries.shape(0));
+    const auto room = output(found, {any_length});
+    {
+        const py::gil_scoped_release release;
+        self.distances(rows, limit, room);
+    }
+    return found;
+}
+
+py::tuple planes(const Surface& self, const Array<double>& queries, double radius) {
+    const auto rows = input(queries, {any_length, 3});
+    const py::ssize_t count = queries.shape(0);
+    Array<double> centres({count, py::ssize_t{3}}), normals({count, py::ssize_t{3}});
+    const auto centre_rows = output(centres, {count, 3}), normal_rows = output(normals, {count, 3});
+    {
+        const py::gil_scoped_release release;
+        self.planes(rows, radius, centre_rows, normal_rows);
+    }
+    return py::make_tuple(centres, normals);
+}
+
+py::tuple try_poses(const Array<float>& field, const Array<float>& patches, const Array<float>& starts,
+                    float tolerance) {
+    const auto cells = input(field, {any_length, any_length, any_length, 4});
+    if (cells.empty() || cells.size() > 1u << 30) throw py::value_error("the field is empty or too large");
+    const auto side = [&](int axis) { return static_cast<int>(field.shape(axis)); };
+    const surface::PlaneField table{cells, {side(0), side(1), side(2)}};
+    const auto points = input(patches, {any_length, surface::patch_size, 3});
+    const auto first_poses = input(starts, {any_length, 3, 4});
+    const py::ssize_t p = patches.shape(0), s = starts.shape(0);
+    Array<float> poses({p, s, py::ssize_t{3}, py::ssize_t{4}}), scores({p, s});
+    const auto pose_rows = output(poses, {p, s, 3, 4}), score_rows = output(scores, {p, s});
+    {
+        const py::gil_scoped_release release;
+        surface::try_poses(table, points, first_poses, tolerance, pose_rows, score_rows);
+    }
+    return py::make_tuple(poses, scores);
+}
+
+}  // namespace
+
+void bind_surface(py::module_ module) {
+    py::class_<Surface>(module, "Surface", py::module_local())
+        .def(py::init(&build<float>), "vertices"_a.noconvert(), "triangles"_a.noconvert(), "centre"_a,
+             "size"_a)
+        .def(py::init(&build<double>), "vertices"_a.noconvert(), "triangles"_a.noconvert(), "centre"_a,
+             "size"_a)
+        .def("closest", &closest, "queries"_a.noconvert(), "limit"_a, "smoothing"_a)
+        .def("distances", &distances, "queries"_a.noconvert(), "limit"_a)
+        .def("planes", &planes, "queries"_a.noconvert(), "radius"_a);
+    module.attr("PATCH_SIZE") = surface::patch_size;
+    module.def("try_poses", &try_poses, "field"_a.noconvert(), "patches"_a.noconvert(),
+               "starts"_a.noconvert(), "tolerance"_a);
+}
 
 }  // namespace facefold

@@ -1,0 +1,26 @@
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._checks import Floats, Indices, Mask
+
+_Doubles: TypeAlias = NDArray[np.float64]
+_Singles: TypeAlias = NDArray[np.float32]
+
+PATCH_SIZE: int
+
+class Surface:
+    def __init__(
+        self, vertices: Floats, triangles: Indices, centre: Sequence[float], size: float
+    ) -> None: ...
+    def closest(
+        self, queries: Floats, limit: float, smoothing: float
+    ) -> tuple[_Doubles, _Doubles, _Doubles, Mask]: ...
+    def distances(self, queries: Floats, limit: float) -> _Doubles: ...
+    def planes(self, queries: Floats, radius: float) -> tuple[_Doubles, _Doubles]: ...
+
+def try_poses(
+    field: _Singles, patches: _Singles, starts: _Singles, tolerance: float
+) -> tuple[_Singles, _Singles]: ...

@@ -1,0 +1,49 @@
+// Closest points on a triangle mesh or a point cloud.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+namespace facefold::surface {
+
+// A row for each query. One that finds nothing within the limit has an infinite distance.
+struct Matches {
+    std::span<double> points;     // (queries, 3)
+    std::span<double> normals;    // (queries, 3): unit and of either sign, or zero where there is no plane
+    std::span<double> distances;  // (queries)
+    std::span<bool> beyond_rim;   // (queries): the surface ends before it passes the query
+};
+
+// Work is done in single precision on (point - centre) / size.
+struct Frame {
+    double centre[3];
+    double size;
+};
+
+class Surface {
+  public:
+    // vertices (n, 3) and triangles (t, 3); with no triangles the vertices are a cloud. Both are copied.
+    template <typename Real>
+    Surface(std::span<const Real> vertices, std::span<const std::int32_t> triangles, const Frame& frame);
+    ~Surface();
+
+    // For queries (q, 3). Detail finer than the radius `smoothing` is averaged away.
+    void closest(std::span<const double> queries, double limit, double smoothing,
+                 const Matches& matches) const;
+
+    // The distance (q) from each query to the nearest triangle or point, or infinity past the limit.
+    void distances(std::span<const double> queries, double limit, std::span<double> found) const;
+
+    // The centre (q, 3) and normal (q, 3) of the plane through a cloud's points within `radius` of each
+    // query.
+    void planes(std::span<const double> queries, double radius, std::span<double> centres,
+                std::span<double> normals) const;
+
+  private:
+    class Index;
+    Frame frame_;
+    std::unique_ptr<const Index> index_;
+};
+
+}  // namespace facefold::surface

@@ -1,0 +1,38 @@
+// The closest point of a triangle, a triangle in each lane.
+#pragma once
+
+#include "surface/lanes.hpp"
+
+namespace facefold::surface {
+
+inline PointLanes select(const Lanes::batch_bool_type& which, const PointLanes& a, const PointLanes& b) {
+    return {xsimd::select(which, a.x, b.x), xsimd::select(which, a.y, b.y), xsimd::select(which, a.z, b.z)};
+}
+
+// A triangle whose angle has a smaller squared sine has no plane that single precision can find.
+inline constexpr float sliver = 1e-9f;
+
+// The point nearest to the origin on the segment from `start` to `start + edge`.
+inline PointLanes nearest_on_segment(const PointLanes& start, const PointLanes& edge) {
+    const Lanes back = dot(start, edge) / xsimd::max(dot(edge, edge), Lanes(1e-30f));
+    return start - edge * xsimd::clip(back, Lanes(-1), Lanes(0));
+}
+
+// The point nearest to the origin on the triangle abc, which may have no area.
+inline PointLanes nearest_on_triangle(const PointLanes& a, const PointLanes& b, const PointLanes& c) {
+    const PointLanes ab = b - a, bc = c - b, ca = a - c, normal = cross(ab, bc);
+    const Lanes area = dot(normal, normal);
+    const auto within = [&](const PointLanes& start, const PointLanes& edge) {
+        return dot(cross(start, edge), normal) >= Lanes(0);
+    };
+    const auto nearer = [](const PointLanes& p, const PointLanes& q) {
+        return select(dot(p, p) < dot(q, q), p, q);
+    };
+    const auto inside =
+        within(a, ab) & within(b, bc) & within(c, ca) & (area > sliver * dot(ab, ab) * dot(bc, bc));
+    const PointLanes on_edge =
+        nearer(nearer(nearest_on_segment(a, ab), nearest_on_segment(b, bc)), nearest_on_segment(c, ca));
+    return select(inside, normal * (dot(a, normal) / area), on_edge);
+}
+
+}  // namespace facefold::surface

@@ -1,0 +1,129 @@
+"""Landmarks that mark a shape's outline in a picture, and so follow its silhouette as it turns.
+
+A landmark is on the outline if, from the front, the surface there is steep and no other landmark lies
+farther out; in the iBUG scheme these are the first 17. Each has a level path across the surface towards
+the midline. Once the shape has turned so far that the landmark is hidden, the outermost point of its
+path stands for it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._checks import Floats, Indices
+from ..alignment import size_of
+from ..model_base import once_per_model
+from .model import ShapeModel
+from .surface_points import SurfacePoints
+
+PATH_STEPS = 24
+# The largest share of an outline landmark's normal that points at the viewer.
+_STEEP = 0.62
+# A path stops at this share of its landmark's distance from the midline, short of a face's nose.
+_INNERMOST = 0.33
+_IBUG_POINTS, _IBUG_OUTLINE = 68, 17
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A model's outline landmarks, k of them.
+
+    Attributes
+    ----------
+    landmarks : (k,) int array
+        Which of the model's landmarks they are.
+    paths : SurfacePoints
+        ``PATH_STEPS`` points for each in turn, starting at the landmark.
+    tangents : (k, 3) array
+        The direction in which the silhouette crosses each path.
+    """
+
+    landmarks: Indices
+    paths: SurfacePoints
+    tangents: Floats
+
+    def on_silhouette(self, path_points: Floats, towards_viewer: Floats) -> Indices:
+        """The rows (k,) of ``paths`` that are outermost, given their places (k * PATH_STEPS, 3).
+
+        The places and the direction to the viewer (3,) are in the model's frame.
+        """
+        x, y, z = towards_viewer
+        outwards = self.tangents @ np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+        reach = path_points.reshape(-1, PATH_STEPS, 3) @ outwards[:, :, None]
+        return (reach[..., 0].argmax(axis=1) + PATH_STEPS * np.arange(len(reach))).astype(np.int32)
+
+
+def landmarks_in_view(model: ShapeModel, vertices: Floats, rotation: Floats) -> SurfacePoints:
+    """The model's landmarks as a picture of a shape shows them, outline points on the silhouette.
+
+    ``vertices`` (v, 3) are in the model's frame, and ``rotation`` takes that to the camera's.
+    """
+    outline = outline_of(model)
+    slid = outline.paths[outline.on_silhouette(outline.paths.locate(vertices), -rotation[2])]
+    corners, weights = model.landmark_points.corners.copy(), model.landmark_points.weights.copy()
+    corners[outline.landmarks], weights[outline.landmarks] = slid.corners, slid.weights
+    return SurfacePoints(corners, weights)
+
+
+@once_per_model
+def landmark_normals(model: ShapeModel) -> Floats:
+    """The mean shape's unit normals (landmarks, 3) at the landmarks; zero if it has no surface."""
+    if model.triangles is None or model.mean.shape[1] != 3:
+        return np.zeros((len(model.landmark_points), 3))
+    return _unit(model.landmark_points.locate(model.topology.vertex_normals(model.mean)).astype(np.float64))
+
+
+@once_per_model
+def outline_of(model: ShapeModel) -> Outline:
+    """The model's outline landmarks, of which there may be none."""
+    normals = landmark_normals(model)
+    places = model.landmark_points.locate(model.mean)[:, :2].astype(np.float64)
+    middle = (places.min(axis=0) + places.max(axis=0)) / 2
+    landmarks = _outline_landmarks(places - middle, normals, size_of(model.mean[:, :2]))
+
+    corners = np.repeat(model.landmark_points.corners[landmarks, None], PATH_STEPS, axis=1)
+    weights = np.repeat(model.landmark_points.weights[landmarks, None], PATH_STEPS, axis=1)
+    tangents = np.zeros((len(landmarks), 3))
+    # On a round section these are equal steps.
+    shares = np.cos(np.linspace(0, np.arccos(_INNERMOST), PATH_STEPS))[1:]
+    for row, (x, y) in enumerate(places[landmarks]):
+        met, path = _frontmost(model, middle[0] + (x - middle[0]) * shares, y)
+        corners[row, 1:][met], weights[row, 1:][met] = path.corners, path.weights
+        a, b, c = model.mean[path.corners.T]
+        normal = _unit(np.cross(b - a, c - a)).sum(axis=0) + normals[landmarks[row]]
+        tangents[row] = np.sign(x - middle[0]) * _unit(np.array([0, 1, 0]) - _unit(normal) * _unit(normal)[1])
+    return Outline(landmarks, SurfacePoints(corners.reshape(-1, 3), weights.reshape(-1, 3)), tangents)
+
+
+def _outline_landmarks(places: Floats, normals: Floats, shape_size: float) -> Indices:
+    reach = _unit(normals[:, :2]) @ places.T
+    outermost = reach.diagonal() >= reach.max(axis=1) - 0.1 * size_of(places)
+    steep = (np.abs(normals[:, 2]) < _STEEP) & normals.any(axis=1)
+    # A landmark in the middle has surface beyond it, however steep its own spot is.
+    found = outermost & steep & (np.linalg.norm(places, axis=1) > 0.5 * shape_size)
+    if len(places) == _IBUG_POINTS and found[:_IBUG_OUTLINE].mean() > 1 / 3:
+        return np.arange(_IBUG_OUTLINE, dtype=np.int32)
+    return np.flatnonzero(found).astype(np.int32)
+
+
+def _frontmost(model: ShapeModel, xs: Floats, y: float) -> tuple[Indices, SurfacePoints]:
+    """Which of the points (x, y) the mean shape covers from the front, and its points there."""
+    assert model.triangles is not None
+    above = model.mean[:, 1] > y
+    first, second, third = above[model.triangles.T]
+    crossing = model.triangles[(first != second) | (first != third)]
+    corners = model.mean[crossing].astype(np.float64)
+    across, up = corners[..., 0] - xs[:, None, None], corners[..., 1] - y
+    areas = np.roll(across, -1, -1) * np.roll(up, 1, -1) - np.roll(across, 1, -1) * np.roll(up, -1, -1)
+    totals = areas.sum(axis=-1)
+    point, triangle = np.nonzero((areas >= 0).all(axis=-1) & (totals > 0))
+    weights = areas[point, triangle] / totals[point, triangle, None]
+    front_first = np.argsort(-(weights * corners[triangle, :, 2]).sum(axis=1))
+    met, rows = np.unique(point[front_first], return_index=True)
+    return met.astype(np.int32), SurfacePoints(crossing[triangle], weights)[front_first[rows]]
+
+
+def _unit(vectors: Floats) -> Floats:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    unit: Floats = vectors / np.where(lengths > 0, lengths, 1)
+    return unit
