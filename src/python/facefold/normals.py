@@ -1,103 +1,330 @@
-"""Vertex normals of a triangle mesh, their derivatives, and the angular error between two sets of them."""
+"""Vertex normals of a triangle mesh, their derivatives, and their angular error against a target."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._checks import Floats, as_count, as_floats, as_output, as_triangles, frozen
+from . import _core
+from ._checks import (
+    Floats,
+    Indices,
+    Shape,
+    as_array,
+    as_choice,
+    as_count,
+    as_floats,
+    as_number,
+    as_output,
+    as_triangles,
+    frozen,
+    require_finite,
+    well_laid_out,
+)
 
 WEIGHTINGS = ("uniform", "area", "angle")
+MAX_VERTICES = 1 << 26
+MAX_TRIANGLES = 1 << 27
+
+Result = TypeVar("Result")
 
 
 class ErrorGradient(NamedTuple):
+    """The normal error of each mesh of a batch, and its derivatives.
+
+    Attributes
+    ----------
+    error : (...) float64
+    gradient : (..., vertices, 3)
+        By the vertices.
+    torque : (..., 3) float64
+        By a small further rotation of the target, given as a rotation vector in radians.
+    """
+
     error: Any
     gradient: Floats
-    torque: Floats
+    torque: NDArray[np.float64]
 
 
-def _dot(a, b):
-    return (a * b).sum(-1, keepdims=True)
+def vertex_normals(
+    vertices: ArrayLike, triangles: ArrayLike, weighting: str = "uniform", *, out: Floats | None = None
+) -> Floats:
+    """The unit normal at each vertex. For triangles that are used many times, `Topology` is faster.
 
+    Parameters
+    ----------
+    vertices : (..., vertices, 3)
+    triangles : (triangles, 3) integers
+        Counter-clockwise, seen from outside. One of no area adds nothing.
+    weighting : {"uniform", "area", "angle"}
+        What each triangle's normal counts for: one, its area, or its angle at the vertex.
+    out : (..., vertices, 3), optional
+        Receives the result.
 
-def _inverse(x):
-    return np.divide(1, x, out=np.zeros_like(x), where=x.real > 0)
+    Returns
+    -------
+    (..., vertices, 3)
+        Zeros for a vertex that is in no triangle of any area.
 
-
-def _deliver(result, dtype, out):
-    out = as_output(out, result.shape, dtype)
-    out[...] = result
+    Examples
+    --------
+    >>> vertex_normals([[0, 0, 0], [1, 0, 0], [0, 1, 0]], [[0, 1, 2]])[0]
+    array([0., 0., 1.])
+    """
+    points = as_floats("vertices", vertices, (..., "vertices", 3), scan=False)
+    count = as_count("the number of vertices", points.shape[-2], 1, MAX_VERTICES)
+    corners = _within_limit(triangles)
+    if corners.dtype not in (np.int32, np.int64) or not corners.size:
+        corners = as_triangles(corners, count)
+    corners = well_laid_out(corners, corners.dtype)
+    out = as_output(out, points.shape, points.dtype, points, corners)
+    try:
+        _core.normals.once(points, corners, count, _code(weighting), out)
+    except ValueError:
+        require_finite("vertices", points)
+        as_triangles(corners, count)
+        raise
     return out
 
 
 class Topology:
-    def __init__(self, triangles, n_vertices):
-        self.n_vertices = as_count("n_vertices", n_vertices)
-        self.triangles = frozen(as_triangles(triangles, n_vertices))
+    """Triangles, prepared for work on many shapes. Immutable, picklable and safe to share between threads.
 
-    def _scatter(self, corners):
-        rows = corners.reshape(-1, self.triangles.size, 3)
-        sums = [[np.bincount(self.triangles.ravel(), c, self.n_vertices) for c in r.T] for r in rows]
-        return np.swapaxes(sums, 1, 2).reshape(*corners.shape[:-3], -1, 3)
+    Every method takes a ``weighting`` as `vertex_normals` does, and computes in the type of
+    ``vertices``. Beside a batch of vertices, each other array has the same leading axes, or none
+    if the meshes share it.
 
-    def _sums(self, vertices, weighting):
-        p = np.asarray(vertices, float)[..., self.triangles, :]
-        a, b = np.roll(p, -1, -2) - p, np.roll(p, -2, -2) - p
-        c = np.cross(a, b)
-        size = np.sqrt(_dot(c, c))
-        weight = {"uniform": 1, "area": size, "angle": np.arctan2(size, _dot(a, b))}[weighting]
-        m = self._scatter(c * _inverse(size) * weight)
-        inverse = _inverse(np.sqrt(_dot(m, m)))
-        return m * inverse, inverse, a, b, c * _inverse(size), size, weight
+    Parameters
+    ----------
+    triangles : (triangles, 3) integers
+    n_vertices : int
 
-    def vertex_normals(self, vertices, weighting="uniform", *, out=None):
-        vertices = as_floats("vertices", vertices, (..., self.n_vertices, 3))
-        return _deliver(self._sums(vertices, weighting)[0], vertices.dtype, out)
+    Examples
+    --------
+    >>> topology = Topology([[0, 1, 2]], 3)
+    >>> flat = [[0, 0, 0], [1, 0, 0], [0, 1, 0]]
+    >>> error = topology.normal_error(flat, target=[[1, 0, 1]] * 3)
+    >>> print(np.degrees(np.sqrt(error / 3)).round(6))
+    45.0
+    """
 
-    def normals_backward(self, vertices, cotangents, weighting="uniform", *, out=None):
-        n, inverse, a, b, face, size, weight = self._sums(vertices, weighting)
-        g = ((cotangents - n * _dot(n, cotangents)) * inverse)[..., self.triangles, :]
-        h = (g * weight).sum(-2, keepdims=True) * _inverse(size)
-        grad = np.cross(a - b, h if weighting == "area" else h - face * _dot(face, h))
-        if weighting == "angle":
-            s = _dot(face, g)
-            first, second = s - np.roll(s, -1, -2), s - np.roll(s, -2, -2)
-            grad += np.cross(face, a * first * _inverse(_dot(a, a)) - b * second * _inverse(_dot(b, b)))
-        return _deliver(self._scatter(grad), vertices.dtype, out)
+    def __init__(self, triangles: ArrayLike, n_vertices: int) -> None:
+        self._n_vertices = as_count("n_vertices", n_vertices, 1, MAX_VERTICES)
+        self._triangles = frozen(as_triangles(_within_limit(triangles), self._n_vertices))
+        self._fans = _core.normals.Fans(self._triangles, self._n_vertices)
 
-    def normal_derivatives(self, vertices, directions, weighting="uniform", *, out=None):
-        v = np.asarray(vertices, float)
-        n = self._sums(v, weighting)[0]
-        rows = [(self._sums(v + 1e-6 * d, weighting)[0] - n) * 1e6 for d in directions]
-        return _deliver(np.array(rows), vertices.dtype, out)
+    @property
+    def triangles(self) -> Indices:
+        """(triangles, 3), read-only."""
+        return self._triangles
 
-    def _angles(self, vertices, target, weighting, weights, rotation):
-        n = self._sums(vertices, weighting)[0]
-        w = np.ones(self.n_vertices)[:, None] if weights is None else np.asarray(weights)[..., None]
-        t = np.where(w != 0, target, 0)
-        t = t if rotation is None else t @ np.swapaxes(rotation, -1, -2)
-        s = np.cross(n, t)
-        sine = np.sqrt(_dot(s, s))
-        angle = np.arctan2(sine, _dot(n, t) + 0.0)
-        return (w * angle**2).sum((-1, -2)), n, 2 * w * angle * _inverse(sine) * s
+    @property
+    def n_vertices(self) -> int:
+        return self._n_vertices
 
-    def normal_error(self, vertices, target, weighting="uniform", *, weights=None, rotation=None):
-        return self._angles(vertices, target, weighting, weights, rotation)[0]
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The prepared layout suits one instruction set, so each process makes its own.
+        return Topology, (self._triangles, self._n_vertices)
+
+    def __repr__(self) -> str:
+        return f"<Topology: {self._n_vertices:,} vertices, {len(self._triangles):,} triangles>"
+
+    def vertex_normals(
+        self, vertices: ArrayLike, weighting: str = "uniform", *, out: Floats | None = None
+    ) -> Floats:
+        """Unit normals, (..., vertices, 3), as `facefold.vertex_normals` gives them."""
+        call = _Call(vertices, (..., self._n_vertices, 3), weighting)
+        out = call.output(out)
+        call.run(self._fans.forward, out)
+        return out
+
+    def normals_backward(
+        self,
+        vertices: ArrayLike,
+        cotangents: ArrayLike,
+        weighting: str = "uniform",
+        *,
+        out: Floats | None = None,
+    ) -> Floats:
+        """A function's gradient by the vertices, from ``cotangents``, its gradient by the normals.
+
+        All are (..., vertices, 3). This is the vector-Jacobian product of `vertex_normals`.
+        """
+        call = _Call(vertices, (..., self._n_vertices, 3), weighting)
+        pulls = call.beside("cotangents", cotangents, (self._n_vertices, 3))
+        out = call.output(out)
+        call.run(self._fans.backward, pulls, out)
+        return out
+
+    def normal_derivatives(
+        self,
+        vertices: ArrayLike,
+        directions: ArrayLike,
+        weighting: str = "uniform",
+        *,
+        out: Floats | None = None,
+    ) -> Floats:
+        """The rate of change of one mesh's normals along each of ``directions``, (n, vertices, 3).
+
+        The result has that shape too. This is the Jacobian-vector product of `vertex_normals`.
+        """
+        call = _Call(vertices, (self._n_vertices, 3), weighting)
+        rows = call.beside("directions", directions, ("directions", self._n_vertices, 3))
+        out = call.output(out, rows.shape)
+        call.run(self._fans.derivatives, rows, out)
+        return out
+
+    def normal_error(
+        self,
+        vertices: ArrayLike,
+        target: ArrayLike,
+        weighting: str = "uniform",
+        *,
+        weights: ArrayLike | None = None,
+        rotation: ArrayLike | None = None,
+    ) -> Any:
+        """The weighted sum of squared angles, in radians, between the normals and a target's.
+
+        Parameters
+        ----------
+        vertices : (..., vertices, 3)
+        target : (..., vertices, 3)
+            Directions, which need not be unit. A vertex adds nothing if this or its normal is zero.
+        weights : (..., vertices), optional
+            Not negative. Where a weight is zero, the target may be NaN.
+        rotation : (..., 3, 3), optional
+            Turns the target first.
+
+        Returns
+        -------
+        (...) float64
+        """
+        call = _Call(vertices, (..., self._n_vertices, 3), weighting)
+        return call.run(self._fans.error, call.target(target, weights, rotation), None).reshape(
+            *call.batch, 4
+        )[..., 0][()]
 
     def normal_error_gradient(
-        self, vertices, target, weighting="uniform", *, weights=None, rotation=None, out=None
-    ):
-        error, n, torque = self._angles(vertices, target, weighting, weights, rotation)
-        gradient = self.normals_backward(vertices, np.cross(n, torque), weighting, out=out)
-        return ErrorGradient(error, gradient, torque.sum(-2))
+        self,
+        vertices: ArrayLike,
+        target: ArrayLike,
+        weighting: str = "uniform",
+        *,
+        weights: ArrayLike | None = None,
+        rotation: ArrayLike | None = None,
+        out: Floats | None = None,
+    ) -> ErrorGradient:
+        """`normal_error` with its analytic derivatives. ``out`` receives the gradient by the vertices."""
+        call = _Call(vertices, (..., self._n_vertices, 3), weighting)
+        aim = call.target(target, weights, rotation)
+        out = call.output(out)
+        table = call.run(self._fans.error, aim, out).reshape(*call.batch, 4)
+        return ErrorGradient(table[..., 0][()], out, table[..., 1:])
 
     def finite_difference_gradient(
-        self, vertices, modes, target, weighting="uniform", *, weights=None, rotation=None, step=None
-    ):
-        step, v = step or 1e-6, np.asarray(vertices, float)
-        errors = [self._angles(v + step * m, target, weighting, weights, rotation)[0] for m in (0, *modes)]
-        return (np.array(errors[1:]) - errors[0]) / step
+        self,
+        vertices: ArrayLike,
+        modes: ArrayLike,
+        target: ArrayLike,
+        weighting: str = "uniform",
+        *,
+        weights: ArrayLike | None = None,
+        rotation: ArrayLike | None = None,
+        step: float | None = None,
+    ) -> NDArray[np.float64]:
+        """The gradient of one mesh's `normal_error` by a model's coefficients, as Patel and Smith find it.
+
+        Parameters
+        ----------
+        vertices : (vertices, 3)
+        modes : (n, vertices, 3)
+        step : float, optional
+            The default suits modes of one standard deviation: 1e-3 in float32, 1e-7 in float64.
+
+        Returns
+        -------
+        (n,) float64
+            ``(error(vertices + step * mode) - error(vertices)) / step`` for each mode.
+        """
+        call = _Call(vertices, (self._n_vertices, 3), weighting)
+        rows = call.beside("modes", modes, ("modes", self._n_vertices, 3))
+        if step is None:
+            step = 1e-3 if rows.dtype == np.float32 else 1e-7
+        slopes = np.empty(len(rows))
+        call.run(
+            self._fans.differences,
+            call.target(target, weights, rotation),
+            rows,
+            as_number("step", step, 1e-15),
+            slopes,
+        )
+        return slopes
 
 
-def vertex_normals(vertices, triangles, weighting="uniform", *, out=None):
-    vertices = as_floats("vertices", vertices, (..., "vertices", 3))
-    return Topology(triangles, vertices.shape[-2]).vertex_normals(vertices, weighting, out=out)
+class _Call:
+    """The arguments of one kernel call.
+
+    A kernel meets bad values as it reads them. Only then are the arrays searched, to name the culprit.
+    """
+
+    def __init__(self, vertices: ArrayLike, shape: Shape, weighting: str) -> None:
+        self.vertices = as_floats("vertices", vertices, shape, scan=False)
+        self.batch = self.vertices.shape[:-2]
+        self.weighting = _code(weighting)
+        self.inputs = {"vertices": self.vertices}
+
+    def beside(self, name: str, value: ArrayLike, item: Shape, dtype: DTypeLike | None = None) -> Floats:
+        """One item that the batch shares, or one for each mesh."""
+        array = as_array(name, value, (..., *item))
+        if array.shape[: -len(item)] not in ((), self.batch):
+            as_array(name, array, (*self.batch, *item))
+        dtype = dtype or self.vertices.dtype
+        if array.dtype != dtype:
+            require_finite(name, array, allow_nan=True)
+        self.inputs[name] = well_laid_out(array, dtype)
+        return self.inputs[name]
+
+    def target(
+        self, target: ArrayLike, weights: ArrayLike | None, rotation: ArrayLike | None
+    ) -> tuple[Floats, Floats | None, Floats | None]:
+        count = self.vertices.shape[-2]
+        return (
+            self.beside("target", target, (count, 3)),
+            None if weights is None else self.beside("weights", weights, (count,)),
+            None if rotation is None else self.beside("rotation", rotation, (3, 3), np.float64),
+        )
+
+    def output(self, out: Floats | None, shape: tuple[int, ...] | None = None) -> Floats:
+        return as_output(out, shape or self.vertices.shape, self.vertices.dtype, *self.inputs.values())
+
+    def run(self, kernel: Callable[..., Result], *arguments: Any) -> Result:
+        try:
+            return kernel(self.vertices, self.weighting, *arguments)
+        except ValueError:
+            raise self._complaint() from None
+
+    def _complaint(self) -> ValueError:
+        inputs = dict(self.inputs)
+        if (weights := inputs.get("weights")) is not None:
+            if (weights < 0).any():
+                return ValueError(f"weights must not be negative, but one is {weights[weights < 0][0]}")
+            inputs["target"] = np.where(weights[..., None] == 0, 0, inputs["target"])
+        try:
+            for name, array in inputs.items():
+                require_finite(name, array)
+        except ValueError as error:
+            return error
+        return ValueError(
+            f"the result overflows {self.vertices.dtype}: {' and '.join(inputs)} differ too much in scale"
+        )
+
+
+def _code(weighting: str) -> int:
+    return WEIGHTINGS.index(as_choice("weighting", weighting, WEIGHTINGS))
+
+
+def _within_limit(triangles: ArrayLike) -> NDArray[Any]:
+    array = as_array("triangles", triangles, ("triangles", 3))
+    as_count("the number of triangles", len(array), 0, MAX_TRIANGLES)
+    return array

@@ -1,0 +1,23 @@
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._checks import Floats, Indices
+
+# Normals, weights and rotation.
+_Target: TypeAlias = tuple[Floats, Floats | None, Floats | None]
+
+def once(vertices: Floats, triangles: NDArray[Any], count: int, weighting: int, out: Floats) -> None: ...
+
+class Fans:
+    def __init__(self, triangles: Indices, count: int) -> None: ...
+    def forward(self, vertices: Floats, weighting: int, out: Floats) -> None: ...
+    def backward(self, vertices: Floats, weighting: int, cotangents: Floats, out: Floats) -> None: ...
+    def derivatives(self, vertices: Floats, weighting: int, directions: Floats, out: Floats) -> None: ...
+    def error(
+        self, vertices: Floats, weighting: int, target: _Target, out: Floats | None
+    ) -> NDArray[np.float64]: ...
+    def differences(
+        self, vertices: Floats, weighting: int, target: _Target, modes: Floats, step: float, out: Floats
+    ) -> None: ...

@@ -1,0 +1,139 @@
+#include "normals/fans.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "normals/lanes.hpp"
+#include "support/parallel.hpp"
+
+namespace facefold::normals {
+namespace {
+
+using Index = std::uint32_t;
+
+// A triangle's far edge, seen from one of its vertices.
+struct Link {
+    Index from, to;
+    auto operator<=>(const Link&) const = default;
+};
+
+// The links of every vertex, vertex by vertex.
+class Links {
+  public:
+    Links(std::vector<Index> corners, std::size_t vertex_count)
+        : starts_(vertex_count + 1), links_(corners.size()) {
+        for (const Index vertex : corners) {
+            if (vertex >= vertex_count) throw std::out_of_range("a triangle's index is out of range");
+            ++starts_[vertex];
+        }
+        std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+        for (std::size_t at = 0; at < corners.size(); at += 3) {
+            const Index a = corners[at], b = corners[at + 1], c = corners[at + 2];
+            links_[--starts_[a]] = {b, c};
+            links_[--starts_[b]] = {c, a};
+            links_[--starts_[c]] = {a, b};
+        }
+    }
+
+    std::span<Link> of(Index vertex) {
+        return {links_.data() + starts_[vertex], links_.data() + starts_[vertex + 1]};
+    }
+
+  private:
+    std::vector<Index> starts_;
+    std::vector<Link> links_;
+};
+
+// Chains each vertex's links end to end, in n log n time however many share an edge.
+class Rings {
+  public:
+    struct Ring {
+        Index vertex, start, length;
+    };
+
+    Ring add(Index vertex, std::span<Link> links) {
+        const auto start = static_cast<Index>(neighbors_.size());
+        connect(links);
+        // Open chains are taken from their first link, so that they come out whole.
+        for (const bool from_first : {true, false})
+            for (Index link = 0; link < links.size(); ++link)
+                if (!(from_first && marks_[link].is_successor)) follow(vertex, links, link);
+        // One closed chain needs neither its break nor its start again.
+        if (neighbors_.size() - start == links.size() + 2 && neighbors_[start] == neighbors_.end()[-2])
+            neighbors_.resize(neighbors_.size() - 2);
+        return {vertex, start, static_cast<Index>(neighbors_.size() - start)};
+    }
+
+    // Past its end a ring stays at its first neighbour.
+    Index neighbor(const Ring& ring, Index step) const {
+        return ring.length ? neighbors_[ring.start + (step < ring.length ? step : 0)] : ring.vertex;
+    }
+
+  private:
+    struct Mark {
+        Index successor = 0;  // the first link that starts where this one ends, or the count of links
+        bool taken = false;
+        bool is_successor = false;
+    };
+
+    void connect(std::span<Link> links) {
+        std::sort(links.begin(), links.end());
+        marks_.assign(links.size() + 1, {});
+        for (std::size_t link = 0; link < links.size(); ++link) {
+            const auto next = std::ranges::lower_bound(links, links[link].to, {}, &Link::from);
+            const bool joins = next != links.end() && next->from == links[link].to;
+            marks_[link].successor = static_cast<Index>(joins ? next - links.begin() : links.size());
+            marks_[marks_[link].successor].is_successor = true;
+        }
+    }
+
+    void follow(Index vertex, std::span<const Link> links, Index link) {
+        if (marks_[link].taken) return;
+        neighbors_.push_back(links[link].from);
+        for (; link < links.size() && !marks_[link].taken; link = marks_[link].successor) {
+            marks_[link].taken = true;
+            neighbors_.push_back(links[link].to);
+        }
+        neighbors_.push_back(vertex);
+    }
+
+    std::vector<Mark> marks_;
+    std::vector<Index> neighbors_;
+};
+
+Window make_window(Links& links, Index begin, Index end, Index last_vertex) {
+    constexpr std::size_t width = lane_count<float>;
+    Rings rings;
+    std::vector<Rings::Ring> order((width - (end - begin) % width) % width, {begin, 0, 0});
+    for (Index vertex = begin; vertex < end; ++vertex) order.push_back(rings.add(vertex, links.of(vertex)));
+    std::ranges::stable_sort(order, {}, &Rings::Ring::length);
+
+    Window window;
+    for (std::size_t first = 0; first < order.size(); first += width) {
+        const auto members = std::span(order).subspan(first, width);
+        Group& group = window.groups.emplace_back(
+            Group{window.offsets.size(), std::max(members.back().length, 1u), false});
+        const auto append = [&](Index vertex) {
+            window.offsets.push_back(3 * vertex);
+            group.has_last_vertex |= vertex == last_vertex;
+        };
+        for (const auto& ring : members) append(ring.vertex);
+        for (Index step = 0; step < group.steps; ++step)
+            for (const auto& ring : members) append(rings.neighbor(ring, step));
+    }
+    window.offsets.shrink_to_fit();
+    return window;
+}
+
+}  // namespace
+
+Fans::Fans(std::span<const std::int32_t> triangles, std::size_t vertex_count)
+    : vertex_count_(vertex_count), windows_(chunk_count(vertex_count, Window::capacity)) {
+    Links links({triangles.begin(), triangles.end()}, vertex_count);
+    parallel_for(vertex_count, Window::capacity, [&](std::size_t begin, std::size_t end) {
+        windows_[begin / Window::capacity] =
+            make_window(links, Index(begin), Index(end), Index(vertex_count - 1));
+    });
+}
+
+}  // namespace facefold::normals

@@ -1,0 +1,79 @@
+#include "normals/normals.hpp"
+
+#include "normals/passes.hpp"
+
+namespace facefold::normals {
+namespace {
+
+// The rate of change of each vertex's sum of triangle normals.
+template <Weighting weighting, typename T>
+[[gnu::flatten]] Vector<T> sum_rate(const Fan& fan, const T* points, const T* direction) {
+    struct Edge {
+        Vector<T> value, rate;
+    };
+    const auto values = spokes(fan, points), rates = spokes(fan, direction);
+    auto sum = Vector<T>::zero();
+    for_each_corner(
+        fan, [&](Rows rows) { return Edge{values(rows), rates(rows)}; },
+        [&](const Edge& a, const Edge& b) {
+            sum = sum + corner_rate<weighting, T>({a.value, b.value}, a.rate, b.rate);
+        });
+    return sum;
+}
+
+}  // namespace
+
+template <typename T>
+void vertex_normals(const Mesh<T>& mesh, std::span<T> normals) {
+    const Passes<T> passes(mesh);
+    for_each_window(mesh.fans, 1, [&](const Window& window, std::size_t) {
+        const auto found = passes.forward(window);
+        for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
+            scatter(found[number].unit, normals.data(), fan.centers);
+        });
+    });
+}
+
+template <typename T>
+void normal_derivatives(const Mesh<T>& mesh, std::span<const T> directions, std::span<T> rates) {
+    const Passes<T> passes(mesh);
+    const std::size_t size = mesh.vertices.size();
+    for_each_window(mesh.fans, 1 + directions.size() / size, [&](const Window& window, std::size_t) {
+        const auto found = passes.forward(window);
+        for (std::size_t start = 0; start < directions.size(); start += size) {
+            for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
+                const auto sum = with_constant(mesh.weighting, [&](auto constant) {
+                    return sum_rate<constant()>(fan, passes.points().data(), &directions[start]);
+                });
+                const auto& [unit, inverse_length] = found[number];
+                const auto rate = reject(sum, unit) * inverse_length * passes.points().scale();
+                require_finite(rate);
+                scatter(rate, &rates[start], fan.centers);
+            });
+        }
+    });
+}
+
+template <typename T>
+void normals_backward(const Mesh<T>& mesh, std::span<const T> cotangents, std::span<T> gradient) {
+    const Passes<T> passes(mesh);
+    const auto pulls = std::make_unique_for_overwrite<T[]>(gradient.size());
+    for_each_window(mesh.fans, 1, [&](const Window& window, std::size_t) {
+        const auto found = passes.forward(window);
+        for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
+            const auto& [unit, inverse_length] = found[number];
+            scatter(reject(gather(cotangents.data(), fan.centers), unit) * inverse_length, pulls.get(),
+                    fan.centers);
+        });
+    });
+    passes.backward(pulls.get(), gradient);
+}
+
+template void vertex_normals(const Mesh<float>&, std::span<float>);
+template void vertex_normals(const Mesh<double>&, std::span<double>);
+template void normal_derivatives(const Mesh<float>&, std::span<const float>, std::span<float>);
+template void normal_derivatives(const Mesh<double>&, std::span<const double>, std::span<double>);
+template void normals_backward(const Mesh<float>&, std::span<const float>, std::span<float>);
+template void normals_backward(const Mesh<double>&, std::span<const double>, std::span<double>);
+
+}  // namespace facefold::normals

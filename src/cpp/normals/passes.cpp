@@ -1,0 +1,48 @@
+#include "normals/passes.hpp"
+
+namespace facefold::normals {
+namespace {
+
+template <Weighting weighting, typename T>
+[[gnu::flatten]] void pull_back(const Window& window, const Points<T>& points, const T* pulls, T* gradient) {
+    struct Neighbor {
+        Vector<T> edge, pull;
+    };
+    for_each_fan<T>(window, [&](const Fan& fan, std::size_t) {
+        const auto edges = spokes(fan, points.data());
+        const auto own = gather(pulls, fan.centers);
+        auto sum = Vector<T>::zero();
+        for_each_corner(
+            fan, [&](Rows rows) { return Neighbor{edges(rows), gather(pulls, rows)}; },
+            [&](const Neighbor& a, const Neighbor& b) {
+                sum = sum + corner_gradient<weighting, T>({a.edge, b.edge}, {own, a.pull, b.pull});
+            });
+        sum = sum * points.scale();
+        require_finite(sum);
+        scatter(sum, gradient, fan.centers);
+    });
+}
+
+}  // namespace
+
+template <typename T>
+PerFan<Normal<T>, T> Passes<T>::forward(const Window& window) const {
+    PerFan<Normal<T>, T> normals;
+    find_normals<T>(
+        window, mesh_.weighting, [data = points_.data()](const Fan& fan) { return spokes(fan, data); },
+        normals);
+    return normals;
+}
+
+template <typename T>
+void Passes<T>::backward(const T* pulls, std::span<T> gradient) const {
+    for_each_window(mesh_.fans, 2, [&](const Window& window, std::size_t) {
+        with_constant(mesh_.weighting,
+                      [&](auto constant) { pull_back<constant()>(window, points_, pulls, gradient.data()); });
+    });
+}
+
+template class Passes<float>;
+template class Passes<double>;
+
+}  // namespace facefold::normals

@@ -1,0 +1,30 @@
+// Vertices at a scale where the squares of triangles' areas neither overflow nor vanish.
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace facefold::normals {
+
+// The largest value that any input may hold: MAX_MAGNITUDE in _checks.py.
+inline constexpr double max_magnitude = 1e15;
+
+template <typename T>
+class Points {
+  public:
+    // Throws std::domain_error for a coordinate that is not finite or is past max_magnitude. A mesh
+    // that reaches 0.001 to 10^8 units from the origin is used where it lies. Any other is copied,
+    // times a power of two, which changes no normal.
+    explicit Points(std::span<const T> vertices);
+    Points(const Points&) = delete;
+
+    const T* data() const { return data_; }
+    T scale() const { return scale_; }
+
+  private:
+    const T* data_;
+    T scale_ = 1;
+    std::vector<T> scaled_;
+};
+
+}  // namespace facefold::normals
