@@ -4,6 +4,7 @@ COUNT = 68
 JAW = range(17)
 CHIN = 8
 OUTER_EYE_CORNERS = (36, 45)
+EYES = (slice(36, 42), slice(42, 48))
 
 # fmt: off
 # Each landmark's counterpart on the other side of the face.

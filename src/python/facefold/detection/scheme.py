@@ -1,0 +1,59 @@
+"""The face mesh's scheme of landmarks, and the iBUG points in it."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import ibug
+from .._checks import Floats, as_floats
+
+# With the irises, and without.
+MESH_COUNTS = (478, 468)
+
+# fmt: off
+# Each iBUG point is a point of the mesh, or halfway between two.
+_IBUG = np.array([np.broadcast_to(point, 2) for point in (
+    127, (234, 93), (93, 132), (132, 58), (58, 172), 136, 149, (176, 148), 152,          # jaw
+    (400, 377), 378, 365, (288, 397), (361, 288), (323, 361), (454, 323), 356,
+    70, 63, 105, 66, 107, 336, 296, 334, 293, 300,                                       # brows
+    168, (6, 197), (195, 5), 4, 98, 97, 2, 326, 327,                                     # nose
+    33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380,                           # eyes
+    61, (40, 39), 37, 0, 267, (269, 270), 291, (321, 405), 314, 17, 84, (181, 91),       # the lips' border
+    78, 82, 13, 312, 308, 317, 14, 87,                                                   # their inner edges
+)])
+# The part of the nose that can stand out beyond the cheek.
+_NOSE = (
+    1, 3, 4, 5, 19, 20, 44, 45, 51, 79, 94, 115, 125, 131, 134, 141, 195, 197, 218, 220, 236, 237, 238, 239,
+    241, 242, 248, 250, 274, 275, 281, 309, 344, 354, 360, 363, 370, 438, 440, 456, 457, 458, 459, 461, 462,
+)
+# fmt: on
+
+
+def to_ibug(points: ArrayLike) -> Floats:
+    """The 68 iBUG points (68, 2) of a face mesh's points (478, 2), or of its older form's 468.
+
+    The mesh's jaw goes on behind the far cheek. iBUG's follows the visible outline, so it is moved there.
+    """
+    mesh = as_floats("points", points, (MESH_COUNTS, 2))
+    chosen: Floats = mesh[_IBUG].mean(axis=1)
+    left, right = chosen[list(ibug.OUTER_EYE_CORNERS)]
+    if not (left != right).any():
+        raise ValueError("points has both eyes in one place; the points of a face are needed")
+    edges = _hull_edges(np.delete(mesh, _NOSE, axis=0))
+    for side, outwards in (
+        (slice(ibug.CHIN), left - right),
+        (slice(ibug.CHIN + 1, len(ibug.JAW)), right - left),
+    ):
+        ahead = edges[edges[:, :2] @ outwards > 0]
+        steps = -(chosen[side] @ ahead[:, :2].T + ahead[:, 2]) / (ahead[:, :2] @ outwards)
+        chosen[side] += steps.min(axis=1, keepdims=True) * outwards
+    return chosen
+
+
+def _hull_edges(points: Floats) -> Floats:
+    """Rows (a, b, c) such that a x + b y + c is at most 0 inside the points' convex hull."""
+    from scipy.spatial import ConvexHull, QhullError
+
+    try:
+        return ConvexHull(points).equations
+    except QhullError:
+        raise ValueError("points all lie on one line; the points of a face are needed") from None
