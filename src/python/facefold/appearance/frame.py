@@ -24,7 +24,7 @@ from ..alignment import Similarity, align_all, fit_similarity, size_of
 from ..io.archive import Record
 from ..pixels import as_picture, color_channels, from_working
 from ..view import View
-from ..warping import PiecewiseAffine
+from ..warping import PiecewiseAffine, triangulate
 from .landmark_checks import as_landmarks, require_on_image
 from .resampling import reduced
 
@@ -54,9 +54,7 @@ class ReferenceFrame:
     def __init__(self, landmarks: ArrayLike, triangles: ArrayLike | None = None) -> None:
         self.landmarks = frozen(as_landmarks("landmarks", landmarks))
         if triangles is None:
-            from scipy.spatial import Delaunay
-
-            triangles = Delaunay(self.landmarks).simplices
+            triangles = triangulate(self.landmarks)
         self.triangles: Indices = frozen(as_triangles(triangles, len(self.landmarks)))
         width, height = (int(np.ceil(edge)) + _BORDER + 1 for edge in self.landmarks.max(axis=0))
         self.shape = as_image_shape((height, width), "the reference frame")
@@ -95,7 +93,7 @@ class ReferenceFrame:
         shrink = size_of(points) / size_of(self.landmarks)
         pixels, points = reduced(photograph, points, shrink, channels or color_channels(photograph))
         require_finite("the face in image", pixels)
-        return self.gather(self._warp(pixels, points))
+        return self.gather(self._warp(pixels, points, border="edge"))
 
     def gather(self, picture: Image) -> Image:
         """The texture in a picture (height, width, channels) of the frame."""

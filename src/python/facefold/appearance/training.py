@@ -15,7 +15,6 @@ from .landmark_checks import as_landmarks, require_one_scheme
 
 Sources: TypeAlias = Iterable[ArrayLike | PathLike]
 
-_LARGEST_DEFAULT_SIZE = 256
 # The default size keeps all the colour textures within about this much memory.
 _TEXTURE_BYTES = 1 << 29
 # A face's mean level is under 1 in the working form, and over this if its floats run to 255.
@@ -64,11 +63,11 @@ def read_images(images: Sources, count: int) -> Iterator[tuple[str, Image]]:
         raise ValueError(f"images has {found} photographs, but landmarks has {count}")
 
 
-def default_size(shapes: Floats) -> int:
+def default_size(shapes: Floats, largest: int = 256) -> int:
     """The size of the faces in their photographs, within what memory allows."""
     affordable = np.sqrt(_TEXTURE_BYTES / (len(shapes) * 3 * np.float32().nbytes))
     typical = np.median(np.ptp(shapes, axis=1).max(axis=1))
-    return max(round(min(typical, affordable, _LARGEST_DEFAULT_SIZE)), MIN_SIZE)
+    return max(round(min(typical, affordable, largest)), MIN_SIZE)
 
 
 def require_same_range(name: str, level: float, others: str, their_level: float) -> None:
