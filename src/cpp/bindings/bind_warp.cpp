@@ -1,7 +1,81 @@
-#include "bindings/arrays.hpp"
+#include <pybind11/stl.h>
+
+#include <optional>
+
+#include "bindings/raster_arrays.hpp"
+#include "raster/warp.hpp"
 
 namespace facefold {
+namespace {
 
-void bind_warp(py::module_) {}
+using namespace raster;
+
+Coverage cover(const Array<double>& points, const Array<std::int32_t>& triangles, int height, int width) {
+    const auto coordinates = input(points, {any_length, 2});
+    const auto corners = input(triangles, {any_length, 3});
+    const Size size = checked_size(height, width);
+    const py::gil_scoped_release released;
+    return {coordinates, corners, size};
+}
+
+void label(const Coverage& coverage, Array<std::int32_t>& out) {
+    const auto labels = output(out, {coverage.size().height, coverage.size().width});
+    const py::gil_scoped_release released;
+    coverage.label(labels);
+}
+
+template <typename Pixel>
+bool warp_batch(const Coverage& coverage, const Array<Pixel>& images, const Array<double>& sources,
+                Sampling sampling, Array<Pixel>& out, std::optional<Array<bool>>& masks) {
+    const auto image = image_view(images, 4);
+    const py::ssize_t count = images.shape(0), height = coverage.size().height, width = coverage.size().width;
+    const WarpBatch<Pixel> batch{static_cast<std::size_t>(count), image,
+                                 input(sources, {count, std::ssize(coverage.points()), 2}).data(),
+                                 output(out, {count, height, width, image.channels}).data(),
+                                 masks ? output(*masks, {count, height, width}).data() : nullptr};
+    const py::gil_scoped_release released;
+    return warp(coverage, batch, sampling);
+}
+
+template <typename Pixel, typename Real>
+bool remap_image(const Array<Pixel>& pixels, const Array<Real>& positions, Sampling sampling,
+                 Array<Pixel>& out) {
+    const auto image = image_view(pixels);
+    const auto pairs = input(positions, {any_length, 2});
+    Pixel* values = output(out, {positions.shape(0), image.channels}).data();
+    const py::gil_scoped_release released;
+    return remap(image, pairs, sampling, values);
+}
+
+template <typename Pixel>
+void bind_pixel_type(py::module_& module) {
+    module.def("warp", &warp_batch<Pixel>, py::arg("coverage"), py::arg("images").noconvert(),
+               py::arg("sources").noconvert(), py::arg("sampling"), py::arg("out").noconvert(),
+               py::arg("masks").noconvert());
+    const auto bind_remap = [&](auto function) {
+        module.def("remap", function, py::arg("image").noconvert(), py::arg("positions").noconvert(),
+                   py::arg("sampling"), py::arg("out").noconvert());
+    };
+    bind_remap(&remap_image<Pixel, float>);
+    bind_remap(&remap_image<Pixel, double>);
+}
+
+}  // namespace
+
+void bind_warp(py::module_ module) {
+    py::class_<Sampling>(module, "Sampling", py::module_local())
+        .def(py::init([](int interpolation, int border) {
+            return Sampling{static_cast<Interpolation>(std::clamp(interpolation, 0, 2)),
+                            border ? Border::edge : Border::zero};
+        }));
+    py::class_<Coverage>(module, "Coverage", py::module_local())
+        .def(py::init(&cover), py::arg("points").noconvert(), py::arg("triangles").noconvert(),
+             py::arg("height"), py::arg("width"))
+        .def("label", &label, py::arg("out").noconvert());
+    bind_pixel_type<std::uint8_t>(module);
+    bind_pixel_type<float>(module);
+    bind_pixel_type<double>(module);
+    bind_pixel_type<std::uint16_t>(module);
+}
 
 }  // namespace facefold

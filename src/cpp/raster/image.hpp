@@ -1,0 +1,32 @@
+// Images as the raster kernels see them.
+#pragma once
+
+#include <cstddef>
+
+namespace facefold::raster {
+
+struct Size {
+    int height, width;
+
+    std::size_t area() const { return static_cast<std::size_t>(height) * static_cast<std::size_t>(width); }
+};
+
+// Row-major, with 1 to 4 interleaved channels.
+template <typename Pixel>
+struct ImageView {
+    const Pixel* pixels;
+    Size size;
+    int channels;
+};
+
+enum class Interpolation { nearest, bilinear, bicubic };
+
+// What lies beyond an image: zeros, or its outermost pixels repeated.
+enum class Border { zero, edge };
+
+struct Sampling {
+    Interpolation interpolation;
+    Border border;
+};
+
+}  // namespace facefold::raster

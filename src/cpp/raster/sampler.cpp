@@ -1,0 +1,271 @@
+#include "raster/sampler.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "raster/lanes.hpp"
+
+namespace facefold::raster {
+namespace {
+
+// NaN gives `low`.
+template <typename Real>
+Real clamped(Real value, Real low, Real high) {
+    value = value > low ? value : low;
+    return value < high ? value : high;
+}
+
+template <int taps, typename Real>
+XSIMD_INLINE std::array<Batch<Real>, taps> tap_weights(Batch<Real> t) {
+    const Batch<Real> rest = Real(1) - t;
+    if constexpr (taps == 2) {
+        return {rest, t};
+    } else {
+        // Keys' cubic with a = -1/2 (Catmull-Rom), the only one that reproduces quadratics.
+        const Batch<Real> bend = Real(-0.5) * t * rest;
+        return {bend * rest, rest + bend * (Real(3) * t - Real(2)), t + bend * (Real(1) - Real(3) * t),
+                bend * t};
+    }
+}
+
+// `count` consecutive values from each lane's address.
+template <typename Pixel, std::size_t count, typename Address>
+XSIMD_INLINE auto gather_values(const Address& address) {
+    using Value = typename Sampler<Pixel>::Value;
+    constexpr std::size_t per_word = sizeof(Value) / sizeof(Pixel), per_record = 4 * per_word;
+    std::array<Batch<Value>, count> values;
+    unrolled<(count + per_record - 1) / per_record>([&](auto record) {
+        constexpr std::size_t first = record * per_record, here = std::min(per_record, count - first);
+        const auto words = gather_records<Value, (here + per_word - 1) / per_word>(
+            [&](std::size_t lane) { return address(lane) + first; });
+        unrolled<here>([&](auto index) {
+            if constexpr (per_word == 1) {
+                values[first + index] = words[index];
+            } else {
+                constexpr int place = index % per_word;
+                auto bits = xsimd::bitwise_cast<std::uint32_t>(words[index / per_word]);
+                if constexpr (place > 0) bits >>= 8 * sizeof(Pixel) * place;
+                if constexpr (place < per_word - 1)
+                    bits &= Batch<std::uint32_t>(std::numeric_limits<Pixel>::max());
+                values[first + index] = xsimd::to_float(xsimd::bitwise_cast<std::int32_t>(bits));
+            }
+        });
+    });
+    return values;
+}
+
+// Interpolation over `taps` by `taps` pixels.
+template <typename Pixel, int channels, int taps>
+class Filter {
+    using Position = typename Sampler<Pixel>::Position;
+    using Value = typename Sampler<Pixel>::Value;
+    using Points = typename Sampler<Pixel>::Points;
+    using Offset = xsimd::as_integer_t<Value>;
+    using Lanes = Batch<Value>;
+    static constexpr int lanes = Lanes::size;
+    // Taps before the pixel at or left of the position, and values that a gather may read past its last.
+    static constexpr int lead = (taps - 1) / 2, overrun = 16 / sizeof(Pixel);
+    static constexpr Position rounding = taps == 1 ? Position(0.5) : Position(0);
+
+    struct Footprints {
+        alignas(64) Offset offsets[block_size];  // of the first tap; negative unless all can be read in place
+        alignas(64) Value across[block_size], down[block_size];
+    };
+
+  public:
+    Filter(const ImageView<Pixel>& image, Border border)
+        : pixels_(image.pixels), width_(image.size.width), height_(image.size.height), border_(border) {}
+
+    void read(Points points, Planes<Value>& values) const {
+        Footprints footprints;
+        locate(points, footprints);
+        for (int at = 0; at < points.count; at += lanes) {
+            const Offset* offsets = footprints.offsets + at;
+            if (any(Batch<Offset>::load_aligned(offsets) < Offset(0))) [[unlikely]]
+                read_near_border(points, at, footprints, values);
+            else
+                blend({pixels_, width_ * channels, offsets}, footprints, at, values);
+        }
+    }
+
+  private:
+    struct Patches {
+        const Pixel* pixels;
+        int stride;
+        const Offset* offsets;
+    };
+
+    // A plain loop, since it mixes types of several widths. Compilers vectorise it.
+    void locate(Points points, Footprints& __restrict footprints) const {
+        const int width = width_, height = height_, count = (points.count + block_slack - 1) & -block_slack;
+        const int last_offset = (width * (height - taps + 1) - taps) * channels - overrun;
+        const auto right = static_cast<Position>(width), bottom = static_cast<Position>(height);
+        for (int i = 0; i < count; ++i) {
+            const Position x = clamped<Position>(points.x[i] + rounding, -1, right);
+            const Position y = clamped<Position>(points.y[i] + rounding, -1, bottom);
+            const Position left = std::floor(x), top = std::floor(y);
+            const int column = static_cast<int>(left) - lead, row = static_cast<int>(top) - lead;
+            const int offset = (row * width + column) * channels;
+            footprints.offsets[i] =
+                offset | ((column | row | (width - taps - column) | (last_offset - offset)) >> 31);
+            footprints.across[i] = static_cast<Value>(x - left);
+            footprints.down[i] = static_cast<Value>(y - top);
+        }
+    }
+
+    static XSIMD_INLINE void blend(Patches patches, const Footprints& footprints, int at,
+                                   Planes<Value>& values) {
+        const auto row_of = [&](std::size_t row) {
+            const Pixel* start = patches.pixels + row * patches.stride;
+            return gather_values<Pixel, taps * channels>(
+                [&](std::size_t lane) { return start + patches.offsets[lane]; });
+        };
+        std::array<Lanes, channels> sums;
+        if constexpr (taps == 1) {
+            sums = row_of(0);
+        } else {
+            const auto across = tap_weights<taps>(Lanes::load_aligned(footprints.across + at));
+            const auto down = tap_weights<taps>(Lanes::load_aligned(footprints.down + at));
+            unrolled<taps>([&](auto row) {
+                const auto found = row_of(row);
+                unrolled<channels>([&](auto channel) {
+                    Lanes sum = across[0] * found[channel];
+                    for (int tap = 1; tap < taps; ++tap)
+                        sum = fma(across[tap], found[tap * channels + channel], sum);
+                    sums[channel] = row == 0 ? down[0] * sum : fma(down[row], sum, sums[channel]);
+                });
+            });
+        }
+        unrolled<channels>([&](auto channel) { sums[channel].store_aligned(values.channel[channel] + at); });
+    }
+
+    // Copies each lane's taps, with the image's edge repeated, and blends the copies.
+    void read_near_border(Points points, int at, Footprints& footprints, Planes<Value>& values) const {
+        constexpr int patch_size = taps * taps * channels;
+        Pixel copies[lanes * patch_size + overrun] = {};
+        Offset offsets[lanes];
+        alignas(64) Value shares[lanes] = {};
+        for (int lane = 0; lane < lanes; ++lane) {
+            offsets[lane] = lane * patch_size;
+            if (at + lane >= points.count) continue;
+            const Position x = points.x[at + lane], y = points.y[at + lane];
+            shares[lane] = border_ == Border::edge ? 1 : share_inside(x, width_) * share_inside(y, height_);
+            if (shares[lane] == 0) continue;
+            const int column = first_tap(x, width_, footprints.across[at + lane]);
+            const int row = first_tap(y, height_, footprints.down[at + lane]);
+            for (int tap = 0; tap < taps * taps; ++tap) {
+                const int pixel = std::clamp(row + tap / taps, 0, height_ - 1) * width_ +
+                                  std::clamp(column + tap % taps, 0, width_ - 1);
+                std::memcpy(copies + offsets[lane] + tap * channels, pixels_ + pixel * channels,
+                            channels * sizeof(Pixel));
+            }
+        }
+        blend({copies, taps * channels, offsets}, footprints, at, values);
+        for (int channel = 0; channel < channels; ++channel) {
+            Value* blended = values.channel[channel] + at;
+            (Lanes::load_aligned(blended) * Lanes::load_aligned(shares)).store_aligned(blended);
+        }
+    }
+
+    static int first_tap(Position position, int length, Value& fraction) {
+        position = clamped<Position>(position + rounding, 0, static_cast<Position>(length - 1));
+        const int whole = static_cast<int>(position);
+        fraction = static_cast<Value>(position - static_cast<Position>(whole));
+        return whole - lead;
+    }
+
+    // The image fades to zero over the pixel beyond its last, as if it were padded with zeros.
+    static Value share_inside(Position position, int length) {
+        if constexpr (taps == 1)
+            return position + rounding >= 0 && position + rounding < static_cast<Position>(length);
+        return static_cast<Value>(
+            clamped<Position>(std::min(position + 1, static_cast<Position>(length) - position), 0, 1));
+    }
+
+    const Pixel* const pixels_;
+    const int width_, height_;
+    const Border border_;
+};
+
+template <typename Pixel, int channels, typename Value>
+bool interleave(const Planes<Value>& values, int count, Pixel* pixels) {
+    // Whole vectors go to a buffer, since a scalar tail would cost more than the copy.
+    constexpr int step = Batch<Pixel>::size;
+    alignas(64) Pixel buffer[block_size * channels];
+    const int padded = (count + step - 1) & -step;
+    for (int i = 0; i < padded; ++i) {
+        for (int channel = 0; channel < channels; ++channel) {
+            const Value value = values.channel[channel][i];
+            if constexpr (std::is_integral_v<Pixel>)
+                buffer[i * channels + channel] = static_cast<Pixel>(std::clamp<int>(
+                    static_cast<int>(value + Value(0.5)), 0, std::numeric_limits<Pixel>::max()));
+            else
+                buffer[i * channels + channel] = value;
+        }
+    }
+    std::memcpy(pixels, buffer, sizeof(Pixel) * channels * count);
+    int faults = 0;
+    if constexpr (!std::is_integral_v<Pixel>)
+        for (int i = 0; i < count * channels; ++i)
+            faults |= !(std::abs(buffer[i]) <= std::numeric_limits<Pixel>::max());
+    return !faults;
+}
+
+template <typename Body>
+auto with_constant_channels(int channels, const Body& body) {
+    switch (channels) {
+        case 1:
+            return body(std::integral_constant<int, 1>{});
+        case 2:
+            return body(std::integral_constant<int, 2>{});
+        case 3:
+            return body(std::integral_constant<int, 3>{});
+        default:
+            return body(std::integral_constant<int, 4>{});
+    }
+}
+
+}  // namespace
+
+template <typename Pixel>
+void Sampler<Pixel>::read(Points points, Planes<Value>& values) const {
+    with_constant_channels(image_.channels, [&](auto channels) {
+        switch (sampling_.interpolation) {
+            case Interpolation::nearest:
+                return Filter<Pixel, channels, 1>(image_, sampling_.border).read(points, values);
+            case Interpolation::bilinear:
+                return Filter<Pixel, channels, 2>(image_, sampling_.border).read(points, values);
+            case Interpolation::bicubic:
+                return Filter<Pixel, channels, 4>(image_, sampling_.border).read(points, values);
+        }
+    });
+}
+
+template <typename Pixel>
+bool Sampler<Pixel>::write(Points points, Pixel* pixels) const {
+    Planes<Value> values;
+    read(points, values);
+    return with_constant_channels(image_.channels, [&](auto channels) {
+        return interleave<Pixel, channels>(values, points.count, pixels);
+    });
+}
+
+template <typename Pixel>
+void Sampler<Pixel>::mark_inside(Points points, bool* inside) const {
+    const Position margin =
+        sampling_.interpolation == Interpolation::nearest ? Position(0.5) : Position(1e-3);
+    const Position right = static_cast<Position>(image_.size.width - 1) + margin;
+    const Position bottom = static_cast<Position>(image_.size.height - 1) + margin;
+    for (int i = 0; i < points.count; ++i)
+        inside[i] = (points.x[i] >= -margin) & (points.x[i] < right) & (points.y[i] >= -margin) &
+                    (points.y[i] < bottom);
+}
+
+template class Sampler<std::uint8_t>;
+template class Sampler<std::uint16_t>;
+template class Sampler<float>;
+template class Sampler<double>;
+
+}  // namespace facefold::raster

@@ -1,0 +1,48 @@
+// Reads an image between its pixels. It serves the warp, the dense remap and the renderer's textures.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "raster/image.hpp"
+
+namespace facefold::raster {
+
+// The most positions that are sampled at once, and the room that vector code needs after the last.
+inline constexpr int block_size = 256, block_slack = 16;
+
+template <typename Real>
+struct Planes {
+    alignas(64) Real channel[4][block_size];
+};
+
+template <typename Pixel>
+class Sampler {
+  public:
+    // float32 places a point to 1e-4 of a pixel in a large image, which only 8-bit values cannot tell.
+    using Position = std::conditional_t<sizeof(Pixel) == 1, float, double>;
+    using Value = std::conditional_t<sizeof(Pixel) == 8, double, float>;
+
+    // Up to `block_size` points. Both arrays must hold positions for `block_slack` more.
+    struct Points {
+        const Position *x, *y;
+        int count;
+    };
+
+    Sampler(const ImageView<Pixel>& image, Sampling sampling) : image_(image), sampling_(sampling) {}
+
+    // The values as they are interpolated, in the image's own range.
+    void read(Points points, Planes<Value>& values) const;
+
+    // The values as pixels, rounded and clipped. False if one is not finite.
+    bool write(Points points, Pixel* pixels) const;
+
+    // Whether each point lies inside the image.
+    void mark_inside(Points points, bool* inside) const;
+
+  private:
+    ImageView<Pixel> image_;
+    Sampling sampling_;
+};
+
+}  // namespace facefold::raster

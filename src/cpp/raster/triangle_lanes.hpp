@@ -1,0 +1,95 @@
+// The rows of several triangles, one triangle in each vector lane.
+#pragma once
+
+#include "raster/lanes.hpp"
+
+namespace facefold::raster {
+
+template <typename Real>
+struct CornerLanes {
+    Batch<Real> x, y, depth;
+};
+
+// The grid points first ... last of one row, and the depths at both ends.
+template <typename Real>
+struct SpanLanes {
+    Batch<Real> y, first, last, first_depth, last_depth;
+    xsimd::batch_bool<Real> present;
+};
+
+// The inclusive bounds of the points that are wanted; columns start at 0.
+template <typename Real>
+struct Window {
+    Real top, bottom, right;
+};
+
+template <typename Real>
+class TriangleLanes {
+    using Lanes = Batch<Real>;
+
+  public:
+    XSIMD_INLINE TriangleLanes(CornerLanes<Real> a, CornerLanes<Real> b, CornerLanes<Real> c,
+                               const Window<Real>& window) {
+        order(a, b), order(b, c), order(a, b);
+        top_ = a, middle_x_ = b.x, middle_y_ = b.y, right_ = window.right;
+        const Lanes upper_x = b.x - a.x, upper_y = b.y - a.y, long_x = c.x - a.x, long_y = c.y - a.y;
+        upper_slope_ = slope(upper_x, upper_y);
+        lower_slope_ = slope(c.x - b.x, c.y - b.y);
+        long_slope_ = slope(long_x, long_y);
+
+        const Lanes area = upper_x * long_y - long_x * upper_y;
+        const auto has_area = abs(area) > thinnest * (abs(upper_x) + abs(long_x) + long_y);
+        const Lanes per_area = Real(1) / select(has_area, area, Lanes(1));
+        const Lanes upper_depth = b.depth - a.depth, long_depth = c.depth - a.depth;
+        depth_per_x_ = (upper_depth * long_y - long_depth * upper_y) * per_area;
+        depth_per_y_ = (long_depth * upper_x - upper_depth * long_x) * per_area;
+        nearest_ = min(a.depth, min(b.depth, c.depth));
+        farthest_ = max(a.depth, max(b.depth, c.depth));
+
+        y_ = ceil(max(a.y, Lanes(window.top)));
+        bottom_ = select(has_area, min(c.y, Lanes(window.bottom)), Lanes(-1));
+    }
+
+    XSIMD_INLINE bool has_rows() const { return any(y_ <= bottom_); }
+
+    XSIMD_INLINE SpanLanes<Real> next_row() {
+        const Lanes below_top = y_ - top_.y, below_middle = y_ - middle_y_;
+        const Lanes on_long = fma(below_top, long_slope_, top_.x);
+        const Lanes on_short = select(below_middle < Real(0), fma(below_top, upper_slope_, top_.x),
+                                      fma(below_middle, lower_slope_, middle_x_));
+        const Lanes first = ceil(max(min(on_long, on_short) - tolerance, Lanes(0)));
+        const Lanes last = floor(min(max(on_long, on_short) + tolerance, right_));
+        // A sliver's plane is ill-conditioned, so its depths are held within its corners'.
+        const Lanes row_depth = fma(below_top, depth_per_y_, top_.depth);
+        const auto depth_at = [&](Lanes x) {
+            return min(max(fma(x - top_.x, depth_per_x_, row_depth), nearest_), farthest_);
+        };
+        const SpanLanes<Real> spans{
+            y_, first, last, depth_at(first), depth_at(last), y_ <= bottom_ && first <= last};
+        y_ += Real(1);
+        return spans;
+    }
+
+  private:
+    // Rounding must not lose a point that lies on the mesh's outer border.
+    static constexpr Real tolerance = std::is_same_v<Real, float> ? Real(1e-4) : Real(1e-9);
+    static constexpr Real thinnest = Real(1e-10);
+
+    static XSIMD_INLINE void order(CornerLanes<Real>& upper, CornerLanes<Real>& lower) {
+        const auto swap = lower.y < upper.y;
+        const CornerLanes<Real> was = upper;
+        upper = {select(swap, lower.x, was.x), min(was.y, lower.y), select(swap, lower.depth, was.depth)};
+        lower = {select(swap, was.x, lower.x), max(was.y, lower.y), select(swap, was.depth, lower.depth)};
+    }
+
+    static XSIMD_INLINE Lanes slope(Lanes across, Lanes down) {
+        return across / max(down, Lanes(Real(1e-20)));
+    }
+
+    CornerLanes<Real> top_;
+    Lanes middle_x_, middle_y_, upper_slope_, lower_slope_, long_slope_;
+    Lanes depth_per_x_, depth_per_y_, nearest_, farthest_;
+    Lanes y_, bottom_, right_;
+};
+
+}  // namespace facefold::raster

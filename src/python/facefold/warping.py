@@ -1,0 +1,294 @@
+"""Piecewise-affine warps, and reading an image between its pixels."""
+
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._checks import (
+    Floats,
+    Image,
+    Indices,
+    Mask,
+    as_array,
+    as_choice,
+    as_floats,
+    as_image,
+    as_image_shape,
+    as_indices,
+    as_output,
+    frozen,
+    require_finite,
+    sealed,
+    well_laid_out,
+)
+
+Interpolation: TypeAlias = Literal["nearest", "bilinear", "bicubic"]
+Border: TypeAlias = Literal["zero", "edge"]
+
+_INTERPOLATIONS = ("nearest", "bilinear", "bicubic")
+_BORDERS = ("zero", "edge")
+_SAMPLINGS = {
+    (interpolation, border): _core.warp.Sampling(i, b)
+    for i, interpolation in enumerate(_INTERPOLATIONS)
+    for b, border in enumerate(_BORDERS)
+}
+# A long batch returns to Python this often, so that Ctrl-C is heard.
+_PIXELS_PER_CALL = 1 << 25
+
+
+class _Options(TypedDict, total=False):
+    interpolation: Interpolation
+    border: Border
+    out: Image | None
+
+
+class PiecewiseAffine:
+    """A warp onto fixed points, prepared for many images. Immutable, picklable and safe across threads.
+
+    Parameters
+    ----------
+    target : (k, 2) array
+        Points (x, y) in the warped image.
+    shape : (height, width)
+        Of the warped image.
+    triangles : (t, 3) int array, optional
+        By default, the Delaunay triangulation of ``target``. Where they overlap, the later one wins.
+
+    Examples
+    --------
+    >>> corners = np.array([[0, 0], [2, 0], [0, 2]])
+    >>> enlarge = PiecewiseAffine(corners, (3, 3))
+    >>> enlarge(np.array([[10, 20], [30, 40]], np.uint8), corners / 2)
+    array([[10, 15, 20],
+           [20, 25,  0],
+           [30,  0,  0]], dtype=uint8)
+    """
+
+    def __init__(self, target: ArrayLike, shape: tuple[int, int], triangles: ArrayLike | None = None) -> None:
+        self._target = frozen(_as_corners("target", target))
+        self._shape = as_image_shape(shape)
+        if triangles is None:
+            self._triangles = sealed(_delaunay(self._target))
+        else:
+            self._triangles = frozen(as_indices("triangles", triangles, ("triangles", 3), len(self._target)))
+        self._coverage = _core.warp.Coverage(self._target, self._triangles, *self._shape)
+
+    @property
+    def target(self) -> Floats:
+        """The points (k, 2) that sources land on."""
+        return self._target
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The (height, width) of warped images."""
+        return self._shape
+
+    @property
+    def triangles(self) -> Indices:
+        """Rows (t, 3) of indices into the points."""
+        return self._triangles
+
+    @cached_property
+    def triangle_index(self) -> Indices:
+        """The triangle that owns each pixel (height, width), or -1."""
+        labels = np.empty(self._shape, np.int32)
+        self._coverage.label(labels)
+        return sealed(labels)
+
+    @cached_property
+    def mask(self) -> Mask:
+        """The pixels (height, width) inside the mesh or on its border."""
+        return sealed(self.triangle_index >= 0)
+
+    @overload
+    def __call__(
+        self,
+        image: ArrayLike,
+        source: ArrayLike,
+        *,
+        return_mask: Literal[False] = ...,
+        **options: Unpack[_Options],
+    ) -> Image: ...
+    @overload
+    def __call__(
+        self, image: ArrayLike, source: ArrayLike, *, return_mask: Literal[True], **options: Unpack[_Options]
+    ) -> tuple[Image, Mask]: ...
+    def __call__(  # type: ignore[misc]
+        self,
+        image: ArrayLike,
+        source: ArrayLike,
+        *,
+        interpolation: Interpolation = "bilinear",
+        border: Border = "zero",
+        out: Image | None = None,
+        return_mask: bool = False,
+    ) -> Image | tuple[Image, Mask]:
+        """Warp an image or a batch, so that ``source`` lands on the target. See `warp` for the arguments."""
+        sampling = _as_sampling(interpolation, border)
+        pixels, sources, batch = _as_batch(image, source, len(self._target))
+        count, channels = len(sources), pixels.shape[len(batch) + 2 :]
+        warped = as_output(out, batch + self._shape + channels, pixels.dtype, pixels, sources)
+        images = pixels.reshape(count, *pixels.shape[len(batch) :][:2], -1)
+        results = warped.reshape(count, *self._shape, -1)
+        masks = np.empty((count, *self._shape), bool) if return_mask else None
+        step = _PIXELS_PER_CALL // (self._shape[0] * self._shape[1]) + 1
+        for start in range(0, count, step):
+            part = slice(start, start + step)
+            mask = None if masks is None else masks[part]
+            if not _core.warp.warp(
+                self._coverage, images[part], sources[part], sampling, results[part], mask
+            ):
+                require_finite("image", pixels)
+        return warped if masks is None else (warped, masks.reshape(batch + self._shape))
+
+    def interpolate(self, values: ArrayLike) -> Floats:
+        """Spread values (k,) or (k, c) at the points over the pixels (height, width[, c]), zero outside.
+
+        Given source points, this is the dense map of where each pixel comes from.
+        """
+        known = as_floats("values", values, (...,))
+        as_array("values", known, (len(self._target), "c") if known.ndim > 1 else (len(self._target),))
+        out = np.zeros(self._shape + known.shape[1:], known.dtype)
+        ys, xs = np.nonzero(self.mask)
+        corners = self._triangles[self.triangle_index[ys, xs]]
+        p = self._target[corners] - np.stack([xs, ys], 1)[:, None]
+        a, b = np.roll(p, -1, 1), np.roll(p, -2, 1)
+        w = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+        out[ys, xs] = np.einsum("nc,nc...->n...", w / w.sum(1, keepdims=True), known[corners])
+        return out
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._target, self._shape, self._triangles)
+
+    def __repr__(self) -> str:
+        height, width = self._shape
+        return f"<PiecewiseAffine: {len(self._target)} points, {len(self._triangles)} triangles, {width} x {height}>"
+
+
+@overload
+def warp(
+    image: ArrayLike,
+    source: ArrayLike,
+    target: ArrayLike,
+    shape: tuple[int, int],
+    triangles: ArrayLike | None = None,
+    *,
+    return_mask: Literal[False] = ...,
+    **options: Unpack[_Options],
+) -> Image: ...
+@overload
+def warp(
+    image: ArrayLike,
+    source: ArrayLike,
+    target: ArrayLike,
+    shape: tuple[int, int],
+    triangles: ArrayLike | None = None,
+    *,
+    return_mask: Literal[True],
+    **options: Unpack[_Options],
+) -> tuple[Image, Mask]: ...
+def warp(
+    image: ArrayLike,
+    source: ArrayLike,
+    target: ArrayLike,
+    shape: tuple[int, int],
+    triangles: ArrayLike | None = None,
+    **options: Any,
+) -> Any:
+    """Warp an image so that its ``source`` points land on the ``target`` points.
+
+    Parameters
+    ----------
+    image : (h, w) or (h, w, 1 to 4) array
+        uint8, uint16, float32 or float64. A batch has one more axis in front.
+    source : (k, 2) array
+        Points (x, y) in the image; (n, k, 2) for a batch.
+    target, shape, triangles
+        As for `PiecewiseAffine`, which prepares them once for many images.
+    interpolation : {"bilinear", "nearest", "bicubic"}
+        Bicubic keeps fine detail, and may overshoot a float image's range.
+    border : {"zero", "edge"}
+        What lies beyond the image: zeros, or its outermost pixels repeated.
+    out : array, optional
+        Where to write the result.
+    return_mask : bool
+        Also return the pixels that are in the mesh and came from inside the image.
+
+    Returns
+    -------
+    array
+        Of this ``shape``, with the image's channels and type, and zero outside the mesh.
+    """
+    return PiecewiseAffine(target, shape, triangles)(image, source, **options)
+
+
+def remap(
+    image: ArrayLike,
+    positions: ArrayLike,
+    *,
+    interpolation: Interpolation = "bilinear",
+    border: Border = "zero",
+    out: Image | None = None,
+) -> Image:
+    """An image's values (...[, channels]) at positions (..., 2), each (x, y). See `warp` for the options.
+
+    Examples
+    --------
+    >>> remap([[0.0, 1.0], [2.0, 3.0]], [[0.5, 0.5], [1, 0]])
+    array([1.5, 1. ])
+    """
+    sampling = _as_sampling(interpolation, border)
+    pixels = as_image("image", image)
+    places = as_floats("positions", positions, (..., 2), scan=False)
+    values = as_output(out, places.shape[:-1] + pixels.shape[2:], pixels.dtype, pixels, places)
+    planes = pixels.reshape(*pixels.shape[:2], -1)
+    if not _core.warp.remap(planes, places.reshape(-1, 2), sampling, values.reshape(-1, planes.shape[2])):
+        require_finite("positions", places)
+        require_finite("image", pixels)
+    return values
+
+
+def triangulate(points: ArrayLike) -> Indices:
+    """The Delaunay triangles (t, 3) of points (k, 2); none if the points lie on one line."""
+    return _delaunay(_as_corners("points", points))
+
+
+def _delaunay(points: Floats) -> Indices:
+    from scipy.spatial import Delaunay, QhullError
+
+    try:
+        return well_laid_out(Delaunay(points).simplices, np.int32)
+    except QhullError:
+        return np.empty((0, 3), np.int32)
+
+
+def _as_corners(name: str, value: ArrayLike) -> Floats:
+    points = as_floats(name, value, ("points", 2), dtype=np.float64)
+    if len(points) < 3:
+        raise ValueError(f"{name} has {len(points)} points; at least 3 are needed")
+    return points
+
+
+def _as_sampling(interpolation: str, border: str) -> "_core.warp.Sampling":
+    return _SAMPLINGS[
+        as_choice("interpolation", interpolation, _INTERPOLATIONS), as_choice("border", border, _BORDERS)
+    ]
+
+
+def _as_batch(image: ArrayLike, source: ArrayLike, n_points: int) -> tuple[Image, Floats, tuple[int, ...]]:
+    """The image or images, their sources (n, k, 2), and the shape of the batch: () or (n,)."""
+    sources = as_floats("source", source, (..., n_points, 2), dtype=np.float64)
+    pixels = as_array("image", image, (...,))
+    if sources.ndim == 2 and pixels.ndim < 4:
+        return as_image("image", pixels), sources[None], ()
+    if not (pixels.ndim in (3, 4) and len(pixels) and sources.shape[:-2] in ((), pixels.shape[:1])):
+        raise ValueError(
+            "a batch needs n images (n, height, width[, channels]) and source (n, points, 2), "
+            f"not image {pixels.shape} and source {sources.shape}"
+        )
+    dtype = as_image("each image", pixels[0]).dtype
+    sources = np.broadcast_to(sources, (len(pixels), n_points, 2))
+    return well_laid_out(pixels, dtype), well_laid_out(sources, np.float64), pixels.shape[:1]
