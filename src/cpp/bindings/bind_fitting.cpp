@@ -1,7 +1,106 @@
+#include <pybind11/stl.h>
+
+#include <vector>
+
 #include "bindings/arrays.hpp"
+#include "fitting/basis.hpp"
+#include "fitting/step.hpp"
 
 namespace facefold {
+namespace {
 
-void bind_fitting(py::module_) {}
+using namespace py::literals;
+
+template <typename T>
+using Blocks = std::vector<Array<T>>;
+
+// Every mode of some (modes, vertices, dimensions) arrays.
+template <typename T>
+std::vector<const T*> modes_of(const Blocks<T>& blocks, py::ssize_t vertices, py::ssize_t dimensions) {
+    std::vector<const T*> modes;
+    for (const auto& block : blocks) {
+        require_shape(block, {any_length, vertices, dimensions});
+        for (py::ssize_t i = 0; i < block.shape(0); ++i)
+            modes.push_back(block.data() + i * vertices * dimensions);
+    }
+    return modes;
+}
+
+void require_indices(std::span<const std::int32_t> indices, py::ssize_t count) {
+    if (std::ranges::any_of(indices, [&](std::int32_t index) { return index < 0 || index >= count; }))
+        throw py::value_error("an index out of range reached the compiled core");
+}
+
+template <typename T>
+void combine(const Array<T>& mean, const Blocks<T>& blocks, const Array<T>& weights, Array<T>& shape) {
+    const auto base = input(mean, {any_length, any_length});
+    const auto modes = modes_of(blocks, mean.shape(0), mean.shape(1));
+    const auto factors = input(weights, {std::ssize(modes)});
+    const auto sum = output(shape, {mean.shape(0), mean.shape(1)});
+    py::gil_scoped_release released;
+    fitting::combine<T>(base, modes, factors, sum);
+}
+
+template <typename T>
+void correlate(const Blocks<T>& blocks, const Array<T>& field, Array<double>& products) {
+    const auto values = input(field, {any_length, any_length});
+    const auto modes = modes_of(blocks, field.shape(0), field.shape(1));
+    const auto sums = output(products, {std::ssize(modes)});
+    py::gil_scoped_release released;
+    fitting::correlate<T>(modes, values, sums);
+}
+
+template <typename T>
+void gather(const Blocks<T>& blocks, const Array<std::int32_t>& vertices, Array<T>& rows) {
+    const py::ssize_t count = blocks.at(0).shape(1), dimensions = blocks[0].shape(2);
+    const auto modes = modes_of(blocks, count, dimensions);
+    const auto indices = input(vertices, {any_length});
+    require_indices(indices, count);
+    const auto gathered = output(rows, {vertices.size(), dimensions, std::ssize(modes)});
+    py::gil_scoped_release released;
+    fitting::gather<T>(modes, static_cast<std::size_t>(dimensions), indices, gathered);
+}
+
+double best_step(const Array<double>& gradient, const Array<double>& curvature, const Array<double>& position,
+                 const Array<double>& lower, const Array<double>& upper, double radius, bool on_sphere,
+                 Array<double>& step, Array<bool>& free) {
+    const py::ssize_t size = gradient.size(), bounded = lower.size();
+    if (position.size() + bounded != size) throw py::value_error("the region must cover every unknown");
+    const fitting::Region region{input(position, {any_length}), radius, on_sphere, input(lower, {bounded}),
+                                 input(upper, {bounded})};
+    const auto slope = input(gradient, {size}), matrix = input(curvature, {size, size});
+    const auto best = output(step, {size});
+    const auto flags = output(free, {size});
+    py::gil_scoped_release released;
+    return fitting::best_step(slope, matrix, region, best, flags);
+}
+
+void invert(const Array<double>& matrix, const Array<bool>& free, Array<double>& inverse) {
+    const py::ssize_t size = free.size();
+    const auto values = input(matrix, {size, size});
+    const auto flags = input(free, {size});
+    const auto result = output(inverse, {size, size});
+    py::gil_scoped_release released;
+    fitting::invert(values, flags, result);
+}
+
+py::arg exact(const char* name) { return py::arg(name).noconvert(); }
+
+template <typename T>
+void bind_kernels(py::module_& module) {
+    module.def("combine", combine<T>, exact("mean"), exact("blocks"), exact("weights"), exact("shape"));
+    module.def("correlate", correlate<T>, exact("blocks"), exact("field"), exact("products"));
+    module.def("gather", gather<T>, exact("blocks"), exact("vertices"), exact("rows"));
+}
+
+}  // namespace
+
+void bind_fitting(py::module_ module) {
+    bind_kernels<float>(module);
+    bind_kernels<double>(module);
+    module.def("best_step", best_step, exact("gradient"), exact("curvature"), exact("position"),
+               exact("lower"), exact("upper"), "radius"_a, "on_sphere"_a, exact("step"), exact("free"));
+    module.def("invert", invert, exact("matrix"), exact("free"), exact("inverse"));
+}
 
 }  // namespace facefold

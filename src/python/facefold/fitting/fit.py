@@ -1,0 +1,121 @@
+"""Fit a shape model to one target, or to many."""
+
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from functools import partial
+from inspect import signature
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .._checks import as_choice, as_count
+from ..shape.model import ShapeModel
+from ..solvers import minimise
+from ..targets.protocol import Target
+from .preparation import as_model, first_state, make_posterior
+from .prior import Radius
+from .published import solve_as_published
+from .result import FitResult
+from .summary import summarise
+
+
+def fit(
+    model: ShapeModel,
+    target: Target,
+    distinctiveness: float | str = "auto",
+    method: str = "auto",
+    solve_pose: bool = True,
+    *,
+    expression: str = "auto",
+    start: FitResult | ArrayLike | None = None,
+    gradient: str = "analytic",
+    max_iterations: int = 300,
+) -> FitResult:
+    """Find the model's shape that best explains a target.
+
+    Parameters
+    ----------
+    model : ShapeModel
+    target : target, or list of targets
+        From `facefold.targets`. Several share one identity, and each has its own pose.
+    distinctiveness : "auto", "free" or float
+        "auto" gives the most probable shape of plausible length, and "free" sets no limit on length.
+        A number fixes the coefficients' length at that many times sqrt(n); 1 is the paper's sphere.
+    method : "auto" or "coarse-to-fine"
+        The fast solver, or the paper's, which reads ``distinctiveness="auto"`` as 1.
+    solve_pose : bool
+        If false, the target is in the model's own frame, or in the pose of ``start``.
+    expression : "auto", "shared" or "neutral"
+        If the model has expressions: solve for one for each target, for one for all, or for none.
+    start : FitResult or (n,) array, optional
+        An earlier result, such as the last frame's, or coefficients. By default the mean shape.
+    gradient : "analytic" or "finite-difference"
+        How the paper's solver finds its gradient.
+    max_iterations : int
+        The most steps that the fast solver may take.
+
+    Returns
+    -------
+    FitResult
+
+    Examples
+    --------
+    >>> import facefold as ff
+    >>> model = ff.ShapeModel([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], [[[0, 0], [0.1, 0], [0, 0]]], None)
+    >>> result = ff.fit(model, ff.targets.Vertices(model.decode([2.0])), solve_pose=False)
+    >>> result.converged, result.coefficients.round(3).tolist()
+    (True, [2.0])
+    """
+    published = as_choice("method", method, ("auto", "coarse-to-fine")) == "coarse-to-fine"
+    analytic = as_choice("gradient", gradient, ("analytic", "finite-difference")) == "analytic"
+    max_iterations = as_count("max_iterations", max_iterations)
+    if published and isinstance(distinctiveness, str) and distinctiveness == "auto":
+        distinctiveness = 1.0
+    radius = Radius.of(distinctiveness, as_model(model).n_components)
+    if published and not radius.fixed:
+        raise ValueError('method="coarse-to-fine" searches a sphere, so distinctiveness cannot be "free"')
+    if not (published or analytic):
+        raise ValueError('gradient="finite-difference" needs method="coarse-to-fine"')
+
+    posterior = make_posterior(model, target, radius, solve_pose, expression)
+    state = first_state(posterior, start)
+    if published:
+        return summarise(posterior, solve_as_published(posterior, state, analytic, max_iterations))
+    return summarise(posterior, minimise(posterior, state, max_iterations))
+
+
+def fit_many(
+    model: ShapeModel,
+    targets: Iterable[Target],
+    executor: Executor | None = None,
+    *,
+    progress: bool = False,
+    **options: Any,
+) -> list[FitResult]:
+    """Fit each of many targets on its own.
+
+    Parameters
+    ----------
+    model : ShapeModel
+        It travels to each worker once, and never back.
+    targets : iterable of targets
+    executor : concurrent.futures.Executor, optional
+        Threads, processes or a Dask client's executor. By default, a thread for each core.
+    progress : bool
+        Show a progress bar.
+    **options
+        As `fit` takes them.
+
+    Returns
+    -------
+    list of FitResult
+        In the targets' order. An item that raised has ``converged`` False and its ``error``.
+    """
+    from ..batch import map_with_model
+
+    signature(fit).bind(model, None, **options)
+    found = map_with_model(partial(fit, **options), as_model(model), targets, executor, progress)
+    return [
+        FitResult.failed(model, item) if isinstance(item, BaseException) else item.with_model(model)
+        for item in found
+    ]

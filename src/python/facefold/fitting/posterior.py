@@ -1,0 +1,130 @@
+"""Terms and a prior, presented to a solver as one cost: minus the log posterior."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._checks import Floats, Mask
+from ..solvers import Quadratic, Region, inverse
+from ..targets.basis import Basis
+from ..targets.protocol import Term
+from .observation import Observation, State
+from .prior import Prior, Radius
+
+# With this many residuals an unknown, counting those that the data determine would not change the noise.
+_PLENTY = 20
+
+
+class Posterior:
+    """The unknowns are the identity, then each term's expression (or one for all), then each pose."""
+
+    def __init__(self, basis: Basis, terms: Sequence[Term], radius: Radius, share_expression: bool) -> None:
+        self.basis, self.radius = basis, radius
+        n, e = basis.model.n_components, basis.n_expressions
+        self.n_components = n
+        self.n_values = end = n + e * (1 if share_expression else len(terms))
+        self.observations = []
+        for number, term in enumerate(terms):
+            first = n if share_expression else n + number * e
+            weights = np.concatenate([np.arange(n), np.arange(first, first + e)])
+            self.observations.append(Observation(term, number, weights, slice(end, end + term.motion.size)))
+            end += term.motion.size
+        self.size = end
+
+        unbounded = n if basis.model.blendshapes else self.n_values
+        self._prior = Prior(slice(unbounded), slice(unbounded, self.n_values))
+        self._lower, self._upper = np.full(end, -np.inf), np.full(end, np.inf)
+        self._lower[self._prior.sparse], self._upper[self._prior.sparse] = 0, 1
+
+        # While this is true, only poses and expressions move.
+        self.holds_identity = False
+        self.evaluations = self.gradients = 0
+        # Each term's cost for one residual, at each expansion: a stage may use only some of the residuals.
+        self.history: list[list[float]] = []
+        self.quadratic: Quadratic | None = None
+        self._expanded_at: State | None = None
+
+    @property
+    def tolerance(self) -> float:
+        return sum(seen.term.tolerance * seen.term.weight for seen in self.observations)
+
+    def expand(self, state: State) -> Quadratic:
+        determined = self._determined(state)
+        for seen, share in zip(self.observations, determined, strict=True):
+            seen.expand(state, None if state is self._expanded_at else state.step)
+            seen.update_noise(share, self.n_components)
+        self.gradients += 1
+        self.record([seen.quadratic.cost for seen in self.observations])
+
+        cost, gradient, curvature = (
+            self._prior.cost(state.values),
+            np.zeros(self.size),
+            np.zeros((self.size,) * 2),
+        )
+        for seen in self.observations:
+            cost += seen.precision * seen.quadratic.cost
+            gradient[seen.columns] += seen.precision * seen.quadratic.gradient
+            curvature[seen.block] += seen.precision * seen.quadratic.curvature
+            seen.term.motion.pin_unseen(curvature[seen.freedoms, seen.freedoms])
+        self._prior.add_derivatives(state.values, gradient, curvature.reshape(-1)[:: self.size + 1])
+        self.quadratic, self._expanded_at = Quadratic(cost, gradient, curvature), state
+        return self.quadratic
+
+    def region(self, state: State) -> Region:
+        lower, upper = self._lower.copy(), self._upper.copy()
+        lower[: self.n_values] -= state.values
+        upper[: self.n_values] -= state.values
+        held = self._held()
+        lower[:held] = upper[:held] = 0
+        n, radius = (0, Radius(math.inf, False)) if held else (self.n_components, self.radius)
+        return Region(state.values[:n], radius.length, radius.fixed, lower[n:], upper[n:])
+
+    def cost(self, state: State) -> float:
+        self.evaluations += 1
+        data = sum(seen.precision * seen.term.cost(*seen.unknowns(state)) for seen in self.observations)
+        return data + self._prior.cost(state.values)
+
+    def move(self, state: State, step: Floats) -> State:
+        n = self.n_values
+        values = np.minimum(np.maximum(state.values + step[:n], self._lower[:n]), self._upper[:n])
+        moves = zip(self.observations, state.poses, strict=True)
+        return State(
+            values, tuple(seen.term.motion.apply(pose, step[seen.freedoms]) for seen, pose in moves), step
+        )
+
+    def advance(self, state: State) -> bool:
+        advanced = [seen for seen in self.observations if seen.term.advance(*seen.unknowns(state))]
+        for seen in advanced:
+            seen.restart()
+        return bool(advanced)
+
+    def record(self, costs: Sequence[float]) -> None:
+        """Add each term's cost to the history."""
+        counts = [max(seen.term.count, 1.0) for seen in self.observations]
+        self.history.append([cost / count for cost, count in zip(costs, counts, strict=True)])
+
+    def off_bounds(self, state: State) -> Mask:
+        """Which unknowns are not at a bound."""
+        free, n = np.ones(self.size, bool), self.n_values
+        free[:n] = (self._lower[:n] < state.values) & (state.values < self._upper[:n])
+        return free
+
+    def _held(self) -> int:
+        """How many of the leading unknowns may not move."""
+        if any(seen.term.holds_shape for seen in self.observations):
+            return self.n_values
+        return self.n_components if self.holds_identity else 0
+
+    def _determined(self, state: State) -> list[float]:
+        """For each term, how many unknowns it determined in the step to this state."""
+        terms = [seen.term for seen in self.observations]
+        if self.quadratic is None or all(
+            term.noise is not None or term.count > _PLENTY * (self.basis.size + term.motion.size)
+            for term in terms
+        ):
+            return [term.motion.size for term in terms]
+        free = self.off_bounds(state)
+        free[: self._held()] = False
+        covariance = inverse(self.quadratic.curvature, free)
+        return [seen.share_of(covariance) for seen in self.observations]

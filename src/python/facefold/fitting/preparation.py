@@ -1,0 +1,66 @@
+"""From a user's arguments to a posterior and the state to start from."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import as_choice, as_floats
+from ..alignment import Similarity
+from ..shape.model import ShapeModel
+from ..targets.basis import Basis
+from ..targets.protocol import Setup, Target, as_target
+from .observation import State
+from .posterior import Posterior
+from .prior import Radius
+from .result import FitResult
+
+# The solver's matrices are dense, so time grows with the cube of this.
+MAX_UNKNOWNS = 6000
+
+
+def as_model(model: Any) -> ShapeModel:
+    if not isinstance(model, ShapeModel):
+        raise ValueError(f"model must be a ShapeModel, not {type(model).__name__}")
+    return model
+
+
+def make_posterior(
+    model: ShapeModel, target: Target, radius: Radius, solve_pose: bool, expression: str
+) -> Posterior:
+    """Bind a target to a model."""
+    as_choice("expression", expression, ("auto", "shared", "neutral"))
+    if not isinstance(solve_pose, bool | np.bool_):
+        raise ValueError(f"solve_pose must be True or False, not {solve_pose!r}")
+    basis = Basis(model, expression != "neutral")
+    terms = as_target(target).terms(Setup(basis, bool(solve_pose)))
+    if not terms:
+        raise ValueError("target is empty; at least one target of positive weight is needed")
+    posterior = Posterior(basis, terms, radius, expression == "shared")
+    if posterior.size > MAX_UNKNOWNS:
+        raise ValueError(
+            f"the fit has {posterior.size:,} unknowns and the limit is {MAX_UNKNOWNS:,}; "
+            'use fewer targets or modes, or expression="shared" or "neutral"'
+        )
+    return posterior
+
+
+def first_state(posterior: Posterior, start: FitResult | ArrayLike | None) -> State:
+    """The mean face or the given one, with each term's first pose."""
+    values, n = np.zeros(posterior.n_values), posterior.n_components
+    earlier: list[Similarity | None] = [None] * len(posterior.observations)
+    if isinstance(start, FitResult):
+        if start.error is not None:
+            raise ValueError(f"start is a fit that failed: {start.reason}")
+        start.check_suits(posterior.basis.model, "start")
+        values[:n] = start.coefficients
+        # Poses belong to targets, so they carry over only when the targets match one for one.
+        if len(start.parts) == len(earlier):
+            earlier = [part.pose for part in start.parts]
+            for seen, part in zip(posterior.observations, start.parts, strict=True):
+                if posterior.basis.n_expressions and part.expression is not None:
+                    values[seen.weights[n:]] = part.expression
+    elif start is not None:
+        values[:n] = as_floats("start", start, (n,))
+    pairs = zip(posterior.observations, earlier, strict=True)
+    return State(values, tuple(seen.term.start(values[seen.weights], pose) for seen, pose in pairs))

@@ -1,0 +1,207 @@
+"""What a fit gives back."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .._checks import Floats, Seed, as_count, as_rng
+from ..alignment import Similarity
+from ..shape.model import ShapeModel
+from ..targets.basis import Basis
+from .spread import Spread
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """What was found for one target, or one photograph. `FitResult` describes the attributes."""
+
+    pose: Similarity
+    expression: Floats | None
+    cost: float
+    residual: float
+    unit: str
+    distances: Floats | None = field(repr=False)
+    noise: float
+    failure: str | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FitResult:
+    """A fitted shape, and an account of how far to trust it.
+
+    With several targets, the pose, expression, residual and vertices are those of the first; `parts` has all.
+
+    Attributes
+    ----------
+    coefficients : (n,) array
+        The identity, in standard deviations.
+    vertices : (vertices, d) array
+        The shape with its expression, posed in the target's frame and units.
+    cost : float
+        The weighted sum of squared residuals, in the target's units (radians for normals). It holds no
+        prior, so solvers and settings can be compared by it.
+    converged : bool
+        True only if the solver reached a minimum and no target judged the fit to have failed.
+    reason : str
+        Why the solver stopped, or why the fit failed.
+    capped : bool
+        Whether the data pushed the coefficients out to the longest plausible length.
+    parts : tuple
+        For each target or photograph: its ``pose``, ``expression``, ``cost``, ``residual``, ``unit``,
+        ``distances``, ``noise`` and ``failure``.
+    history : array
+        The cost as the fit went on. While only some of the data are in use, it is an estimate from those.
+    iterations, evaluations, gradients : int
+        The number of steps, of costs alone, and of gradients.
+    error : Exception or None
+        What an item of `fit_many` raised. Its arrays are then NaN.
+    model : ShapeModel or None
+        The model. It is left out of a pickle.
+    """
+
+    coefficients: Floats
+    vertices: Floats
+    cost: float
+    converged: bool
+    reason: str
+    parts: tuple[Part, ...]
+    history: Floats
+    capped: bool = False
+    iterations: int = 0
+    evaluations: int = 0
+    gradients: int = 0
+    error: BaseException | None = None
+    model: ShapeModel | None = None
+    _spread: Spread | None = None
+    _on_sphere: bool = False
+
+    @classmethod
+    def failed(cls, model: ShapeModel, error: BaseException) -> Self:
+        """The result of a fit that raised an error."""
+        reason = f"{type(error).__name__}: {error}"
+        nothing = Part(
+            Similarity.identity(model.mean.shape[1]), None, math.nan, math.nan, "", None, math.nan, reason
+        )
+        arrays = np.full(model.n_components, np.nan), np.broadcast_to(np.nan, model.mean.shape)
+        return cls(*arrays, math.nan, False, reason, (nothing,), np.zeros(0), error=error)
+
+    @property
+    def pose(self) -> Similarity:
+        """The motion from the model's frame to the target's."""
+        return self.parts[0].pose
+
+    @property
+    def expression(self) -> Floats | None:
+        """The expression weights (e,), if the model has expressions."""
+        return self.parts[0].expression
+
+    @property
+    def residual(self) -> float:
+        """The typical error, in `unit`."""
+        return self.parts[0].residual
+
+    @property
+    def unit(self) -> str:
+        """The unit of `residual` and `distances`."""
+        return self.parts[0].unit
+
+    @property
+    def distances(self) -> Floats | None:
+        """The error at each vertex or point; NaN where the target has nothing to compare it with."""
+        return self.parts[0].distances
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of one residual, as given or as estimated."""
+        return self.parts[0].noise
+
+    @property
+    def distinctiveness(self) -> float:
+        """The coefficients' length over the square root of their number."""
+        return math.sqrt(np.mean(np.square(self.coefficients, dtype=np.float64)))
+
+    @property
+    def undetermined(self) -> bool:
+        """Whether a fixed radius was reached in a direction that the data do not support."""
+        return self._on_sphere and self._posterior.loses_direction(self.coefficients)
+
+    @property
+    def covariance(self) -> Floats:
+        """The posterior covariance (n, n) of the coefficients, allowing for unknown pose and expression."""
+        n = len(self.coefficients)
+        return self._posterior.covariance[:n, :n]
+
+    @cached_property
+    def uncertainty(self) -> Floats:
+        """Each vertex's expected distance (vertices,) from its true place, in the units of `vertices`.
+
+        It is the posterior's root mean square, and assumes that the model can make the true shape.
+        """
+        basis, weights = self._weights()
+        deviations = self._posterior.vertex_deviations(basis, basis.decode(weights))
+        return (self.pose.scale * deviations).astype(self.vertices.dtype)
+
+    def sample(self, count: int, rng: Seed) -> Floats:
+        """Coefficients (count, n) drawn from the posterior."""
+        return self.coefficients + self._draw(count, rng)[:, : len(self.coefficients)]
+
+    def sample_vertices(self, count: int, rng: Seed) -> Floats:
+        """Posed shapes (count, vertices, d) drawn from the posterior: other shapes that the data allow."""
+        basis, weights = self._weights()
+        steps = self._draw(count, rng)
+        shapes = np.empty((len(steps), *self.vertices.shape), self.vertices.dtype)
+        for shape, step in zip(shapes, steps, strict=True):
+            pose = self._posterior.motion.apply(self.pose, step[basis.size :])
+            shape[:] = pose(basis.decode(weights + step[: basis.size]))
+        return shapes
+
+    def with_model(self, model: ShapeModel | None) -> Self:
+        """The same result with its model restored after pickling, or let go."""
+        if model is not None:
+            self.check_suits(model, "this result")
+        return replace(self, model=model)
+
+    def check_suits(self, model: ShapeModel, name: str) -> None:
+        """Raise a ValueError unless a model has the dimensions of the one that was fitted."""
+        found = (
+            len(self.coefficients),
+            0 if self.expression is None else len(self.expression),
+            self.vertices.shape[1],
+        )
+        wanted = model.n_components, model.n_expressions, model.mean.shape[1]
+        if found != wanted:
+            raise ValueError(
+                f"{name} has (modes, expressions, dimensions) {found}, but the model has {wanted}"
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"model": None}
+
+    def __repr__(self) -> str:
+        if self.error is not None:
+            return f"<FitResult: failed, {self.reason}>"
+        notes = [
+            f"converged in {self.iterations} steps" if self.converged else f"NOT converged ({self.reason})",
+            f"residual {self.residual:.3g} {self.unit}".rstrip(),
+            f"distinctiveness {self.distinctiveness:.2f}" + " (capped)" * self.capped,
+        ]
+        return f"<FitResult: {', '.join(notes + ['direction undetermined'] * self.undetermined)}>"
+
+    @property
+    def _posterior(self) -> Spread:
+        if self._spread is None:
+            raise ValueError(f"this fit has no posterior: {self.reason}")
+        return self._spread
+
+    def _draw(self, count: int, rng: Seed) -> Floats:
+        return self._posterior.draw(as_count("count", count, 0), as_rng(rng))
+
+    def _weights(self) -> tuple[Basis, Floats]:
+        size = len(self._posterior.columns) - self._posterior.motion.size
+        if self.model is None:
+            raise ValueError("a pickled result leaves its model behind; use result.with_model(model)")
+        weights = np.concatenate([self.coefficients, [] if self.expression is None else self.expression])
+        return Basis(self.model, size > len(self.coefficients)), weights[:size].astype(np.float64)

@@ -1,0 +1,108 @@
+"""A model's shape as a linear function of the weights that a fit solves for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._checks import Floats, Indices, sealed, well_laid_out
+from ..shape.model import ShapeModel
+from ..shape.surface_points import SurfacePoints
+
+_BLOCK_VALUES = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class PointBasis:
+    """A few points of a model: their ``mean`` (k, d) and their ``modes`` (k, d, m), a point at a time."""
+
+    mean: Floats
+    modes: Floats
+
+    def locate(self, weights: Floats) -> Floats:
+        """The points (k, d), in the model's frame."""
+        offsets = self.modes.reshape(-1, len(weights)) @ weights.astype(self.modes.dtype, copy=False)
+        return self.mean + offsets.reshape(self.mean.shape)
+
+    def __getitem__(self, rows: Any) -> "PointBasis":
+        return PointBasis(self.mean[rows], self.modes[rows])
+
+
+class Basis:
+    """The identity modes and then, if they are in play, the expressions. One serves one fit."""
+
+    def __init__(self, model: ShapeModel, expressions: bool = True) -> None:
+        self.model = model
+        self.blocks = [model.modes]
+        if expressions and model.expressions is not None and model.n_expressions:
+            self.blocks.append(model.expressions)
+        self.size = sum(map(len, self.blocks))
+        self.n_expressions = self.size - model.n_components
+        self.dtype = model.modes.dtype
+        self._decoded = np.zeros(self.size), model.mean
+        self._plane: _Plane | None = None
+
+    def decode(self, weights: Floats) -> Floats:
+        """The whole shape (vertices, d), read-only. The last one is remembered."""
+        if not np.array_equal(weights, self._decoded[0]):
+            shape = None if self._plane is None else self._plane.decode(weights)
+            if shape is None:
+                shape = _combine(self.model.mean, self.blocks, weights)
+            self._decoded = weights.copy(), shape
+        return self._decoded[1]
+
+    def expect(self, weights: Floats, directions: Floats) -> None:
+        """A hint that the next weights differ from these only along orthonormal directions (2, m)."""
+        self._plane = _Plane(self, weights - (directions @ weights) @ directions, directions)
+
+    def pull_back(self, gradient: Floats) -> Floats:
+        """The gradient (m,) of a function whose gradient at the vertices is (vertices, d)."""
+        pulled = np.empty(self.size)
+        _core.fitting.correlate(self.blocks, well_laid_out(gradient, self.dtype), pulled)
+        return pulled
+
+    def blocks_of(self, vertices: Indices) -> list[Indices]:
+        """The vertices in runs short enough for their basis to stay in cache."""
+        length = max(64, _BLOCK_VALUES // (self.size * self.model.mean.shape[1]))
+        return [vertices[first : first + length] for first in range(0, len(vertices), length)]
+
+    def at(self, points: Indices | SurfacePoints) -> PointBasis:
+        """The basis at some vertices, or at points on triangles, in the model's type."""
+        if isinstance(points, SurfacePoints):
+            if not points.weights[:, 1:].any():
+                return self.at(points.corners[:, 0])
+            corners = self.at(points.corners.ravel()).modes.reshape(len(points), 3, -1)
+            modes = points.weights.astype(self.dtype)[:, None] @ corners
+            return PointBasis(points.locate(self.model.mean), modes.reshape(len(points), -1, self.size))
+        modes = np.empty((len(points), self.model.mean.shape[1], self.size), self.dtype)
+        _core.fitting.gather(self.blocks, well_laid_out(points, np.int32), modes)
+        return PointBasis(self.model.mean[points], modes)
+
+
+class _Plane:
+    """A plane of weights. Its shapes are sums of three, so a search in it does not read the modes."""
+
+    def __init__(self, basis: Basis, origin: Floats, directions: Floats) -> None:
+        self.mean, self.blocks = basis.model.mean, basis.blocks
+        self.origin, self.directions = origin, directions
+
+    @cached_property
+    def _shapes(self) -> tuple[Floats, list[Floats]]:
+        zero = np.zeros_like(self.mean)
+        origin = np.where(np.abs(self.origin) > 1e-12, self.origin, 0)
+        offsets = [_combine(zero, self.blocks, direction)[None] for direction in self.directions]
+        return _combine(self.mean, self.blocks, origin), offsets
+
+    def decode(self, weights: Floats) -> Floats | None:
+        """The shape, if the weights lie in the plane."""
+        amounts = self.directions @ weights
+        off = weights - self.origin - amounts @ self.directions
+        return _combine(*self._shapes, amounts) if off @ off < 1e-22 else None
+
+
+def _combine(mean: Floats, blocks: list[Floats], weights: Floats) -> Floats:
+    shape = np.empty_like(mean)
+    _core.fitting.combine(mean, blocks, weights.astype(mean.dtype), shape)
+    return sealed(shape)

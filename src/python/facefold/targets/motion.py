@@ -1,0 +1,95 @@
+"""The ways in which a pose may change during a fit."""
+
+import math
+
+import numpy as np
+
+from .._checks import Floats
+from ..alignment import Similarity
+
+# For each dimension, the velocity fields (turns, d, d) of turning at one radian a second.
+_TURNS = {
+    2: np.array([[[0.0, -1.0], [1.0, 0.0]]]),
+    3: np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1),
+}
+
+
+class Motion:
+    """Small turns, shifts and changes of size, in that order, made in the model's frame before the pose.
+
+    So a step moves the model's points just as a mode does, whatever the target's frame and units.
+
+    Parameters
+    ----------
+    centre : (d,) array
+        The model point to turn and grow about. Near the middle of the fitted points is best.
+    turn, shift, grow : bool
+        Which freedoms there are.
+    """
+
+    def __init__(self, centre: Floats, *, turn: bool = True, shift: bool = True, grow: bool = True) -> None:
+        d = len(centre)
+        self.centre = np.asarray(centre, np.float64)
+        linear = np.concatenate([_TURNS[d], np.zeros((d, d, d)), np.eye(d)[None]])
+        constant = np.zeros((len(linear), d))
+        constant[-1 - d : -1] = np.eye(d)
+        self._free = np.repeat([turn, shift, grow], [len(_TURNS[d]), d, 1])
+        # Freedom i moves a point p at the velocity linear[i] @ (p - centre) + constant[i].
+        self._linear, self._constant = linear[self._free], constant[self._free]
+        self.size = len(self._linear)
+        self._shifts = slice(turn * len(_TURNS[d]), self.size - grow)
+
+    @classmethod
+    def fixed(cls, dimensions: int) -> "Motion":
+        """No freedom at all."""
+        return cls(np.zeros(dimensions), turn=False, shift=False, grow=False)
+
+    def jacobian(self, points: Floats) -> Floats:
+        """How model points (k, d) move with each freedom: (k, d, size), in the model's frame."""
+        k, d = points.shape
+        turned = (points - self.centre) @ self._linear.T.reshape(d, d * self.size)
+        velocities: Floats = turned.reshape(k, d, self.size) + self._constant.T
+        return velocities
+
+    def pull_back(self, points: Floats, gradient: Floats) -> Floats:
+        """The gradient (size,) of a function whose gradient at model points (k, d) is (k, d)."""
+        if not self.size:
+            return np.zeros(0)
+        total = np.ones(len(points)) @ gradient
+        moments = gradient.T.astype(np.float64) @ points - np.outer(total, self.centre)
+        pulled: Floats = self._linear.reshape(self.size, -1) @ moments.ravel() + self._constant @ total
+        return pulled
+
+    def pin_unseen(self, curvature: Floats) -> None:
+        """Stiffen, in place, a (size, size) curvature along any shift that the data cannot see.
+
+        Depth in an orthographic view is one. Left free, it would drift on rounding errors.
+        """
+        block = curvature[self._shifts, self._shifts]
+        if block.size and math.isfinite(block.trace()):
+            values, directions = np.linalg.eigh(block)
+            unseen = directions[:, values <= 1e-5 * values[-1]]
+            block += values[-1] * (unseen @ unseen.T)
+
+    def apply(self, pose: Similarity, step: Floats) -> Similarity:
+        """The pose after a step (size,)."""
+        if not self.size:
+            return pose
+        d = len(self.centre)
+        whole = np.zeros(len(self._free))
+        whole[self._free] = step
+        rotation = _rotation(whole[: -1 - d], d)
+        # No sane step is near this limit; it keeps a wild trial finite, to be refused on its cost.
+        scale = math.exp(min(max(whole[-1], -20.0), 20.0))
+        shift = self.centre + whole[-1 - d : -1] - scale * (rotation @ self.centre)
+        return pose @ Similarity(scale, rotation, shift)
+
+
+def _rotation(turn: Floats, d: int) -> Floats:
+    """Rodrigues' formula, which holds in the plane too."""
+    angle = math.hypot(*turn)
+    if not angle:
+        return np.eye(d)
+    spin = ((turn / angle) @ _TURNS[d].reshape(len(turn), -1)).reshape(d, d)
+    rotation: Floats = np.eye(d) + math.sin(angle) * spin + (1 - math.cos(angle)) * (spin @ spin)
+    return rotation

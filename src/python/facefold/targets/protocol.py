@@ -1,0 +1,207 @@
+"""What a fit asks of a target.
+
+A `Target` is the user's data, checked and immutable. For each fit it makes one `Term` for every
+observation that has a pose of its own. A term may change as the fit goes on; the fit owns its unknowns:
+
+``weights``
+    (m,) float64: the identity coefficients, then the expression weights, as the `Basis` orders them.
+``pose``
+    A `Similarity` from the model's frame to the target's.
+
+Derivatives have one column for each weight, then one for each freedom of the term's `Motion`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._checks import Floats, as_floats, as_number
+from ..alignment import Similarity
+from ..solvers import Quadratic
+from .basis import Basis
+from .motion import Motion
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The circumstances of one fit."""
+
+    basis: Basis
+    solve_pose: bool
+    # Whether the target is the fit's only one.
+    alone: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """A term's own account of how well it was fitted.
+
+    Attributes
+    ----------
+    residual : float
+        The typical error, in ``unit``.
+    unit : str
+    distances : array or None
+        The error at each vertex or point, in ``unit``; NaN where there was nothing to compare.
+    failure : str or None
+        Why the fit is not to be trusted, if it is not.
+    """
+
+    residual: float
+    unit: str
+    distances: Floats | None = None
+    failure: str | None = None
+
+
+class Term(ABC):
+    """One observation's sum of squared residuals. The fit reads its attributes afresh at every step."""
+
+    motion: Motion
+    # The number of scalar residuals; with robust weights, their sum.
+    count: float
+    # The standard deviation of one residual, or None to have it estimated.
+    noise: float | None = None
+    # An estimate never falls below this. Lowering it stage by stage lets the shape move gradually.
+    least_noise: float = 0.0
+    # A stage has converged when a step promises to raise the log posterior by less than this.
+    tolerance: float = 1e-3
+    # While this is true, only poses move.
+    holds_shape: bool = False
+    # If true, `curvature` is asked for once a stage, and then corrected from the gradients.
+    costly: bool = False
+    # Multiplies the term's log likelihood.
+    weight: float = 1.0
+    # The type of the target's data. The result is float32 if this and the model's both are.
+    dtype: DTypeLike = np.float64
+
+    @abstractmethod
+    def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
+        """The pose to start from. ``pose`` is an earlier result's, if there is one."""
+
+    def refresh(self, weights: Floats, pose: Similarity) -> None:  # noqa: B027
+        """Renew correspondences and robust weights. It is called before each step, never within one."""
+
+    def advance(self, weights: Floats, pose: Similarity) -> bool:
+        """The fit has converged: begin another stage and return True, or return False to finish."""
+        return False
+
+    @abstractmethod
+    def cost(self, weights: Floats, pose: Similarity) -> float:
+        """The sum of squared residuals; infinite where the unknowns make no sense."""
+
+    @abstractmethod
+    def slope(self, weights: Floats, pose: Similarity) -> tuple[float, Floats]:
+        """The cost and its gradient."""
+
+    @abstractmethod
+    def curvature(self, weights: Floats, pose: Similarity) -> Floats:
+        """A positive semi-definite stand-in for the cost's second derivatives."""
+
+    def expand(self, weights: Floats, pose: Similarity) -> Quadratic:
+        """`slope` and `curvature` together."""
+        return Quadratic(*self.slope(weights, pose), self.curvature(weights, pose))
+
+    def differences(self, weights: Floats, pose: Similarity, count: int, step: float) -> Floats:
+        """The gradient in the first ``count`` weights, by forward differences."""
+        cost = self.cost(weights, pose)
+        nudged = weights + step * np.eye(count, len(weights))
+        return np.array([self.cost(trial, pose) - cost for trial in nudged]) / step
+
+    @abstractmethod
+    def report(self, weights: Floats, pose: Similarity) -> Report:
+        """Judge the finished fit."""
+
+
+class ResidualTerm(Term):
+    """A term with few enough residuals to write out their Jacobian."""
+
+    @abstractmethod
+    def residuals(self, weights: Floats, pose: Similarity) -> Floats:
+        """The residuals (r,), each times the square root of its weight."""
+
+    @abstractmethod
+    def linearise(self, weights: Floats, pose: Similarity) -> tuple[Floats, Floats]:
+        """The residuals (r,) and their Jacobian (r, m + motion.size)."""
+
+    def cost(self, weights: Floats, pose: Similarity) -> float:
+        residuals = self.residuals(weights, pose)
+        return float(residuals @ residuals)
+
+    def slope(self, weights: Floats, pose: Similarity) -> tuple[float, Floats]:
+        residuals, jacobian = self.linearise(weights, pose)
+        return float(residuals @ residuals), 2.0 * (residuals @ jacobian).astype(float)
+
+    def curvature(self, weights: Floats, pose: Similarity) -> Floats:
+        return self.expand(weights, pose).curvature
+
+    def expand(self, weights: Floats, pose: Similarity) -> Quadratic:
+        return Quadratic.of_squares(*self.linearise(weights, pose))
+
+
+class Target(ABC):
+    """Something to fit a model to. Targets add, and scale by a weight: ``scan + 0.5 * landmarks``."""
+
+    # So that a NumPy scalar on the left defers to __rmul__.
+    __array_ufunc__ = None
+
+    @abstractmethod
+    def terms(self, setup: Setup) -> list[Term]:
+        """Fresh terms for one fit, or a ValueError if the target does not suit the model."""
+
+    def __add__(self, other: "Target") -> "Combined":
+        return Combined([self, other])
+
+    def __mul__(self, weight: float) -> "Combined":
+        return Combined([self], [as_number("a target's weight", weight)])
+
+    __rmul__ = __mul__
+
+
+class Combined(Target):
+    """Several observations of one identity, each with its own pose and noise level.
+
+    Parameters
+    ----------
+    targets : iterable of targets
+    weights : (targets,) array, optional
+        Each multiplies a target's log likelihood, so units do not enter: 2 counts as seeing it twice.
+        A target of weight 0 is left out.
+    """
+
+    def __init__(self, targets: Iterable[Target], weights: Any = None) -> None:
+        listed = [as_target(target) for target in targets]
+        shares = [1.0] * len(listed) if weights is None else as_floats("weights", weights, (len(listed),))
+        checked = [as_number("a target's weight", share, low=0) for share in shares]
+        self.parts = tuple((target, share) for target, share in zip(listed, checked, strict=True) if share)
+
+    def terms(self, setup: Setup) -> list[Term]:
+        setup = replace(setup, alone=setup.alone and len(self.parts) == 1)
+        terms = []
+        for target, weight in self.parts:
+            for term in target.terms(setup):
+                term.weight *= weight
+                terms.append(term)
+        return terms
+
+    def __repr__(self) -> str:
+        return " + ".join(f"{weight:g} * ({target!r})" for target, weight in self.parts) or "Combined([])"
+
+
+def as_target(target: Any) -> Target:
+    """A target, or a list of them as one."""
+    if isinstance(target, list | tuple) and all(isinstance(part, Target) for part in target):
+        return Combined(target)
+    if not isinstance(target, Target):
+        raise ValueError(
+            f"target must come from facefold.targets, such as Vertices(array), not {type(target).__name__}"
+        )
+    return target
+
+
+def as_noise(noise: Any) -> float | None:
+    """A target's ``noise`` argument: a positive standard deviation, or None to estimate it."""
+    return None if noise is None else as_number("noise", noise, low=1e-15)
