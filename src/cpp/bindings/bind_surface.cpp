@@ -33,15 +33,17 @@ py::tuple closest(const Surface& self, const Array<double>& queries, double limi
     return py::make_tuple(points, normals, distances, beyond_rim);
 }
 
-Array<double> distances(const Surface& self, const Array<double>& queries, double limit) {
+py::tuple nearest(const Surface& self, const Array<double>& queries, double limit) {
     const auto rows = input(queries, {any_length, 3});
-    Array<double> found(queries.shape(0));
-    const auto room = output(found, {any_length});
+    Array<std::int32_t> items(queries.shape(0));
+    Array<double> distances(queries.shape(0));
+    const auto item_rows = output(items, {any_length});
+    const auto distance_rows = output(distances, {any_length});
     {
         const py::gil_scoped_release release;
-        self.distances(rows, limit, room);
+        self.nearest(rows, limit, item_rows, distance_rows);
     }
-    return found;
+    return py::make_tuple(items, distances);
 }
 
 py::tuple planes(const Surface& self, const Array<double>& queries, double radius) {
@@ -83,7 +85,7 @@ void bind_surface(py::module_ module) {
         .def(py::init(&build<double>), "vertices"_a.noconvert(), "triangles"_a.noconvert(), "centre"_a,
              "size"_a)
         .def("closest", &closest, "queries"_a.noconvert(), "limit"_a, "smoothing"_a)
-        .def("distances", &distances, "queries"_a.noconvert(), "limit"_a)
+        .def("nearest", &nearest, "queries"_a.noconvert(), "limit"_a)
         .def("planes", &planes, "queries"_a.noconvert(), "radius"_a);
     module.attr("PATCH_SIZE") = surface::patch_size;
     module.def("try_poses", &try_poses, "field"_a.noconvert(), "patches"_a.noconvert(),

@@ -258,10 +258,12 @@ void Surface::closest(std::span<const double> queries, double limit, double smoo
     });
 }
 
-void Surface::distances(std::span<const double> queries, double limit, std::span<double> found) const {
-    for_each_row(found.size(), queries_per_task, [&](std::size_t row) {
+void Surface::nearest(std::span<const double> queries, double limit, std::span<std::int32_t> items,
+                      std::span<double> distances) const {
+    for_each_row(items.size(), queries_per_task, [&](std::size_t row) {
         const auto hit = index_->nearest(to_local(&queries[3 * row], frame_), to_local(limit, frame_));
-        found[row] = hit ? (to_world(hit->point, frame_) - ConstRow(&queries[3 * row])).norm() : infinity;
+        items[row] = hit ? static_cast<std::int32_t>(hit->item) : -1;
+        distances[row] = hit ? (to_world(hit->point, frame_) - ConstRow(&queries[3 * row])).norm() : infinity;
     });
 }
 

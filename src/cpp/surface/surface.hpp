@@ -32,8 +32,9 @@ class Surface {
     void closest(std::span<const double> queries, double limit, double smoothing,
                  const Matches& matches) const;
 
-    // The distance (q) from each query to the nearest triangle or point, or infinity past the limit.
-    void distances(std::span<const double> queries, double limit, std::span<double> found) const;
+    // Each query's nearest triangle or point (q) and the distance to it (q); past the limit, -1 and infinity.
+    void nearest(std::span<const double> queries, double limit, std::span<std::int32_t> items,
+                 std::span<double> distances) const;
 
     // The centre (q, 3) and normal (q, 3) of the plane through a cloud's points within `radius` of each
     // query.

@@ -79,9 +79,9 @@ class Surface:
         radius = as_number("smoothing", smoothing, low=0)
         return Matches(*self._index.closest(_as_queries(queries), _as_limit(limit), radius))
 
-    def distances(self, queries: ArrayLike, limit: float | None = None) -> Floats:
-        """The distance (q,) from each query to the nearest triangle or point; infinite past ``limit``."""
-        return self._index.distances(_as_queries(queries), _as_limit(limit))
+    def nearest(self, queries: ArrayLike, limit: float | None = None) -> tuple[Indices, Floats]:
+        """Each query's nearest triangle or point (q,) and its distance (q,); past ``limit``, -1 and infinity."""
+        return self._index.nearest(_as_queries(queries), _as_limit(limit))
 
     def planes(self, queries: ArrayLike, radius: float) -> tuple[Floats, Floats]:
         """The centre (q, 3) and normal (q, 3) of the plane through the samples near each query."""

@@ -21,6 +21,8 @@ PATH_STEPS = 24
 _STEEP = 0.62
 # A path stops at this share of its landmark's distance from the midline, short of a face's nose.
 _INNERMOST = 0.33
+# Fewer landmarks than this trace no outline.
+_FEWEST = 5
 _IBUG_POINTS, _IBUG_OUTLINE = 68, 17
 
 
@@ -33,17 +35,20 @@ class Outline:
     landmarks : (k,) int array
         Which of the model's landmarks they are.
     paths : SurfacePoints
-        ``PATH_STEPS`` points for each in turn, starting at the landmark.
+        Equally many points for each in turn, starting at the landmark.
     tangents : (k, 3) array
         The direction in which the silhouette crosses each path.
+    neighbours : (k, 2) int array
+        The two outline landmarks nearest to each, as rows of these arrays.
     """
 
     landmarks: Indices
     paths: SurfacePoints
     tangents: Floats
+    neighbours: Indices
 
     def on_silhouette(self, path_points: Floats, towards_viewer: Floats) -> Indices:
-        """The rows (k,) of ``paths`` that are outermost, given their places (k * PATH_STEPS, 3).
+        """The rows (k,) of ``paths`` that are outermost, given their places (rows, 3).
 
         The places and the direction to the viewer (3,) are in the model's frame.
         """
@@ -78,21 +83,40 @@ def outline_of(model: ShapeModel) -> Outline:
     """The model's outline landmarks, of which there may be none."""
     normals = landmark_normals(model)
     places = model.landmark_points.locate(model.mean)[:, :2].astype(np.float64)
-    middle = (places.min(axis=0) + places.max(axis=0)) / 2
-    landmarks = _outline_landmarks(places - middle, normals, size_of(model.mean[:, :2]))
+    landmarks = _outline_landmarks(places - _middle(model), normals, size_of(model.mean[:, :2]))
+    paths = level_paths(model, landmarks, _INNERMOST)
+    tangents = np.zeros((0, 3))
+    if len(landmarks):
+        along = paths.locate(model.topology.vertex_normals(model.mean)).reshape(-1, PATH_STEPS, 3)
+        facing = _unit(along.sum(axis=1))
+        sides = np.sign(places[landmarks, :1] - _middle(model)[0])
+        tangents = sides * _unit([0, 1, 0] - facing * facing[:, 1:2])
+    nearest = np.linalg.norm(places[landmarks, None] - places[landmarks], axis=2).argsort(axis=1)
+    return Outline(landmarks, paths, tangents, nearest[:, 1:3].reshape(-1, 2).astype(np.int32))
 
-    corners = np.repeat(model.landmark_points.corners[landmarks, None], PATH_STEPS, axis=1)
-    weights = np.repeat(model.landmark_points.weights[landmarks, None], PATH_STEPS, axis=1)
-    tangents = np.zeros((len(landmarks), 3))
+
+def level_paths(model: ShapeModel, landmarks: Indices, innermost: float) -> SurfacePoints:
+    """``PATH_STEPS`` points for each of these landmarks in turn, across the front of the mean shape.
+
+    A path starts at its landmark and ends at the share ``innermost`` of its distance from the midline.
+    """
+    starts = model.landmark_points[landmarks]
+    corners, weights = (
+        np.repeat(array[:, None], PATH_STEPS, axis=1) for array in (starts.corners, starts.weights)
+    )
     # On a round section these are equal steps.
-    shares = np.cos(np.linspace(0, np.arccos(_INNERMOST), PATH_STEPS))[1:]
-    for row, (x, y) in enumerate(places[landmarks]):
-        met, path = _frontmost(model, middle[0] + (x - middle[0]) * shares, y)
+    shares = np.cos(np.linspace(0, np.arccos(innermost), PATH_STEPS))[1:]
+    midline = _middle(model)[0]
+    for row, (x, y) in enumerate(starts.locate(model.mean)[:, :2]):
+        met, path = _frontmost(model, midline + (x - midline) * shares, y)
         corners[row, 1:][met], weights[row, 1:][met] = path.corners, path.weights
-        a, b, c = model.mean[path.corners.T]
-        normal = _unit(np.cross(b - a, c - a)).sum(axis=0) + normals[landmarks[row]]
-        tangents[row] = np.sign(x - middle[0]) * _unit(np.array([0, 1, 0]) - _unit(normal) * _unit(normal)[1])
-    return Outline(landmarks, SurfacePoints(corners.reshape(-1, 3), weights.reshape(-1, 3)), tangents)
+    return SurfacePoints(corners.reshape(-1, 3), weights.reshape(-1, 3))
+
+
+def _middle(model: ShapeModel) -> Floats:
+    places = model.landmark_points.locate(model.mean)[:, :2].astype(np.float64)
+    middle: Floats = (places.min(axis=0) + places.max(axis=0)) / 2
+    return middle
 
 
 def _outline_landmarks(places: Floats, normals: Floats, shape_size: float) -> Indices:
@@ -103,7 +127,7 @@ def _outline_landmarks(places: Floats, normals: Floats, shape_size: float) -> In
     found = outermost & steep & (np.linalg.norm(places, axis=1) > 0.5 * shape_size)
     if len(places) == _IBUG_POINTS and found[:_IBUG_OUTLINE].mean() > 1 / 3:
         return np.arange(_IBUG_OUTLINE, dtype=np.int32)
-    return np.flatnonzero(found).astype(np.int32)
+    return np.flatnonzero(found & (found.sum() >= _FEWEST)).astype(np.int32)
 
 
 def _frontmost(model: ShapeModel, xs: Floats, y: float) -> tuple[Indices, SurfacePoints]:

@@ -1,0 +1,103 @@
+"""Poses in which a patch around one of a scan's bumps lies well on the model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _core
+from .._checks import Floats
+from ..model_base import once_per_model
+from ..shape.model import ShapeModel
+from ..shape.skin import skin_of
+from ..surface import Surface, draw_evenly
+from .clouds import Cloud
+
+# As shares of the skin's size. Between them they halve the gap between a pyramid's levels.
+_SPACINGS = (0.115, 0.137)
+_CELL = 0.07
+_TOLERANCE = 0.05
+_MOST_CELLS = 300_000
+# In spacings.
+_PATCH_RADIUS = 5.0
+_MODEL_BUMPS = 12
+_SPINS = 10
+_KEPT_PER_BUMP = 2
+
+
+@dataclass(frozen=True, eq=False)
+class _Template:
+    """The model's nearest tangent planes on a grid, and the poses (s, 3, 4) of a patch on each bump there."""
+
+    field: np.ndarray
+    origin: Floats
+    cell: float
+    starts: np.ndarray
+
+
+def propose(model: ShapeModel, levels: list[Cloud]) -> Floats:
+    """Poses (p, 3, 4) of the model in the scan, as [scale * rotation | translation]."""
+    template = _template(model)
+    tolerance = _TOLERANCE * skin_of(model).size / template.cell
+    proposals = [np.empty((0, 3, 4))]
+    for level in levels if len(template.starts) else []:
+        tips, frames = level.bumps(8 + len(level.points) // 120)
+        if not len(tips):
+            continue
+        patches = np.array([_patch(level, tip) for tip in tips]) @ frames
+        poses, scores = _core.surface.try_poses(
+            template.field, patches.astype(np.float32), template.starts, tolerance
+        )
+        best = np.argsort(-scores, axis=1)[:, :_KEPT_PER_BUMP]
+        onto_grid = poses[np.arange(len(tips))[:, None], best].astype(np.float64)
+        linear = level.spacing / template.cell * frames[:, None] @ np.linalg.inv(onto_grid[..., :3])
+        tips_in_model = template.origin[:, None] + template.cell * onto_grid[..., 3:]
+        shifts = tips[:, None, :, None] - linear @ tips_in_model
+        proposals.append(np.concatenate([linear, shifts], axis=3).reshape(-1, 3, 4))
+    return np.concatenate(proposals)
+
+
+def _patch(level: Cloud, tip: Floats) -> Floats:
+    """Points (PATCH_SIZE, 3) around the tip, measured from it in spacings."""
+    offsets = (level.points - tip) / level.spacing
+    near = np.einsum("kd,kd->k", offsets, offsets) < _PATCH_RADIUS**2
+    return offsets[near][draw_evenly(np.ones(near.sum()), _core.surface.PATCH_SIZE)]
+
+
+@once_per_model
+def _template(model: ShapeModel) -> _Template:
+    skin = skin_of(model)
+    points, normals = _dense_skin(model)
+    margin = 3 * _TOLERANCE * skin.size
+    origin, sides = points.min(axis=0) - 2 * margin, np.ptp(points, axis=0) + 4 * margin
+    cell = max(_CELL * skin.size, float(sides.prod() / _MOST_CELLS) ** (1 / 3))
+    shape = np.ceil(sides / cell).astype(int) + 1
+    in_cells = (points - origin) / cell
+    nearest, _ = Surface(in_cells).nearest(np.indices(shape).reshape(3, -1).T, margin / cell + 0.5)
+    planes = np.column_stack([normals, -(normals * in_cells).sum(axis=1)])
+    field = np.vstack([planes, [0, 0, 0, 1e3]]).astype(np.float32)[nearest].reshape(*shape, 4)
+
+    angles = np.arange(_SPINS) * (2 * np.pi / _SPINS)
+    spins = np.array(
+        [[[c, -s, 0], [s, c, 0], [0, 0, 1]] for c, s in zip(np.cos(angles), np.sin(angles), strict=True)]
+    )
+    starts = [np.empty((0, 3, 4))]
+    for spacing in np.multiply(_SPACINGS, skin.size):
+        tips, frames = Cloud(points, np.ones(len(points)), 0).thinned(spacing).bumps(_MODEL_BUMPS)
+        linear = spacing / cell * (frames[:, None] @ spins).reshape(-1, 3, 3)
+        starts.append(np.dstack([linear, np.repeat((tips - origin) / cell, _SPINS, axis=0)]))
+    return _Template(field, origin, cell, np.concatenate(starts).astype(np.float32))
+
+
+def _dense_skin(model: ShapeModel) -> tuple[Floats, Floats]:
+    """Points (k, 3) spread by area over the exposed surface, and their normals (k, 3)."""
+    skin = skin_of(model)
+    if model.triangles is None:
+        return skin.points, skin.normals
+    surface = Surface(model.mean, model.triangles)
+    samples = surface.sample(20_000)
+    nearest, _ = Surface(skin.points).nearest(samples)
+    offsets = samples - skin.points[nearest]
+    reach = 1.5 * np.sqrt(skin.areas[nearest])
+    depths = np.abs(np.einsum("kd,kd->k", offsets, skin.normals[nearest]))
+    kept = (np.linalg.norm(offsets, axis=1) < reach) & (depths < 0.25 * reach)
+    return samples[kept], skin.normals[nearest[kept]]

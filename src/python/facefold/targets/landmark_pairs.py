@@ -1,0 +1,126 @@
+"""Given landmarks paired with a model's: the pose that they imply, and what is wrong with them."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from .._checks import Floats, Indices
+from ..alignment import Similarity, fit_similarity, size_of
+from ..viewpoint import fit_orthographic
+
+# Lengths are shares of the landmarks' size. A misfit under this may be just another shape.
+_PLAUSIBLE = 0.25
+_HOPELESS = 0.45
+# Among so few, a wrong pair spoils any alignment, so each swap is tried instead.
+_FEW = 12
+
+
+@dataclass(frozen=True, eq=False)
+class LandmarkPairs:
+    """Points of a model, and where they were seen.
+
+    Attributes
+    ----------
+    known : (k, d) array
+    seen : (k, d) array, or (k, 2) in a picture
+    weights : (k,) array
+    rows : (k,) int array
+        Where each stood in the user's array.
+    front : (3,) array
+        The way that the points face, or zero if they may be seen from any side.
+    variation : float
+        How far shapes move the points, as a share of their size.
+    """
+
+    known: Floats
+    seen: Floats
+    weights: Floats
+    rows: Indices
+    front: Floats
+    variation: float
+
+    def checked_pose(self, name: str) -> Similarity:
+        """The pose that takes ``known`` to ``seen``, or a ValueError that names the landmarks' fault."""
+        pose, errors = self._align()
+        if errors.max() < _PLAUSIBLE:
+            return pose
+        mirrored_pose, mirrored_errors = self._mirrored()._align()
+        if self._is_far_better(mirrored_errors, errors):
+            raise ValueError(f"{name} are mirrored: {self._cause_of_mirroring(mirrored_pose)}")
+        if len(errors) <= _FEW:
+            swaps = self._best_swap(errors)
+        else:
+            pose, errors = self._align_majority(errors)
+            swaps = self._crossings(pose, errors)
+        if swaps:
+            listed = ", ".join(f"{self.rows[i]} with {self.rows[j]}" for i, j in swaps[:4])
+            more = f" and {len(swaps) - 4} more pairs" * (len(swaps) > 4)
+            raise ValueError(f"{name} seem to be swapped ({listed}{more}); give them in the model's order")
+        if np.median(errors) > max(_HOPELESS, 3 * self.variation):
+            raise ValueError(
+                f"{name} match the model's in no pose: are they swapped about, or in another scheme's "
+                "order? Give them in the model's order, or say which they are with indices"
+            )
+        return pose
+
+    def _align(self) -> tuple[Similarity, Floats]:
+        """The least-squares pose, and each point's error."""
+        if self._is_picture:
+            pose = fit_orthographic(self.known, self.seen, self.weights, self.front)
+        else:
+            pose = fit_similarity(self.known, self.seen, self.weights)
+        return pose, np.linalg.norm(self._placed(pose) - self.seen, axis=1) / size_of(self.seen)
+
+    def _align_majority(self, errors: Floats) -> tuple[Similarity, Floats]:
+        for _ in range(3):
+            trust = 1 / (1 + (errors / (np.median(errors) + 0.01)) ** 2) ** 2
+            pose, errors = replace(self, weights=self.weights * trust)._align()
+        return pose, errors
+
+    @property
+    def _is_picture(self) -> bool:
+        return bool(self.seen.shape[1] < self.known.shape[1])
+
+    def _placed(self, pose: Similarity) -> Floats:
+        return pose(self.known)[:, : self.seen.shape[1]]
+
+    def _is_far_better(self, errors: Floats, before: Floats) -> bool:
+        """Whether a correction removes a misfit that neither shape nor chance explains."""
+        now, then = (np.sqrt(np.average(each**2, weights=self.weights)) for each in (errors, before))
+        spare = max(self.seen.size - (6 if self._is_picture else 7), 1)
+        return bool(then > max(0.15, self.variation) and now < then * min(0.6, 1e-2 ** (1 / spare)))
+
+    def _mirrored(self) -> "LandmarkPairs":
+        return replace(self, seen=self.seen * [-1, 1, 1][: self.seen.shape[1]])
+
+    def _cause_of_mirroring(self, mirrored_pose: Similarity) -> str:
+        if not self._is_picture:
+            return "left and right are swapped, an axis is reversed, or two columns are exchanged"
+        sideways, downwards = mirrored_pose.rotation[:2, 1]
+        if abs(sideways) > abs(downwards):
+            return "they seem to be (row, column), and must be (x, y); pass points[:, ::-1]"
+        if downwards > 0:
+            return "their y seems to point up, and must point down the image"
+        return "the picture is flipped, or left and right are swapped"
+
+    def _best_swap(self, errors: Floats) -> list[tuple[int, int]]:
+        def errors_after(pair: tuple[int, int]) -> Floats:
+            seen = self.seen.copy()
+            seen[list(pair)] = seen[list(pair[::-1])]
+            return replace(self, seen=seen)._align()[1]
+
+        trials = {pair: errors_after(pair) for pair in combinations(range(len(errors)), 2)}
+        best = min(trials, key=lambda pair: float(trials[pair] @ trials[pair]))
+        return [best] if self._is_far_better(trials[best], errors) else []
+
+    def _crossings(self, pose: Similarity, errors: Floats) -> list[tuple[int, int]]:
+        """The pairs of points that each lie far from their own place and close to the other's."""
+        far = np.flatnonzero(errors > max(_PLAUSIBLE, 2 * self.variation, 5 * float(np.median(errors))))
+        gaps = np.linalg.norm(self.seen[far, None] - self._placed(pose)[far], axis=2)
+        if not len(far):
+            return []
+        nearest, each = gaps.argmin(axis=1), np.arange(len(far))
+        close = gaps[each, nearest] < 0.35 * gaps.diagonal()
+        mutual = close & close[nearest] & (nearest[nearest] == each) & (each < nearest)
+        return list(zip(far[mutual].tolist(), far[nearest[mutual]].tolist(), strict=True))

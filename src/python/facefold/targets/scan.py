@@ -1,0 +1,81 @@
+"""Fitting to a raw scan."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import as_floats
+from ..surface import Surface
+from .marks import Marks
+from .protocol import Setup, Target, Term, as_noise
+from .scan_term import ScanTerm
+
+_FEWEST_LANDMARKS = 5
+_FEWEST_POINTS = 30
+
+
+class Scan(Target):
+    """A mesh or point cloud that is not registered to the model, in any pose and units.
+
+    It may be partial, and may have holes, hair, shoulders and outliers. The result's ``vertices`` are the
+    registered mesh, and its ``distances`` are each vertex's from the scan. If the model is not found in
+    the scan, the result has not converged, and its reason says so.
+
+    Parameters
+    ----------
+    vertices : (n, 3) array
+    triangles : (t, 3) int array or None
+        None for a point cloud. They need not be welded or wound alike.
+    landmarks : (k, 3) array, optional
+        Five or more of the model's landmarks, on the scan. NaN rows are missing. Without them the pose
+        and the scale are searched for.
+    indices : (k,) int array, optional
+        Which of ``model.landmarks`` they are. By default all.
+    noise : float, optional
+        The standard deviation of a distance to the scan, in its units. By default it is estimated.
+
+    Examples
+    --------
+    >>> import facefold as ff
+    >>> model = ff.datasets.synthetic_head()
+    >>> face = model.decode(model.sample(1, rng=0)[0])
+    >>> result = ff.fit(model, Scan(face[:, [1, 2, 0]] / 1000, model.triangles))
+    >>> result.converged, round(1000 * result.pose.scale, 1)
+    (True, 1.0)
+    """
+
+    def __init__(
+        self,
+        vertices: ArrayLike,
+        triangles: ArrayLike | None = None,
+        landmarks: ArrayLike | None = None,
+        indices: ArrayLike | None = None,
+        *,
+        noise: float | None = None,
+    ) -> None:
+        self.noise = as_noise(noise)
+        self.landmarks = None
+        if landmarks is not None:
+            points = as_floats("landmarks", landmarks, ("landmarks", 3), allow_nan=True)
+            self.landmarks = Marks.checked("landmarks", points, indices, None, _FEWEST_LANDMARKS)
+        elif indices is not None:
+            raise ValueError("indices says which landmarks are given, but landmarks is None")
+        self.surface = Surface(vertices, triangles)
+        count = len(self.surface.vertices)
+        if triangles is None and count < _FEWEST_POINTS:
+            raise ValueError(
+                f"vertices has too few points for a scan: {count}, and {_FEWEST_POINTS} are needed"
+            )
+        if not np.ptp(self.surface.sample(_FEWEST_POINTS), axis=0).any():
+            raise ValueError("the scan has no extent: its vertices all coincide")
+
+    def terms(self, setup: Setup) -> list[Term]:
+        return [ScanTerm(self.surface, self.landmarks, self.noise, setup)]
+
+    def __repr__(self) -> str:
+        surface = self.surface
+        parts = [f"{len(surface.vertices):,} {'points' if surface.triangles is None else 'vertices'}"]
+        if surface.triangles is not None:
+            parts.append(f"{len(surface.triangles):,} triangles")
+        if self.landmarks:
+            parts.append(f"{len(self.landmarks.points)} landmarks")
+        return f"<Scan: {', '.join(parts)}>"
