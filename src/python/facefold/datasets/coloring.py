@@ -4,34 +4,29 @@ import numpy as np
 
 from .. import ibug
 from .._checks import Floats, Mask
-from .fields import bell, blob, curve_through, distance_to_line, ramp, spline
+from ..model_base import once_per_model
+from ..shape.model import ShapeModel
+from .eye_parts import eye_parts
+from .fields import bell, blob, curve_through, distance_to_line, ramp, signed_distance, spline
 
 # The head is painted at this size, in mm: the outer corners of its eyes are this far apart, at this z.
 _EYE_SPAN = 91.0
 _EYE_CORNER_DEPTH = 74.0
 _IRIS_RADIUS = 5.9
 _PUPIL_RADIUS = 1.9
-# Degrees round the head from the front: the height at which the hair starts.
-_HAIRLINE = {
-    0: 66,
-    25: 66,
-    42: 62,
-    55: 40,
-    66: 22,
-    76: 2,
-    83: 4,
-    90: 23,
-    105: 22,
-    118: -8,
-    135: -42,
-    180: -56,
-}
+_LIDS = [42, 43, 44, 45], [42, 47, 46, 45]
+_MM_PER_DEGREE = 1.35
 
 # fmt: off
+# Where the hair starts: degrees round the head from the front, and the height there.
+_HAIRLINE = (
+    (0, 67), (24, 67), (40, 62), (52, 42), (66, 22), (77, 2), (84, 4),
+    (92, 16), (106, 10), (116, -20), (135, -48), (180, -58),
+)
 _PALETTE = {
-    "skin":   (0.72, 0.54, 0.44),
-    "flush":  (0.72, 0.46, 0.39),
-    "beard":  (0.70, 0.53, 0.44),
+    "skin":   (0.69, 0.52, 0.43),
+    "flush":  (0.69, 0.46, 0.39),
+    "beard":  (0.68, 0.515, 0.43),
     "lips":   (0.62, 0.37, 0.34),
     "brows":  (0.22, 0.16, 0.12),
     "hair":   (0.23, 0.17, 0.12),
@@ -40,22 +35,38 @@ _PALETTE = {
     "iris":   (0.30, 0.23, 0.16),
     "pupil":  (0.03, 0.03, 0.03),
 }
-_TONE = (0.135, 0.135, 0.125)
+_TONE = (0.125, 0.115, 0.105)
 # One standard deviation of each way in which people's colours differ.
 _VARIATIONS = {
     "skin tone": {
-        "skin": _TONE, "flush": _TONE, "beard": _TONE, "lips": (0.115, 0.08, 0.08), "white": (0.02, 0.025, 0.03),
-        "brows": (0.07, 0.055, 0.04), "hair": (0.07, 0.055, 0.035), "iris": (0.03, 0.06, 0.07),
+        "skin": _TONE, "flush": _TONE, "beard": _TONE, "lips": (0.11, 0.075, 0.075),
+        "white": (0.03, 0.035, 0.04), "brows": (0.07, 0.055, 0.04), "hair": (0.07, 0.055, 0.035),
+        "iris": (0.03, 0.06, 0.07),
     },
     "fair hair": {"hair": (0.07, 0.055, 0.03), "brows": (0.04, 0.03, 0.02)},
     "undertone": {"skin": (0.006, -0.01, 0.004), "beard": (0.006, -0.01, 0.004), "flush": (0.01, -0.015, 0)},
     "red hair": {"hair": (0.025, 0, -0.012), "brows": (0.012, 0, -0.006)},
-    "stubble": {"beard": (-0.03, -0.02, -0.012)},
+    "stubble": {"beard": (-0.026, -0.018, -0.012)},
     "flush": {"flush": (0.01, -0.025, -0.02)},
     "lip colour": {"lips": (0.012, -0.025, -0.015)},
     "eye colour": {"iris": (-0.035, 0.02, 0.05)},
 }
 # fmt: on
+
+
+@once_per_model
+def with_colors(model: ShapeModel) -> ShapeModel:
+    """The model, with colours and colour modes if it has none."""
+    if model.color_modes is not None:
+        return model
+    landmarks = model.landmark_points.locate(model.mean)
+    if model.colors is None and len(landmarks) == ibug.COUNT:
+        colors, modes = paint(model.mean, landmarks, eye_parts(model)[0])
+    else:
+        colors = np.tile(_PALETTE["skin"], (model.n_vertices, 1)) if model.colors is None else model.colors
+        changes = np.array([change["skin"] for change in _VARIATIONS.values() if "skin" in change])
+        modes = changes[:, None] / _PALETTE["skin"] * colors
+    return model.replace(colors=colors, color_modes=modes)
 
 
 def paint(vertices: Floats, landmarks: Floats, eyeballs: Mask) -> tuple[Floats, Floats]:
@@ -68,7 +79,7 @@ def paint(vertices: Floats, landmarks: Floats, eyeballs: Mask) -> tuple[Floats, 
     points[:, 0] = np.abs(points[:, 0])
 
     shares = np.zeros((len(points), len(_PALETTE)))
-    for pigment, cover in _skin_layers(points, marks) + _eye_layers(points, eyeballs):
+    for pigment, cover in _skin_layers(points, marks) + _eye_layers(points, marks, eyeballs):
         shares *= 1 - cover[:, None]
         shares[:, list(_PALETTE).index(pigment)] += cover
     changes = [[change.get(pigment, (0, 0, 0)) for pigment in _PALETTE] for change in _VARIATIONS.values()]
@@ -78,28 +89,38 @@ def paint(vertices: Floats, landmarks: Floats, eyeballs: Mask) -> tuple[Floats, 
 def _skin_layers(points: Floats, marks: Floats) -> list[tuple[str, Floats]]:
     """Pigments and how much of each vertex they cover, from the bottom layer up."""
     x, y, z = points.T
+    ears = ramp(x - marks[16, 0], 3, 6) * (y < 20) * (z > -40)
     in_front = ramp(z, 40, 55)
-    hairline = np.interp(np.degrees(np.arctan2(x, z)), list(_HAIRLINE), list(_HAIRLINE.values()))
-    beard = ramp(y - marks[33, 1] - 0.25 * np.maximum(x - 30, 0), 2, -8) * ramp(y - marks[8, 1], -20, 0)
-    nostril = blob(points, marks[34] + (1.3, 4, 4), (4, 3.2, 5))
+    round_the_head = np.column_stack([np.degrees(np.arctan2(x, z)) * _MM_PER_DEGREE, y])
+    into_hair = signed_distance(round_the_head, np.multiply(_HAIRLINE, (_MM_PER_DEGREE, 1)))
+    beard = ramp(y - marks[33, 1] - 0.25 * np.maximum(x - 45, 0), 4, -8 - 0.3 * x) * ramp(
+        y - marks[8, 1], -20, 0
+    )
+    nostril = blob(points, marks[34] + (1.5, 4.5, 3), (4, 3, 5))
     return [
         ("skin", np.ones(len(points))),
         (
             "flush",
             0.7 * blob(points, (42, -32, 75), (20, 18, 30)) + 0.5 * blob(points, marks[30], (16, 12, 20)),
         ),
-        ("flush", 0.8 * ramp(x, 72, 82)),
-        ("beard", beard * ramp(z, 5, 25)),
+        ("flush", 0.6 * ears),
+        ("beard", beard * ramp(z, 0, 35)),
         ("lips", in_front * _lips(points, marks)),
         ("brows", in_front * _brow(points, marks)),
-        ("hair", ramp(y - hairline, -5, 5)),
+        ("hair", ramp(into_hair, -9, 7) * (1 - ears)),
         ("shadow", 0.9 * ramp(nostril, 0.15, 0.75)),
         ("shadow", in_front * _lashes(points, marks)),
         ("shadow", in_front * _between_lips(points, marks)),
     ]
 
 
-def _eye_layers(points: Floats, eyeballs: Mask) -> list[tuple[str, Floats]]:
+def _eye_layers(points: Floats, marks: Floats, eyeballs: Mask) -> list[tuple[str, Floats]]:
+    if not eyeballs.any():
+        x, y, z = points.T
+        upper, lower = (curve_through(marks[lid], x) for lid in _LIDS)
+        eyeballs = (lower < y) & (y < upper) & (z > _EYE_CORNER_DEPTH - 10)
+    if not eyeballs.any():
+        return []
     centre = (points[eyeballs, :2].min(axis=0) + points[eyeballs, :2].max(axis=0)) / 2
     radius = np.linalg.norm(points[:, :2] - centre, axis=1)
     layers = [
@@ -130,16 +151,15 @@ def _between_lips(points: Floats, marks: Floats) -> Floats:
 def _brow(points: Floats, marks: Floats) -> Floats:
     x, y, _ = points.T
     along = (x - marks[22, 0]) / (marks[26, 0] - marks[22, 0])
-    half_width = np.interp(along, [0, 0.2, 0.65, 1], [3.2, 3.6, 2.9, 1.2])
-    across = np.abs(y - curve_through(marks[22:27], x) + 0.5)
+    half_width = np.interp(along, [0, 0.2, 0.65, 1], [3.2, 3.4, 2.7, 1.2])
+    across = np.abs(y - curve_through(marks[22:27], x) + 3.2)
     return 0.85 * ramp(across - half_width, 1.6, -1.6) * ramp(along, -0.1, 0.16) * ramp(along, 1.1, 0.8)
 
 
 def _lashes(points: Floats, marks: Floats) -> Floats:
     x = np.linspace(marks[42, 0], marks[45, 0], 9)
     upper, lower = (
-        distance_to_line(points[:, :2], np.column_stack([x, curve_through(marks[lid], x)]))
-        for lid in ([42, 43, 44, 45], [42, 47, 46, 45])
+        distance_to_line(points[:, :2], np.column_stack([x, curve_through(marks[lid], x)])) for lid in _LIDS
     )
     crease = 0.2 * bell(upper, 4, 1.1) * (upper < lower) * bell(points[:, 0], x.mean(), 15)
     lashes = np.maximum(0.85 * bell(upper, 0, 1.5), 0.35 * bell(lower, 0, 1.2)) * ramp(

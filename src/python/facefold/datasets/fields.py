@@ -46,7 +46,7 @@ def blob(points: Floats, centre: ArrayLike, radii: ArrayLike) -> Floats:
     return height
 
 
-def smooth_min(a: ArrayLike, b: ArrayLike, reach: float) -> Floats:
+def smooth_min(a: ArrayLike, b: ArrayLike, reach: Floats | float) -> Floats:
     """The lesser of two fields, rounded off where they are within ``reach`` of each other."""
     overlap = np.maximum(reach - np.abs(np.subtract(a, b)), 0)
     least: Floats = np.minimum(a, b) - overlap * overlap / (4 * reach)
@@ -60,4 +60,11 @@ def distance_to_line(points: Floats, corners: ArrayLike) -> Floats:
     along = np.clip(np.einsum("...kd,kd->...k", offsets, steps) / (steps * steps).sum(axis=1), 0, 1)
     offsets -= along[..., None] * steps
     distance: Floats = np.sqrt(np.einsum("...d,...d->...", offsets, offsets).min(axis=-1))
+    return distance
+
+
+def signed_distance(points: Floats, corners: ArrayLike) -> Floats:
+    """How far points (..., 2) are above the line through corners (k, 2) in rising x; negative below it."""
+    side = np.sign(points[..., 1] - np.interp(points[..., 0], *np.transpose(corners)))
+    distance: Floats = side * distance_to_line(points, corners)
     return distance

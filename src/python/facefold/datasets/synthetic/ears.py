@@ -6,43 +6,41 @@ from ..._checks import Floats
 from ..fields import bell, ramp, spline
 from .patches import Patch
 
-_CANAL = (69.0, -14.0, -7.0)
-_FLARE = 0.36
+_CANAL = (72.0, -14.0, -6.0)
+# How far the ear stands out for each mm that it runs back, and up.
+_FLARE, _LEAN = 0.36, 0.09
 # fmt: off
 # Degrees from straight ahead, over the top: the distance from the canal to the rim.
-_OUTLINE = {0: 10, 45: 15, 75: 27, 105: 34, 135: 30, 180: 21, 225: 20, 255: 24, 280: 25, 310: 16}
+_OUTLINE = {0: 10, 45: 16, 80: 27, 110: 31, 140: 29, 180: 23, 225: 19, 260: 22, 290: 23, 320: 15}
 _SECTION = {
     #             share of the way to the rim, height
-    "canal":     (0.0,  1.0),
-    "bowl":      (0.3,  1.0),
-    "bowl wall": (0.46, 3.0),
-    "antihelix": (0.58, 6.5),
-    "groove":    (0.76, 4.5),
-    "helix":     (0.86, 8.0),
-    "rim":       (1.0,  6.5),
-    "back":      (0.93, 2.0),
+    "canal":     (0.0,    0.5),
+    "bowl":      (0.26,   0.8),
+    "bowl wall": (0.42,   2.6),
+    "antihelix": (0.56,   6.0),
+    "groove":    (0.74,   4.2),
+    "helix":     (0.85,   7.2),
+    "rim":       (1.0,    5.6),
+    "back":      (0.93,   1.5),
     "root":      (0.62, -16.0),
 }
 # fmt: on
-_LOBE_ANGLE = 272
+_LOBE_ANGLE = 275
 
 
 def ear() -> Patch:
     """The ear on the side of positive x."""
-    degrees = np.linspace(0, 360, 33)
-    section = np.array(list(_SECTION.values()))
-    share, height = spline(np.arange(len(section)), section, np.arange(0, len(section) - 0.9, 0.5)).T[
-        ..., None
-    ]
+    degrees, steps = np.linspace(0, 360, 31), np.arange(len(_SECTION))
+    share, height = spline(steps, list(_SECTION.values()), np.arange(2 * len(steps) - 1) / 2).T[..., None]
     radius = share * _outline(degrees)
     up, forward = radius * np.sin(np.radians(degrees)), radius * np.cos(np.radians(degrees))
 
-    on_face = np.arange(len(share))[:, None] <= 2 * list(_SECTION).index("helix")
-    lobe = bell(degrees, _LOBE_ANGLE, 35) * ramp(share, 0.45, 0.65) * on_face
-    height = height + (7 - height) * lobe
-    # In front the rim sinks into the cheek.
-    height -= 7.5 * ramp(forward, 2, 11) * ramp(share, 0.6, 1)
-    outward = height - _FLARE * np.minimum(forward, 0) * ramp(height, -16, 2) + 0.12 * up
+    faces_out = np.arange(len(share))[:, None] <= 2 * list(_SECTION).index("helix")
+    lobe = bell(degrees, _LOBE_ANGLE, 40) * ramp(share, 0.4, 0.6) * faces_out
+    height = height + (6 - height) * lobe
+    # In front of the canal the rim sinks into the cheek, and leaves the tragus.
+    height -= 9 * ramp(forward, 1, 13) * ramp(share, 0.5, 1)
+    outward = height - _FLARE * np.minimum(forward, 0) * ramp(height, -16, 0) + _LEAN * up
     return Patch("ear", _CANAL + np.stack([outward, up, forward], axis=-1)[:, ::-1])
 
 

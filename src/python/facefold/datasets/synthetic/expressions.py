@@ -28,16 +28,17 @@ def blendshapes(mesh: HeadMesh) -> dict[str, Floats]:
     skin = (mesh.parts != "eyeball")[:, None]
     shapes = {"jaw_open": _open_jaw(mesh)}
     for name, pulls in _PULLS.items():
-        one_side = sum(blob(mesh.vertices, centre, radii)[:, None] * pull for centre, radii, pull in pulls)
-        shapes[name] = skin * (one_side + np.asarray(one_side)[mesh.mirror] * [-1, 1, 1])
+        motions = [blob(mesh.vertices, centre, radii)[:, None] * pull for centre, radii, pull in pulls]
+        shapes[name] = skin * mesh.with_mirror_image(np.sum(motions, axis=0))
     return shapes | {"blink": lid_motion(mesh)}
 
 
 def _open_jaw(mesh: HeadMesh) -> Floats:
     x, y, z = mesh.folded.T
-    # The lips part cleanly; towards their corners and over the cheeks the skin stretches.
-    softness = 0.1 + 30 * ramp(x, 4, 70) ** 1.5
-    below = mouth.parting(x) + 0.35 * np.maximum(80 - z, 0) - y
-    share = ramp(below, -softness, softness) * ramp(z, -5, 55) * ramp(y, -160, -112)
+    below = mouth.parting(x) + 0.35 * np.maximum(80 - z, 0) * ramp(x, 25, 45) - y
+    # The lips part cleanly in the middle; towards their corners and over the cheeks the skin stretches.
+    parted = np.maximum(1 - (x / mouth.CORNER[0]) ** 3, 0) * (z > 60)
+    share = parted * (below > 0) + (1 - parted) * ramp(below, -20, 18)
+    share *= ramp(z, -5, 55) * ramp(y, -160, -112)
     motion: Floats = share[:, None] * np.cross([_JAW_ANGLE, 0, 0], mesh.vertices - _JAW_HINGE)
     return motion

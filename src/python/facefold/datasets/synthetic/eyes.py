@@ -8,12 +8,12 @@ from .patches import Patch
 from .skull import column_at, row_at
 
 PUPIL = (31.5, 0.0, 82.5)
-_INNER_CORNER, _OUTER_CORNER = (16.5, -1.8), (45.5, 0.0)
-UPPER_LID = (_INNER_CORNER, (21, 1.3), (26, 3.7), (32, 4.5), (39, 3.4), _OUTER_CORNER)
-LOWER_LID = (_INNER_CORNER, (21, -3.2), (26, -4.6), (33, -5.3), (40, -3.9), _OUTER_CORNER)
+_INNER_CORNER, _OUTER_CORNER = (17.0, -1.6), (45.0, 0.0)
+UPPER_LID = (_INNER_CORNER, (21.5, 1.3), (26, 3.5), (32, 4.2), (39, 3.1), _OUTER_CORNER)
+LOWER_LID = (_INNER_CORNER, (21.5, -3.0), (26, -4.3), (33, -4.9), (40, -3.4), _OUTER_CORNER)
 _LID_THICKNESS = 1.7
 _CREASE_HEIGHT = 4.0
-_CURVATURE_RADII = (19.0, 15.0)
+_CURVATURE_RADII = (17.0, 15.0)
 _OUTWARD_SLOPE = 0.2
 _EYEBALL_EXTENT = (16.5, 8.5)
 # Close where the colour changes: at the edges of the pupil and of the iris.

@@ -6,15 +6,15 @@ from ..._checks import Floats
 from ..fields import bell, blob, curve_through, ramp
 from .skull import column_at, row_at
 
-CORNER = (25.0, -67.6)
+CORNER = (25.0, -67.3)
 # Half of each line, from the midline to the corner.
-_PARTING = ((0, -68.3), (6, -67.6), (13, -67.9), (20, -68.0), CORNER)
-_UPPER_BORDER = ((0, -61.6), (5.5, -60.4), (12, -62.0), (19, -64.9), CORNER)
-_LOWER_BORDER = ((0, -77.6), (8, -77.2), (15, -75.0), (21, -71.2), CORNER)
+_PARTING = ((0, -68.3), (6, -67.8), (13, -68.0), (20, -67.9), CORNER)
+_UPPER_BORDER = ((0, -61.6), (5.5, -60.6), (12, -61.8), (19, -64.5), CORNER)
+_LOWER_BORDER = ((0, -77.4), (8, -77.0), (15, -75.0), (21, -71.2), CORNER)
 # How far a lip stands out, against the way from the parting (0) to its border (1) and beyond.
-_UPPER_PROFILE = ((0, 2.5), (0.2, 4.8), (0.6, 6.9), (1, 7.2), (1.4, 5.6), (2.2, 3.2), (3.2, 1.3), (4.5, 0))
-_LOWER_PROFILE = ((0, 2.5), (0.15, 4.6), (0.5, 7.0), (0.85, 6.4), (1.2, 3.8), (1.7, 0.9), (2.4, 0))
-_GAP = 0.5
+_UPPER_PROFILE = ((0, 2.4), (0.2, 4.2), (0.6, 5.8), (1, 6.0), (1.5, 4.7), (2.2, 3.1), (3.2, 1.4), (4.5, 0))
+_LOWER_PROFILE = ((0, 2.4), (0.15, 4.0), (0.5, 5.9), (0.85, 5.4), (1.2, 3.4), (1.7, 1.1), (2.6, 0))
+_GAP = 0.15
 _POCKET_DEPTH = 11.0
 _POCKET_HEIGHT = 2.0
 
@@ -45,16 +45,16 @@ def _swell_lips(grid: Floats) -> None:
     near = (grid[..., 0] < 45) & (np.abs(grid[..., 1] - CORNER[1]) < 35) & (grid[..., 2] > 60)
     x, y, z = grid[near].T
     rise = y - parting(x)
-    fullness = np.cos(np.pi / 2 * np.minimum(x / (CORNER[0] + 3), 1) ** 1.3) * ramp(x, CORNER[0] + 6, 18)
+    fullness = ramp(x, CORNER[0] + 6, 2) ** 0.9
     for side, border, profile in ((1, _UPPER_BORDER, _UPPER_PROFILE), (-1, _LOWER_BORDER, _LOWER_PROFILE)):
         height = np.abs(_symmetric(border, x) - parting(x))
         # Away from the parting the lip's pinched corner and the bow of its border no longer show.
-        height += (0.85 * height.max() - height) * ramp(np.abs(rise), height, height + 9)
-        way = np.abs(rise) / np.hypot(height, 1.5)
+        height += (0.85 * height.max() - height) * ramp(np.abs(rise), height, height + 14)
+        way = np.abs(rise) / np.hypot(height, 2.5)
         z += np.where((rise > 0) == (side > 0), fullness * curve_through(profile, way), 0)
 
-    philtrum = 0.5 * bell(x, 5.5, 2.5) - 0.8 * bell(x, 0, 3.2)
-    z += philtrum * bell(y, -56, 6) - 1.6 * blob(grid[near][:, :2], (CORNER[0] + 1, CORNER[1]), (4.5, 4.5))
+    philtrum = 0.3 * bell(x, 5.5, 3) - 0.6 * bell(x, 0, 3.6)
+    z += philtrum * bell(y, -56, 6) - 1.3 * blob(grid[near][:, :2], (CORNER[0] + 1, CORNER[1]), (4.5, 4.5))
     grid[near, 2] = z
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._checks import Floats, Indices, Mask
 
@@ -42,7 +43,7 @@ class HeadMesh:
 
     vertices: Floats
     triangles: Indices
-    parts: np.ndarray[tuple[int, ...], np.dtype[np.str_]]
+    parts: NDArray[np.str_]
     mirror: Indices
 
     @classmethod
@@ -70,10 +71,9 @@ class HeadMesh:
         """The vertices, with both halves on the side of positive x."""
         return np.column_stack([np.abs(self.vertices[:, 0]), self.vertices[:, 1:]])
 
-    def unfold(self, motion: Floats) -> Floats:
-        """The symmetric motion of the vertices that is this motion of the `folded` ones."""
-        side = np.sign(self.vertices[:, 0] - self.vertices[self.mirror, 0])
-        return np.column_stack([motion[:, 0] * side, motion[:, 1:]])
+    def with_mirror_image(self, motion: Floats, sign: int = 1) -> Floats:
+        """A motion (vertices, 3) plus its mirror image, or with a sign of -1, less it."""
+        return motion + motion.take(self.mirror, axis=0) * (sign * np.array([-1.0, 1.0, 1.0]))
 
 
 def _coincide(a: Floats, b: Floats) -> Mask:

@@ -6,47 +6,50 @@ Lengths are in mm. x runs from the midline, y up from the pupils and z forward f
 import numpy as np
 
 from ..._checks import Floats
-from ..fields import blob, ramp, spline
+from ..fields import blob, ramp, signed_distance, spline
 
 # fmt: off
 # Squareness is the exponent of the ring's front half, where 2 is an ellipse; spacing is that of the rows.
 _RINGS = {
-    #                  front y, z    side x, y, z     back y, z   squareness  spacing
-    "crown":          (110,  -8,     0, 110,  -8,    110,  -8,    2.0,        13.0),
-    "scalp":          (103,  35,    35, 102,  -9,    101, -50,    2.0,        11.0),
-    "hairline":       ( 76,  76,    63,  77, -10,     72, -81,    2.2,         4.5),
-    "forehead":       ( 46,  91,    73,  48,  -8,     44, -93,    2.4,         3.2),
-    "brows":          ( 19,  95,    73,  21,  -4,     20, -94,    2.55,        1.4),
-    "eyes":           (  0,  90,    72,   2,   0,      2, -90,    2.5,         1.1),
-    "cheekbones":     (-22,  91,    70, -17,   2,    -16, -83,    2.45,        1.9),
-    "nose base":      (-46,  96,    65, -38,   3,    -33, -74,    2.15,        1.0),
-    "mouth":          (-68,  96,    60, -54,   4,    -48, -67,    1.95,        1.1),
-    "chin crease":    (-86,  93,    57, -65,   4,    -58, -64,    1.85,        2.0),
-    "chin":           (-102, 93,    55, -74,   3,    -67, -63,    1.75,        2.6),
-    "jawline":        (-113, 82,    52, -82,   0,    -75, -63,    1.7,         3.2),
-    "under the chin": (-116, 60,    50, -92,  -6,    -85, -64,    1.85,        5.0),
-    "throat":         (-125, 40,    51, -105, -12,   -96, -66,    2.0,         5.0),
-    "neck":           (-143, 32,    53, -124, -17,  -112, -71,    2.0,         7.0),
-    "collar":         (-165, 29,    61, -146, -23,  -132, -80,    2.0,         8.0),
+    #                   front y, z   side x, y, z    back y, z   squareness  spacing
+    "crown":          ( 110, -10,    0,  110, -10,   110, -10,   2.0,        12.0),
+    "top":            ( 108,  14,   20,  108, -10,   108, -33,   2.0,        12.0),
+    "scalp":          (  99,  45,   44,   98, -10,    97, -61,   2.0,        10.0),
+    "hairline":       (  74,  78,   66,   74, -10,    71, -84,   2.15,        5.0),
+    "forehead":       (  46,  91,   74,   48,  -8,    44, -93,   2.35,        3.6),
+    "brows":          (  20,  94,   74,   22,  -4,    21, -94,   2.45,        1.7),
+    "eyes":           (   0,  91,   73,    2,   0,     2, -90,   2.45,        1.2),
+    "cheekbones":     ( -22,  92,   71,  -18,   2,   -17, -82,   2.4,         2.2),
+    "nose base":      ( -46,  96,   66,  -39,   3,   -36, -72,   2.25,        1.1),
+    "mouth":          ( -68,  96,   60,  -57,   3,   -53, -65,   2.1,         1.25),
+    "chin crease":    ( -86,  93,   55,  -70,   2,   -66, -62,   1.95,        2.3),
+    "chin":           (-101,  92,   52,  -81,   0,   -77, -62,   1.85,        2.8),
+    "jawline":        (-112,  82,   51,  -90,  -3,   -86, -63,   1.8,         3.4),
+    "under the chin": (-116,  59,   51, -102,  -8,   -98, -65,   1.8,         5.5),
+    "throat":         (-126,  40,   52, -115, -13,  -110, -69,   1.9,         6.0),
+    "neck":           (-144,  30,   56, -131, -18,  -123, -74,   1.95,        8.0),
+    "collar":         (-164,  27,   65, -148, -23,  -138, -83,   2.0,         8.0),
 }
 
 # Degrees round the head from the midline, and the columns' spacing there.
-_COLUMN_SPACING = {0: 0.9, 14: 1.15, 38: 1.7, 55: 3.5, 90: 6.0, 120: 10.0, 180: 13.0}
+_COLUMN_SPACING = {0: 1.0, 14: 1.2, 38: 2.0, 55: 3.6, 90: 5.0, 125: 7.5, 180: 16.0}
 
 _RELIEF = {
-    #                  centre x, y   radii x, y   height
-    "eye socket":     ((28,    0),   (19, 13),    -8.0),
-    "inner corner":   ((15,    1),   ( 8, 11),    -3.5),
-    "brow ridge":     ((30,   17),   (22,  8),     1.5),
-    "glabella":       (( 0,   18),   (13, 10),     1.0),
-    "temple":         ((64,   20),   (10, 18),    -2.0),
-    "cheekbone":      ((50,  -20),   (16, 13),     2.5),
-    "cheek":          ((34,  -38),   (14, 17),     3.0),
-    "beside the nose": ((18, -40),   ( 7, 10),    -3.0),
-    "under the cheek": ((54, -52),   (12, 16),    -1.5),
-    "chin":           (( 0, -100),   (17, 10),     3.5),
-    "chin crease":    (( 0,  -85),   (17,  5),    -1.5),
+    #                    centre x, y, z   radii x, y, z   height
+    "eye socket":      ((29,    2,  87), (18, 14, 50),   -7.5),
+    "inner corner":    ((17,    2,  90), ( 8, 11, 50),   -4.0),
+    "brow ridge":      ((38,   21,  84), (19,  9, 50),    2.0),
+    "glabella":        (( 0,   19,  94), (14, 10, 50),    1.5),
+    "temple":          ((66,   20,  50), (14, 20, 22),   -2.0),
+    "cheekbone":       ((54,  -20,  66), (18, 15, 32),    2.0),
+    "cheek":           ((35,  -38,  84), (15, 19, 50),    2.4),
+    "beside the nose": ((18,  -41,  93), ( 9, 13, 50),   -4.2),
+    "chin":            (( 0, -101,  91), (21, 12, 30),    5.2),
+    "chin crease":     (( 0,  -85,  93), (17,  6, 50),   -1.2),
 }
+# The lower edge of the jawbone, from the ear to the chin: the flesh above it stands out from the neck.
+_JAWLINE = ((-16, 10), (-4, -45), (8, -72), (30, -89), (60, -105), (90, -116))
+_JAW_HEIGHT = 4.0
 # fmt: on
 
 
@@ -68,11 +71,13 @@ def loft() -> Floats:
 
 def add_relief(grid: Floats) -> None:
     """Raise the bones and the flesh of the face, and sink its hollows."""
-    height = sum(rise * blob(grid[..., :2], centre, radii) for centre, radii, rise in _RELIEF.values())
-    height *= ramp(grid[..., 2], 10, 60)
-    outward = ramp(grid[..., 0], 35, 80)
-    grid[..., 0] += height * outward
-    grid[..., 2] += height * np.sqrt(1 - outward**2)
+    x, y, z = np.moveaxis(grid, -1, 0)
+    height = sum(rise * blob(grid, centre, radii) for centre, radii, rise in _RELIEF.values())
+    above_jaw = signed_distance(grid[..., [2, 1]], _JAWLINE)
+    jaw = _JAW_HEIGHT * ramp(above_jaw, -13, 11) * ramp(y, -5, -70) * ramp(z, 100, 45) * ramp(x, 0, 45)
+    outward = ramp(x, 35, 80)
+    x += height * outward + jaw
+    z += height * np.sqrt(1 - outward**2)
 
 
 def row_at(grid: Floats, y: float) -> int:

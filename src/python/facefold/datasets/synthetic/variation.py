@@ -1,12 +1,13 @@
 """How heads differ: named traits, each a smooth motion of the surface, turned into principal modes."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._checks import Floats, sealed
 from ...pca import spectrum
-from ..fields import blob, ramp
+from ..fields import blob, curve_through, ramp
 from . import eyes
 from .patches import HeadMesh
 
@@ -20,6 +21,10 @@ class Region(NamedTuple):
     radii: Triple
     shift: Triple  # in mm
     stretch: Triple = (0, 0, 0)  # in per cent
+
+    def weights(self, mesh: HeadMesh) -> Floats:
+        """Each vertex's share (vertices, 1) in one side's motion. A region on the midline is both sides."""
+        return blob(mesh.vertices, self.centre, self.radii)[:, None] * (1 if self.centre[0] else 0.5)
 
 
 # fmt: off
@@ -45,7 +50,7 @@ _REGIONS = {
     "nose bridge":      Region(( 0,  -15, 105), ( 12,  12,  15), (0,   0,   1.3), (12,  0,   0)),
     "nose tip":         Region(( 0,  -35, 116), ( 14,  13,  14), (0,   1.5, 1.1), (11,  0,   0)),
     "nose wing":        Region((16,  -40,  96), ( 10,  11,  15), (1.3, 0.9, 0.8)),
-    "lower face":       Region(( 0,  -98,  80), ( 75,  48,  75), (0,   3.0, 2.6), (4.0, 0,   0)),
+    "lower face":       Region(( 0,  -98,  80), ( 75,  48,  75), (0,   3.0, 2.2), (4.0, 0,   0)),
     "mouth":            Region(( 0,  -68,  98), ( 38,  21,  36), (0,   1.4, 2.0), (7.5, 0,   0)),
     "lips":             Region(( 0,  -68, 102), ( 26,  14,  24), (0,   0,   0.9), (0,   20,  0)),
     "upper lip":        Region(( 0,  -59, 103), ( 21,   7,  20), (0,   0.7, 0.8)),
@@ -57,20 +62,22 @@ _REGIONS = {
     "under the chin":   Region(( 0, -121,  50), ( 38,  18,  26), (0,   2.4, 0)),
     "neck":             Region(( 0, -145, -20), (120,  55, 120), (0,   0,   3.0), (6.0, 0,   5.5)),
     "ear":              Region((76,  -10, -12), ( 34,  48,  36), (0,   2.0, 2.0), (0,   7.0, 6.0)),
-    "ear rim":          Region((86,    0, -25), ( 11,  32,  22), (2.0, 0,   0)),
+    "ear rim":          Region((86,    0, -25), ( 11,  32,  22), (1.4, 0,   0)),
 }
 
 # Traits that go together in real heads, as standard deviations of the traits above.
 _BUILDS = {
     "robust": {
-        "head stretch x": 0.7, "head stretch y": 0.9, "head stretch z": 0.8, "brow ridge shift z": 1.0,
-        "brow ridge shift y": -0.7, "forehead shift z": -0.5, "nose shift z": 0.6, "nose stretch x": 0.5,
-        "jaw angle shift x": 0.7, "jaw angle shift y": -0.8, "chin stretch x": 0.8, "lower face shift y": -0.5,
-        "neck stretch x": 0.9, "neck stretch z": 0.9, "eye stretch y": -0.6, "cheek shift z": -0.5,
+        "head stretch x": 0.7, "head stretch y": 0.9, "head stretch z": 0.8, "forehead shift z": -0.5,
+        "brow ridge shift z": 1.0, "brow ridge shift y": -0.7, "eye stretch y": -0.6,
+        "nose shift z": 0.6, "nose stretch x": 0.5, "cheek shift z": -0.5, "lower face shift y": -0.5,
+        "jaw angle shift x": 0.7, "jaw angle shift y": -0.8, "chin stretch x": 0.8,
+        "neck stretch x": 0.9, "neck stretch z": 0.9,
     },
     "full": {
         "cheek shift x": 1.0, "cheek shift z": 0.7, "jowl shift x": 1.0, "jowl shift y": -0.8,
-        "jaw angle shift x": 0.7, "under the chin shift y": -1.2, "neck stretch x": 0.7, "neck stretch z": 0.7,
+        "jaw angle shift x": 0.7, "under the chin shift y": -1.2,
+        "neck stretch x": 0.7, "neck stretch z": 0.7,
     },
     "flat": {
         "nose shift z": -0.8, "nose root shift z": -0.9, "nose wing shift x": 0.9, "eye shift z": 0.7,
@@ -84,6 +91,8 @@ _ASYMMETRIES = {
     "mouth corner": (0, 0.5, 0), "cheek": (0.7, 0, 0), "ear": (0, 0.9, 0),
 }
 # fmt: on
+# One standard deviation of the upper lids' height, as a share of a blink.
+_LID_DROOP = 0.07
 
 
 def principal_modes(mesh: HeadMesh, count: int) -> Floats:
@@ -98,37 +107,25 @@ def principal_modes(mesh: HeadMesh, count: int) -> Floats:
 
 
 def _symmetric_traits(mesh: HeadMesh) -> dict[str, Floats]:
-    traits = {}
+    traits = {"upper lid": _LID_DROOP * lid_motion(mesh)}
     for name, region in _REGIONS.items():
-        weight = blob(mesh.vertices, region.centre, region.radii)
+        weight = region.weights(mesh)
         for axis, letter in enumerate("xyz"):
-            offset = mesh.vertices[:, axis] - region.centre[axis]
-            amounts = {"shift": region.shift[axis], "stretch": region.stretch[axis] / 100 * offset}
-            for kind, amount in amounts.items():
-                if np.any(amount):
-                    motion, one_side = np.zeros_like(mesh.vertices), weight * amount
-                    both_sides = one_side + one_side[mesh.mirror] * (-1 if letter == "x" else 1)
-                    motion[:, axis] = both_sides if region.centre[0] else one_side
-                    traits[f"{name} {kind} {letter}"] = motion
-    return traits | {"upper lid": 0.07 * lid_motion(mesh)}
+            if shift := region.shift[axis]:
+                traits[f"{name} shift {letter}"] = mesh.with_mirror_image(weight * (shift * np.eye(3)[axis]))
+            if stretch := region.stretch[axis] / 100:
+                offsets = (mesh.vertices - region.centre) * (stretch * np.eye(3)[axis])
+                traits[f"{name} stretch {letter}"] = mesh.with_mirror_image(weight * offsets)
+    return traits
 
 
-def _asymmetric_traits(mesh: HeadMesh) -> list[Floats]:
-    return [
-        blob(mesh.vertices, _REGIONS[name].centre, _REGIONS[name].radii)[:, None] * shift
-        - (
-            blob(mesh.vertices, _REGIONS[name].centre, _REGIONS[name].radii)[mesh.mirror, None]
-            * shift
-            * [-1, 1, 1]
-        )
-        for name, shift in _ASYMMETRIES.items()
-    ]
+def _asymmetric_traits(mesh: HeadMesh) -> Iterator[Floats]:
+    for name, shift in _ASYMMETRIES.items():
+        yield mesh.with_mirror_image(_REGIONS[name].weights(mesh) * shift, sign=-1)
 
 
 def lid_motion(mesh: HeadMesh) -> Floats:
     """The upper lids' slide over the eyeballs, from open to shut."""
-    from ..fields import curve_through
-
     x, y, z = mesh.folded.T
     upper, lower = curve_through(eyes.UPPER_LID, x), curve_through(eyes.LOWER_LID, x)
     share = (mesh.parts == "skin") * (z > 50) * (y > (upper + lower) / 2) * ramp(y - upper, 11, 0)

@@ -1,0 +1,41 @@
+"""The loose pieces of a face model's eyes: the eyeballs, and the films and lashes that lie over them."""
+
+import numpy as np
+
+from .. import ibug
+from .._checks import Indices, Mask
+from ..model_base import once_per_model
+from ..shape.model import ShapeModel
+
+
+@once_per_model
+def eye_parts(model: ShapeModel) -> tuple[Mask, Mask]:
+    """Which vertices are eyeballs, and which are other loose pieces of the eyes.
+
+    The model has triangles and the 68 iBUG landmarks.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    assert model.triangles is not None
+    edges = model.triangles[:, :2].ravel(), model.triangles[:, 1:].ravel()
+    _, pieces = connected_components(coo_array((np.ones(len(edges[0])), edges), (model.n_vertices,) * 2))
+    eyeballs, loose = np.zeros((2, model.n_vertices), bool)
+    for eye in ibug.EYES:
+        lids = model.landmark_points.locate(model.mean)[eye]
+        far = np.linalg.norm(model.mean - lids.mean(axis=0), axis=1) > 1.3 * np.ptp(lids[:, 0])
+        near = np.setdiff1d(pieces, pieces[far])
+        if len(near):
+            loose |= np.isin(pieces, near)
+            eyeballs |= pieces == max(near, key=lambda piece: np.ptp(model.mean[pieces == piece, 2]))
+    return eyeballs, loose & ~eyeballs
+
+
+@once_per_model
+def opaque_triangles(model: ShapeModel) -> Indices:
+    """The model's triangles, less those that its maker draws as transparent and that would hide its eyes."""
+    assert model.triangles is not None
+    if len(model.landmark_points) != ibug.COUNT:
+        return model.triangles
+    _, films = eye_parts(model)
+    return model.triangles[~films[model.triangles[:, 0]]]
