@@ -1,6 +1,9 @@
 """facefold's own model file: a NumPy archive of arrays and one JSON header. Nothing in it is pickled."""
 
 import json
+import math
+import operator
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,8 +11,11 @@ from numpy.typing import NDArray
 
 from .._checks import PathLike, sealed
 from .atomic import replacing
+from .npz import open_npz
+from .reading import as_path, decoding, reading
 
 FORMAT_VERSION = 1
+HEADER = "facefold"
 
 # JSON values and arrays, nested in dicts and lists.
 Record: TypeAlias = dict[str, Any]
@@ -19,23 +25,38 @@ def write_archive(path: PathLike, kind: str, record: Record) -> None:
     """Write a model's record, atomically."""
     arrays: dict[str, Any] = {}
 
-    def set_aside(array: NDArray[Any]) -> dict[str, str]:
+    def set_aside(array: NDArray[Any] | np.generic) -> Any:
+        if isinstance(array, np.generic):
+            return array.item()
         name = f"array{len(arrays)}"
         arrays[name] = np.asarray(array)
         return {"$array": name}
 
     header = {"format": "facefold", "version": FORMAT_VERSION, "kind": kind, "record": record}
     text = json.dumps(header, default=set_aside)
-    with replacing(path) as file:
-        np.savez(file, facefold=np.frombuffer(text.encode(), np.uint8), allow_pickle=False, **arrays)
+    arrays[HEADER] = np.frombuffer(text.encode(), np.uint8)
+    with replacing(as_path(path)) as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def read_archive(path: PathLike) -> tuple[str, Record]:
     """The kind of model in a file, and its record."""
-    with np.load(path, allow_pickle=False) as archive:
+    with reading(path, math.inf) as file, open_npz(file) as arrays:
+        text = arrays[HEADER].tobytes()
 
-        def take_back(item: dict[str, Any]) -> Any:
-            return sealed(archive[item["$array"]]) if "$array" in item else item
+        @cache
+        def take_back(name: str) -> NDArray[Any]:
+            return sealed(arrays[name])
 
-        header = json.loads(archive["facefold"].tobytes(), object_hook=take_back)
-    return header["kind"], header["record"]
+        # The version comes first, as a newer file's arrays may be stored in a way that is unknown here.
+        with decoding("a facefold model"):
+            version = operator.index(json.loads(text)["version"])
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"it has format version {version}, and this facefold reads up to {FORMAT_VERSION}; upgrade facefold"
+            )
+        with decoding("a facefold model"):
+            header = json.loads(
+                text, object_hook=lambda item: take_back(item["$array"]) if "$array" in item else item
+            )
+            return str(header["kind"]), dict(header["record"])

@@ -1,11 +1,10 @@
 """Finding the photographs or the shapes in a folder."""
 
-import re
 from pathlib import Path
 
 from .._checks import PathLike
 from . import images, meshes
-from .reading import folded, naming
+from .reading import as_path, folded, naming, natural_key
 
 # The formats that hold one face and lie beside its photograph, in order of preference.
 _BESIDE = (".tem", ".pts", ".ljson", ".asf", ".csv", ".txt", ".npy")
@@ -20,15 +19,16 @@ def find_photographs(folder: PathLike, landmarks: str | None = None) -> list[tup
     files = _list(folder)
     by_name = {folded(file.name): file for file in files}
     photographs = [file for file in files if file.suffix.lower() in images.SUFFIXES]
-
-    def beside(suffix: str) -> list[Path | None]:
-        names = [(folded(file.stem + suffix), folded(file.name + suffix)) for file in photographs]
-        return [by_name.get(short) or by_name.get(long) for short, long in names]
-
     suffixes = [f".{landmarks.lstrip('.')}"] if landmarks else _BESIDE
-    return list(
-        zip(photographs, min(map(beside, suffixes), key=lambda found: found.count(None)), strict=True)
-    )
+    choices = ([_partner(image, suffix, by_name) for image in photographs] for suffix in suffixes)
+    return list(zip(photographs, min(choices, key=lambda found: found.count(None)), strict=True))
+
+
+def landmarks_beside(image: PathLike) -> list[Path]:
+    """The landmark files that have this image's name, in order of preference."""
+    path = as_path(image)
+    by_name = {folded(file.name): file for file in _list(path.parent)}
+    return [file for suffix in _BESIDE if (file := _partner(path, suffix, by_name))]
 
 
 def find_shapes(folder: PathLike) -> list[Path]:
@@ -40,13 +40,14 @@ def find_shapes(folder: PathLike) -> list[Path]:
     return []
 
 
+def _partner(image: Path, suffix: str, by_name: dict[str, Path]) -> Path | None:
+    return by_name.get(folded(image.stem + suffix)) or by_name.get(folded(image.name + suffix))
+
+
 def _list(folder: PathLike) -> list[Path]:
-    """The visible files, with face2 before face10."""
-
-    def natural(file: Path) -> tuple[str, str]:
-        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), folded(file.name)), file.name
-
+    """The visible files, in natural order."""
     with naming(folder) as place:
         if not place.is_dir():
             raise ValueError("there is no such folder")
-    return sorted((f for f in place.iterdir() if not f.name.startswith(".") and not f.is_dir()), key=natural)
+    files = [file for file in place.iterdir() if not file.name.startswith(".") and not file.is_dir()]
+    return sorted(files, key=lambda file: natural_key(file.name))

@@ -1,24 +1,15 @@
 """Images, through Pillow: the picture that a viewer shows, at its full depth."""
 
 import io
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Image, PathLike, as_image, as_image_shape, require_finite
+from .._checks import Image, PathLike, as_image, require_finite
 from .atomic import replacing
 from .png import encode_deep_png
-from .reading import decoding, known_suffix, naming, reading
-
-if TYPE_CHECKING:
-    from PIL.Image import Image as Picture
-    from PIL.ImageFile import ImageFile
+from .reading import known_suffix, naming, reading
 
 # Only these are opened: Pillow would hand some others, such as EPS, to an interpreter.
 _FORMATS = {
@@ -36,10 +27,8 @@ SUFFIXES = tuple(_FORMATS)
 _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     "PNG": {"compress_level": 3},
     "JPEG": {"quality": 95, "subsampling": 0},
-    "WEBP": {"lossless": True},
+    "WEBP": {"lossless": True, "exact": True},
 }
-_ORIENTATION = 0x0112
-_WARNINGS_LOCK = threading.Lock()
 
 
 def read_image(path: PathLike) -> Image:
@@ -57,18 +46,10 @@ def read_image(path: PathLike) -> Image:
     (height, width) or (height, width, channels) array
         Grey, grey and alpha, RGB or RGBA; uint8, or uint16 or float32 if the file is that deep.
     """
-    with reading(path) as file, _open(file) as picture:
-        low_bytes = _read_low_bytes(file, picture)
-        if low_bytes is None:
-            return _to_array(_in_srgb(_upright(picture)))
-        deep = np.asarray(_upright(picture)).astype(np.uint16) << 8 | low_bytes
-        return deep
+    from .pictures import decode
 
-
-def read_image_shape(path: PathLike) -> tuple[int, int]:
-    """The (height, width) that `read_image` would give."""
-    with reading(path) as file, _open(file) as picture:
-        return _upright(picture).size[::-1]
+    with reading(path) as file:
+        return decode(file, list(dict.fromkeys(_FORMATS.values())))
 
 
 def write_image(path: PathLike, image: ArrayLike) -> None:
@@ -92,52 +73,17 @@ def encode_png(image: ArrayLike) -> bytes:
     return _encode(image, "PNG")
 
 
-@contextmanager
-def _open(path: Path) -> Iterator["ImageFile"]:
-    """A picture of which only the header has been read, within the limits on size."""
-    from PIL import Image as Pillow
-
-    with decoding("an image"):
-        # Pillow warns of sizes that are within our limits. The filters are shared between threads.
-        with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
-            picture = Pillow.open(path, formats=list(dict.fromkeys(_FORMATS.values())))
-        with picture:
-            as_image_shape(picture.size[::-1], "it")
-            yield picture
-
-
-def _upright(picture: "Picture") -> "Picture":
-    from PIL import ImageOps
-
-    ImageOps.exif_transpose(picture, in_place=True)
-    return picture
-
-
-def _read_low_bytes(path: Path, picture: "ImageFile") -> Image | None:
-    return None
-
-
-def _in_srgb(picture: "Picture") -> "Picture":
-    if picture.mode.startswith(("I", "F")):
-        return picture
-    mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
-    mode += "A" * picture.has_transparency_data
-    return picture if picture.mode == mode else picture.convert(mode)
-
-
-def _to_array(picture: "Picture") -> Image:
-    pixels = np.array(picture)
-    return pixels.astype(np.uint16) if picture.mode.startswith("I") else pixels
-
-
 def _encode(image: ArrayLike, format: str) -> bytes:
     from PIL import Image as Pillow
 
     pixels = _as_levels(image)
-    if pixels.dtype == np.uint16 and format == "PNG" and pixels.ndim == 3:
-        return encode_deep_png(pixels)
-    if pixels.dtype == np.uint16 and (pixels.ndim == 3 or format not in ("PNG", "TIFF", "PPM")):
-        pixels = np.rint(pixels / 257).astype(np.uint8)
+    if pixels.dtype == np.uint16:
+        if format not in ("PNG", "TIFF", "PPM"):
+            pixels = np.rint(pixels / 257).astype(np.uint8)
+        elif pixels.ndim == 3:
+            if format != "PNG":
+                raise ValueError("16-bit colour can be written only as .png")
+            return encode_deep_png(pixels)
     picture = Pillow.fromarray(pixels)
     if picture.has_transparency_data and format in ("JPEG", "PPM", "BMP"):
         white = Pillow.new("RGBA", picture.size, "white")

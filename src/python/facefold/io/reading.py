@@ -1,7 +1,9 @@
 """What every reader shares: errors that name the file, and the limits on what a file may declare."""
 
 import errno
+import math
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
@@ -12,6 +14,7 @@ from .._checks import PathLike
 MAX_COUNT = 100_000_000
 MAX_FILE_BYTES = 1 << 31
 MAX_ARRAY_BYTES = 1 << 32
+_MAX_DEFLATE_RATIO = 1032
 
 
 class FileError(ValueError):
@@ -20,6 +23,10 @@ class FileError(ValueError):
 
 class MissingFileError(FileNotFoundError, FileError):
     """A file that is not there, which is both an OSError and bad input."""
+
+
+class UndecodableError(ValueError):
+    """Another library's failure to decode a file."""
 
 
 def as_path(path: PathLike) -> Path:
@@ -45,7 +52,9 @@ def naming(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def reading(path: PathLike, max_bytes: float = MAX_FILE_BYTES) -> Iterator[Path]:
+def reading(
+    path: PathLike, max_bytes: float = MAX_FILE_BYTES, *, allow_empty: bool = False
+) -> Iterator[Path]:
     """`naming`, for a file that must exist, hold something and be within the limit on size."""
     with naming(path) as file:
         if not file.exists():
@@ -53,7 +62,7 @@ def reading(path: PathLike, max_bytes: float = MAX_FILE_BYTES) -> Iterator[Path]
         if not file.is_file():
             raise ValueError("it is a folder, and a file is needed" if file.is_dir() else "it is not a file")
         size = file.stat().st_size
-        if not size:
+        if not (size or allow_empty):
             raise ValueError("the file is empty")
         if size > max_bytes:
             raise ValueError(f"the file has {size:,} bytes; the limit is {max_bytes:,}")
@@ -65,10 +74,10 @@ def decoding(what: str) -> Iterator[None]:
     """Run another library's decoder, which on damaged bytes may raise nearly any kind of exception."""
     try:
         yield
-    except (FileError, PermissionError, ImportError):
+    except (FileError, UndecodableError, PermissionError, ImportError):
         raise
     except Exception as error:
-        raise ValueError(f"it cannot be read as {what}: {error or type(error).__name__}") from None
+        raise UndecodableError(f"it cannot be read as {what}: {str(error) or type(error).__name__}") from None
 
 
 def read_text(path: Path, errors: str = "strict") -> str:
@@ -93,10 +102,12 @@ def declared_count(word: str | bytes, what: str) -> int:
     return int(text)
 
 
-def require_room(n_bytes: int) -> None:
-    """Refuse arrays that a file declares to be larger than the limit."""
+def require_room(n_bytes: int, file_size: float = math.inf) -> None:
+    """Refuse arrays that a file declares to be larger than the limit, or than it could hold compressed."""
     if n_bytes > MAX_ARRAY_BYTES:
         raise ValueError(f"it declares {n_bytes:,} bytes of arrays; the limit is {MAX_ARRAY_BYTES:,}")
+    if n_bytes > file_size * _MAX_DEFLATE_RATIO:
+        raise ValueError(f"it declares {n_bytes:,} bytes of arrays, more than it can hold")
 
 
 def locate(written: str, folder: Path) -> Path | None:
@@ -112,6 +123,11 @@ def locate(written: str, folder: Path) -> Path | None:
 def folded(name: str) -> str:
     """A name as file systems that ignore case and the spelling of accents compare it."""
     return normalize("NFC", name).casefold()
+
+
+def natural_key(name: str) -> tuple[str, str]:
+    """A key that sorts face2 before face10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), folded(name)), name
 
 
 def _descend(place: Path, parts: tuple[str, ...]) -> Path | None:

@@ -1,28 +1,103 @@
 """Landmark files in and out. In the library, image points are (x, y) and count from 0."""
 
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._checks import Floats, PathLike, as_floats
+from ..._checks import Floats, PathLike, as_count, as_floats
 from ..atomic import replacing
 from ..reading import known_suffix, naming, reading
-from . import plain, pts, tem
+from . import asf, dlib, ljson, npy, plain, pts, tem, tps
+from .face import Face
 
-_READERS = {".pts": pts.read, ".tem": tem.read, ".csv": plain.read, ".txt": plain.read}
+__all__ = ["SUFFIXES", "Face", "read_faces", "read_landmarks", "write_landmarks"]
+
+_READERS: dict[str, Callable[[Path], Sequence[Face]]] = {
+    ".pts": pts.read,
+    ".tem": tem.read,
+    ".ljson": ljson.read,
+    ".asf": asf.read,
+    ".xml": dlib.read,
+    ".tps": tps.read,
+    ".npy": npy.read,
+    **dict.fromkeys([".csv", ".tsv", ".txt"], plain.read),
+}
 _WRITERS = {".pts": pts.encode, ".tem": tem.encode, ".csv": plain.encode}
 SUFFIXES = tuple(_READERS)
 
 
 def read_landmarks(path: PathLike, index: int | str | None = None) -> Floats:
-    """Read one face's landmarks."""
+    """Read one face's landmarks.
+
+    Parameters
+    ----------
+    path : str or Path
+        iBUG .pts, WebMorph .tem, menpo .ljson, IMM .asf, dlib .xml, OpenFace .csv, .tps, or a plain table
+        in .csv, .tsv, .txt or .npy.
+    index : int or str, optional
+        Which face, frame, group or specimen, if the file has several: its place, from 0, or its name.
+
+    Returns
+    -------
+    (k, 2) or (k, 3) array
+        A missing point is a row of NaN, as is every point of a frame in which OpenFace failed.
+    """
     with reading(path) as file:
-        faces = _READERS[known_suffix(file, SUFFIXES, "a landmark file")](file)
-        return as_floats("points", faces[0].points, ("points", (2, 3)), allow_nan=True)
+        faces = _parse(file)
+        return _checked(faces[_place(faces, index)].points)
+
+
+def read_faces(path: PathLike) -> list[Face]:
+    """Read every face in a landmark file, with its name and, from .tps, its curves and scale."""
+    with reading(path) as file:
+        return [face._replace(points=_checked(face.points)) for face in _parse(file)]
 
 
 def write_landmarks(path: PathLike, points: ArrayLike) -> None:
-    """Write landmarks."""
+    """Write landmarks, atomically.
+
+    Parameters
+    ----------
+    path : str or Path
+        Ending in .pts, .tem or .csv.
+    points : (k, 2) array, or (k, 3) for .csv
+        NaN where missing.
+    """
     with naming(path) as target:
-        encode = _WRITERS[known_suffix(target, _WRITERS, "a landmark file to write")]
-        text = encode(as_floats("points", points, ("points", (2, 3)), allow_nan=True))
+        suffix = known_suffix(target, _WRITERS, "a landmark file to write")
+        array = as_floats("points", points, ("points", (2, 3) if suffix == ".csv" else 2), allow_nan=True)
+        if not len(array):
+            raise ValueError("points is empty; at least one is needed")
     with replacing(target) as file:
-        file.write(text.encode())
+        file.write(_WRITERS[suffix](array).encode())
+
+
+def _parse(path: Path) -> Sequence[Face]:
+    if faces := _READERS[known_suffix(path, _READERS, "a landmark file")](path):
+        return faces
+    raise ValueError("it holds no landmarks")
+
+
+def _checked(points: Floats) -> Floats:
+    points = as_floats("points", points, ("points", (2, 3)), allow_nan=True)
+    if not len(points):
+        raise ValueError("it holds a face with no landmarks")
+    return np.where(np.isnan(points).any(axis=1, keepdims=True), np.nan, points)
+
+
+def _place(faces: Sequence[Face], index: int | str | None) -> int:
+    if index is not None and not isinstance(index, str):
+        return as_count("index", index, -len(faces), len(faces) - 1)
+    if index is None and len(faces) == 1:
+        return 0
+    places = [] if index is None else [place for place, face in enumerate(faces) if face.name == index]
+    if len(places) == 1:
+        return places[0]
+    names = ", ".join(repr(faces[place].name) for place in range(min(len(faces), 3))) + ", ..." * (
+        len(faces) > 3
+    )
+    problem = f"{len(faces)} sets of landmarks" if index is None else f"{len(places)} sets named {index!r}"
+    choice = f", or a name: {names}" if faces[0].name and not places else ""
+    raise ValueError(f"it holds {problem}; choose one with index, from 0 to {len(faces) - 1}{choice}")

@@ -9,10 +9,24 @@ from ..cells import Row, require_clear_commas, require_number
 
 
 class Face(NamedTuple):
-    """The points (k, 2 or 3) of one face, frame, group or specimen, and what the file calls it."""
+    """One face, frame, group or specimen.
+
+    Attributes
+    ----------
+    points : (k, 2 or 3) array
+        NaN where missing.
+    name : str
+        What the file calls it, if anything.
+    curves : tuple of (m, 2 or 3) arrays
+        A .tps specimen's curves.
+    scale : float or None
+        A .tps specimen's units for each pixel. It has not been applied.
+    """
 
     points: Floats
     name: str = ""
+    curves: tuple[Floats, ...] = ()
+    scale: float | None = None
 
 
 def to_points(rows: list[Row], count: int | None = None) -> Floats:

@@ -65,7 +65,12 @@ def fan(sizes: NDArray[Any]) -> NDArray[np.intp]:
 
     The split ignores geometry, so meshes with the same polygons get the same triangles.
     """
-    counts = np.maximum(sizes.astype(np.intp) - 2, 0)
-    first = np.repeat(np.cumsum(sizes, dtype=np.intp) - sizes, counts)
-    step = np.arange(len(first)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return np.stack([first, first + step + 1, first + step + 2], axis=1)
+    counts = np.maximum(sizes - 2, 0)
+    first = np.repeat(np.cumsum(sizes) - sizes, counts)
+    second = first + ranks(counts) + 1
+    return np.stack([first, second, second + 1], axis=1)
+
+
+def ranks(sizes: NDArray[Any]) -> NDArray[np.intp]:
+    """Each item's place within its group, for consecutive groups of these sizes."""
+    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)

@@ -1,0 +1,205 @@
+"""Say what a file is and how it was understood. With no file, describe this install."""
+
+import argparse
+import platform
+from collections import Counter
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+import facefold as ff
+
+from ..io import folders, images, landmarks, meshes
+from ..io.manifest import Sample, read_manifest
+from ..io.reading import FileError, as_path
+from ..io.tables import read_table
+from ..model_files import open_model
+from . import options
+
+Facts: TypeAlias = list[tuple[str, Any]]
+
+_EXTRAS = {"plot": "matplotlib", "hdf5": "h5py", "detect": "mediapipe", "torch": "torch"}
+_MESH_NOTES = {
+    ".obj": "Wavefront OBJ; vertices in the file's order",
+    ".ply": "PLY; vertices in the file's order",
+    ".stl": "STL; equal corners merged in order of first use",
+    ".vtk": "legacy VTK; vertices in the file's order",
+}
+_LANDMARK_NOTES = {
+    ".pts": "iBUG; pixels count from 1 in the file, and from 0 here",
+    ".tem": "WebMorph template; curves are left out",
+    ".ljson": "menpo; 2D points are (y, x) in the file, and (x, y) here",
+    ".asf": "IMM; fractions of the image's size in the file, and pixels here",
+    ".xml": "dlib; parts in the numerical order of their names",
+    ".tps": "TPS; as written, so y may point up, and neither scaled nor joined with the curves",
+    ".npy": "NumPy array; rows of (x, y) or (x, y, z)",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        nargs="?",
+        help="a model, mesh, image, landmark file, table or folder; or 'ict' or 'synthetic'",
+    )
+    parser.epilog = "example: facefold info scan.obj"
+
+
+def run(arguments: argparse.Namespace) -> None:
+    facts = _install() if arguments.file is None else _describe(arguments.file)
+    facts = [(label, value) for label, value in facts if value not in (None, "")]
+    width = max(len(label) for label, _ in facts)
+    for label, value in facts:
+        print(f"{label:{width}}  {value:{',' * isinstance(value, int)}}")
+
+
+def _install() -> Facts:
+    from .. import _core
+
+    def version(package: str, extra: str) -> str:
+        try:
+            return f"{package} {metadata.version(package)}"
+        except metadata.PackageNotFoundError:
+            return f'not installed; in a clone of facefold, run: pip install ".[{extra}]"'
+
+    return [
+        ("facefold", ff.__version__),
+        (
+            "Python",
+            f"{platform.python_version()} on {platform.system()} {platform.machine()}, NumPy {np.__version__}",
+        ),
+        (
+            "instruction set",
+            f"{_core.INSTRUCTION_SET} (this machine runs {', '.join(_core.INSTRUCTION_SETS)})",
+        ),
+        ("threads", ff.get_num_threads()),
+        *((f"extra {extra}", version(package, extra)) for extra, package in _EXTRAS.items()),
+    ]
+
+
+def _describe(name: str) -> Facts:
+    if name in ("ict", "synthetic"):
+        return _model_facts(options.open_model(name, ff.ShapeModel))
+    path = as_path(name)
+    describers: dict[str, Callable[[Path], Facts]] = {
+        **dict.fromkeys(meshes.SUFFIXES, _mesh),
+        **dict.fromkeys(images.SUFFIXES, _image),
+        **dict.fromkeys(landmarks.SUFFIXES, _landmarks),
+        **dict.fromkeys([".csv", ".tsv", ".txt"], _delimited),
+    }
+    return [
+        ("file", name),
+        *(_folder if path.is_dir() else describers.get(path.suffix.lower(), _model))(path),
+    ]
+
+
+def _model(path: Path) -> Facts:
+    model, format_name, notes = open_model(path)
+    return [("format", format_name), *_model_facts(model), *(("note", note) for note in notes)]
+
+
+def _model_facts(model: Any) -> Facts:
+    facts: Facts = [("model", repr(model).strip("<>"))]
+    if not isinstance(model, ff.ShapeModel):
+        return facts
+    movement = np.sqrt(np.square(model.modes[0], dtype=float).sum(axis=1).mean())
+    weights = "weights from 0 to 1" if model.blendshapes else "in standard deviations"
+    return [
+        *facts,
+        ("extent", _extent(model.mean)),
+        (
+            "first mode",
+            f"one standard deviation moves a vertex {movement:.3g} {model.units or 'units'} (RMS)",
+        ),
+        ("expressions", weights if model.n_expressions else None),
+    ]
+
+
+def _mesh(path: Path) -> Facts:
+    mesh = ff.read_mesh(path)
+    unused = 0 if mesh.triangles is None else len(mesh.vertices) - len(np.unique(mesh.triangles))
+    no_texture = None if mesh.uv is None else "coordinates, but no image was found"
+    return [
+        ("format", _MESH_NOTES[path.suffix.lower()]),
+        ("vertices", f"{len(mesh.vertices):,}" + f", of which {unused:,} are in no triangle" * bool(unused)),
+        ("triangles", "none" if mesh.triangles is None else len(mesh.triangles)),
+        ("extent", _extent(mesh.vertices)),
+        ("texture", no_texture if mesh.texture is None else _pixels(mesh.texture)),
+        ("colours", None if mesh.colors is None else "one for each vertex"),
+    ]
+
+
+def _image(path: Path) -> Facts:
+    return [
+        ("image", f"{_pixels(ff.read_image(path))}, as a viewer shows it"),
+        ("landmarks", ", ".join(file.name for file in folders.landmarks_beside(path))),
+    ]
+
+
+def _landmarks(path: Path) -> Facts:
+    faces = landmarks.read_faces(path)
+    points, name, curves, scale = faces[0]
+    is_missing = np.isnan(points).any(axis=1)
+    several = f"{len(faces):,}; choose one with index. The first{f', {name!r},' * bool(name)} has:"
+    return [
+        ("format", _LANDMARK_NOTES.get(path.suffix.lower(), "a table of landmarks")),
+        ("sets", several if len(faces) > 1 else None),
+        (
+            "points",
+            f"{len(points):,} in {points.shape[1]}D"
+            + f", {is_missing.sum()} missing" * bool(is_missing.any()),
+        ),
+        ("extent", None if is_missing.all() else _extent(points[~is_missing])),
+        ("curves", len(curves) or None),
+        ("scale", scale),
+    ]
+
+
+def _delimited(path: Path) -> Facts:
+    """A manifest, landmarks or any other table, which share their suffixes."""
+    try:
+        columns = read_table(path, required=("subject",)).columns
+    except FileError:
+        return _landmarks(path)
+    if not {"image", "yaw"} & set(columns):
+        return [
+            ("format", "table"),
+            ("rows", len(read_table(path, ("subject",)))),
+            ("columns", ", ".join(columns)),
+        ]
+    return _manifest(read_manifest(path))
+
+
+def _manifest(samples: list[Sample]) -> Facts:
+    yaws = sorted(Counter(sample.yaw for sample in samples).items())
+    return [
+        ("format", "manifest; every file that it names is there"),
+        ("photographs", len(samples)),
+        ("subjects", len({sample.subject for sample in samples})),
+        ("yaws", ", ".join(f"{yaw:g} ({count})" for yaw, count in yaws)),
+    ]
+
+
+def _folder(path: Path) -> Facts:
+    if any(path.glob("generic_neutral_mesh.obj")) or (path / "FaceXModel").is_dir():
+        return _model(path)
+    photographs, shapes = folders.find_photographs(path), folders.find_shapes(path)
+    marked = [file for _, file in photographs if file]
+    beside = f"{len(marked):,} with landmarks in {marked[0].suffix}" if marked else "none with landmarks"
+    return [
+        ("photographs", f"{len(photographs):,}, {beside}" if photographs else "none"),
+        ("shapes", f"{len(shapes):,} in {shapes[0].suffix}" if shapes else "none"),
+    ]
+
+
+def _extent(points: Any) -> str:
+    spans = zip("xyz", points.min(axis=0), points.max(axis=0), strict=False)
+    return ", ".join(f"{axis} {low:.5g} to {high:.5g}" for axis, low, high in spans)
+
+
+def _pixels(image: Any) -> str:
+    height, width, channels = np.atleast_3d(image).shape
+    return f"{width} x {height}, {['grey', 'grey and alpha', 'RGB', 'RGBA'][channels - 1]}, {image.dtype}"

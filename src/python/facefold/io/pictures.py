@@ -1,0 +1,122 @@
+"""From a file that Pillow opens to the pixels that a viewer shows."""
+
+import io
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageOps
+from PIL.ImageFile import ImageFile
+
+from .._checks import Image, as_image_shape, require_finite
+from .reading import decoding
+
+_BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR = 258, 262, 284  # TIFF tags
+_OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+_WARNINGS_LOCK = threading.Lock()
+
+
+def decode(path: Path, formats: list[str]) -> Image:
+    """The upright picture in sRGB, at the depth that the file has."""
+    with _open(path, formats) as picture:
+        profile = picture.info.get("icc_profile")
+        packing = _deep_packing(picture)
+        if packing is None:
+            ImageOps.exif_transpose(picture, in_place=True)
+            return _numbers(picture) if picture.mode[0] in "IF" else _levels(picture, profile)
+    # Pillow keeps only each sample's high byte. Told that the bytes are in the other order, it keeps the low.
+    if packing == "LA;16B":
+        return _unpacked(path, formats, "RGBA").view(">u2").astype(np.uint16)
+    high, low = (
+        _unpacked(path, formats, packing[:-1] + end) for end in (packing[-1], _OTHER_BYTE[packing[-1]])
+    )
+    deep = high.astype(np.uint16) << 8 | low
+    if profile:
+        # Pillow converts colours in 8 bits, so the change that it makes there is added at full depth.
+        change = _levels(Pillow.fromarray(high), profile).astype(np.int32) - high
+        deep = (deep + 257 * change).clip(0, 65535).astype(np.uint16)
+    return deep
+
+
+@contextmanager
+def _open(path: Path, formats: list[str]) -> Iterator[ImageFile]:
+    """A picture of which only the header has been read, within the limits on size."""
+    with decoding("an image"):
+        # Pillow warns of sizes that are within our limits. The filters are shared between threads.
+        with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
+            try:
+                picture = Pillow.open(path, formats=formats)
+            except Pillow.UnidentifiedImageError:
+                raise ValueError(f"it is none of {', '.join(formats)}") from None
+        with picture:
+            as_image_shape(picture.size[::-1], "it")
+            yield picture
+
+
+def _deep_packing(picture: ImageFile) -> str | None:
+    """Pillow's name for how the file packs 16-bit samples of several channels, if it does."""
+    tags = getattr(picture, "tag_v2", {})
+    if tags.get(_PLANAR) == 2 and tags.get(_BITS_PER_SAMPLE, ())[:2] == (16, 16):
+        raise ValueError("it is a 16-bit TIFF with a plane for each channel; save it interleaved, or as PNG")
+    codec, _, _, arguments = picture.tile[0] if picture.tile else (None,) * 4
+    if codec == "ppm" and arguments == ("RGB", 65535):
+        return "RGB;16B"
+    packing = str(arguments[0] if isinstance(arguments, tuple) else arguments)
+    return packing if packing[:-1] in ("RGB;16", "RGBA;16", "RGBX;16", "LA;16") else None
+
+
+def _unpacked(path: Path, formats: list[str], packing: str) -> Image:
+    """The upright picture, decoded as if it had this packing."""
+
+    def repacked(tile: Any) -> Any:
+        if tile.codec_name == "ppm":
+            return tile._replace(codec_name="raw", args=packing)
+        return tile._replace(args=(packing, *tile.args[1:]) if isinstance(tile.args, tuple) else packing)
+
+    with _open(path, formats) as picture:
+        picture.tile = [repacked(tile) for tile in picture.tile]
+        return np.array(ImageOps.exif_transpose(picture))
+
+
+def _levels(picture: Pillow.Image, profile: bytes | None) -> Image:
+    """An 8-bit picture as grey or sRGB, with alpha if it has any."""
+    mode = ("L" if picture.mode in ("1", "L", "LA") else "RGB") + "A" * picture.has_transparency_data
+    if picture.mode not in (mode, "CMYK"):
+        picture = picture.convert(mode)
+    if profile and mode.startswith("RGB"):
+        picture = _in_srgb(picture, profile, mode)
+    return np.array(picture if picture.mode == mode else picture.convert(mode))
+
+
+def _in_srgb(picture: Pillow.Image, profile: bytes, mode: str) -> Pillow.Image:
+    from PIL import ImageCms
+
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        description = ImageCms.getProfileDescription(source).lower()
+        if "srgb" in description and "linear" not in description:
+            return picture
+        return (
+            ImageCms.profileToProfile(picture, source, ImageCms.createProfile("sRGB"), outputMode=mode)
+            or picture
+        )
+    except (OSError, ImageCms.PyCMSError):
+        return picture  # as viewers do with a damaged profile
+
+
+def _numbers(picture: Pillow.Image) -> Image:
+    """A grey picture of more than 8 bits."""
+    pixels = np.array(picture)
+    if picture.mode == "F":
+        require_finite("pixel", pixels)
+        return pixels
+    if pixels.min() < 0 or pixels.max() > 65535:
+        raise ValueError(f"its pixels run from {pixels.min()} to {pixels.max()}, outside 0 to 65535")
+    is_inverted = getattr(picture, "tag_v2", {}).get(_PHOTOMETRIC) == 0
+    return ~pixels.astype(np.uint16) if is_inverted else pixels.astype(np.uint16)
