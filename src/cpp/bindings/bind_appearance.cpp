@@ -1,7 +1,60 @@
+#include <cmath>
+#include <cstdint>
+
+#include "appearance/orientations.hpp"
+#include "appearance/resample.hpp"
 #include "bindings/arrays.hpp"
 
 namespace facefold {
+namespace {
 
-void bind_appearance(py::module_) {}
+using namespace appearance;
+
+template <typename T>
+Pixels<T> pixels_of(const py::array& array, T* values) {
+    require_shape(array, {any_length, any_length, any_length});
+    if (array.size() == 0) throw py::value_error("an empty image reached the compiled core");
+    const auto length = [&](py::ssize_t axis) { return static_cast<std::size_t>(array.shape(axis)); };
+    return {values, length(0), length(1), length(2)};
+}
+
+template <typename T>
+void resample_array(const Array<T>& image, const Reduction& reduction, Array<float>& out) {
+    const auto from = pixels_of(image, image.data());
+    const auto to = pixels_of(out, out.mutable_data());
+    const bool is_finite = std::isfinite(reduction.left + reduction.top + reduction.step + reduction.blur);
+    if (!is_finite || reduction.step <= 0 || to.channels > 3)
+        throw py::value_error("an impossible reduction reached the compiled core");
+    const py::gil_scoped_release unlocked;
+    resample(from, reduction, to);
+}
+
+template <typename... T>
+void bind_resample(py::module_& module) {
+    (module.def("resample", &resample_array<T>, py::arg("image").noconvert(), py::arg("reduction"),
+                py::arg("out").noconvert()),
+     ...);
+}
+
+void describe(const Array<float>& picture, Array<float>& cells) {
+    const auto grid = pixels_of(cells, cells.mutable_data());
+    const auto side = [](std::size_t count) { return static_cast<py::ssize_t>(count * cell_pixels + 2); };
+    const auto values = input(picture, {side(grid.height), side(grid.width)});
+    const auto out = output(cells, {any_length, any_length, orientation_count});
+    const py::gil_scoped_release unlocked;
+    orientation_cells(values, grid.height, grid.width, out);
+}
+
+}  // namespace
+
+void bind_appearance(py::module_ module) {
+    py::class_<Reduction>(module, "Reduction", py::module_local())
+        .def(py::init<double, double, double, double, float>(), py::arg("left"), py::arg("top"),
+             py::arg("step"), py::arg("blur"), py::arg("gain"));
+    bind_resample<std::uint8_t, float, std::uint16_t, double>(module);
+    module.def("orientation_cells", &describe, py::arg("picture").noconvert(), py::arg("cells").noconvert());
+    module.attr("CELL_PIXELS") = cell_pixels;
+    module.attr("ORIENTATIONS") = orientation_count;
+}
 
 }  // namespace facefold

@@ -1,0 +1,27 @@
+// Part of an image at a lower resolution, blurred so that it does not alias.
+#pragma once
+
+#include <cstddef>
+
+namespace facefold::appearance {
+
+// Rows of interleaved channels, with no gaps.
+template <typename T>
+struct Pixels {
+    T* values;
+    std::size_t height, width, channels;
+};
+
+// Output pixel (i, j) is the Gaussian mean about (left + i * step, top + j * step) in the image.
+struct Reduction {
+    double left, top, step;
+    double blur;  // the Gaussian's standard deviation in image pixels; 0 takes the nearest pixel
+    float gain;   // multiplies every value
+};
+
+// The image has 1 to 4 channels, of which alpha is ignored; `out` has 1 (luma) or 3. Only pixels of the
+// image are averaged, so its border does not darken. T is uint8_t, uint16_t, float or double.
+template <typename T>
+void resample(Pixels<const T> image, const Reduction& reduction, Pixels<float> out);
+
+}  // namespace facefold::appearance
