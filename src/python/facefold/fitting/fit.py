@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from .._checks import as_choice, as_count
 from ..shape.model import ShapeModel
 from ..solvers import minimise
-from ..targets.protocol import Target
-from .preparation import as_model, first_state, make_posterior
+from ..targets.protocol import Target, as_shape_model
+from .preparation import first_state, make_posterior
 from .prior import Radius
 from .published import solve_as_published
 from .result import FitResult
@@ -71,7 +71,7 @@ def fit(
     max_iterations = as_count("max_iterations", max_iterations)
     if published and isinstance(distinctiveness, str) and distinctiveness == "auto":
         distinctiveness = 1.0
-    radius = Radius.of(distinctiveness, as_model(model).n_components)
+    radius = Radius.of(distinctiveness, as_shape_model(model).n_components)
     if published and not radius.fixed:
         raise ValueError('method="coarse-to-fine" searches a sphere, so distinctiveness cannot be "free"')
     if not (published or analytic):
@@ -114,7 +114,7 @@ def fit_many(
     from ..batch import map_with_model
 
     signature(fit).bind(model, None, **options)
-    found = map_with_model(partial(fit, **options), as_model(model), targets, executor, progress)
+    found = map_with_model(partial(fit, **options), as_shape_model(model), targets, executor, progress)
     return [
         FitResult.failed(model, item) if isinstance(item, BaseException) else item.with_model(model)
         for item in found

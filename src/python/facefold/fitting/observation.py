@@ -50,6 +50,12 @@ class Observation:
         """What turns the term's cost into minus its log likelihood."""
         return self.term.weight / (2 * self.noise**2)
 
+    @property
+    def tolerance(self) -> float:
+        """A rise in the log posterior that is not worth a step."""
+        term = self.term
+        return term.weight * term.tolerance + self.precision * term.count * term.resolution**2
+
     def expand(self, state: State, step: Floats | None) -> None:
         """Renew `quadratic`. ``step`` led here from the last expansion, if any one step did."""
         unknowns = self.unknowns(state)
@@ -76,6 +82,8 @@ class Observation:
         cost, _, curvature = self.quadratic
         count = max(self.term.count, 1.0)
         variation = math.sqrt(abs(curvature[:n_components, :n_components].trace()) / (2 * count))
-        noise = max(estimate_noise(cost, count - determined, variation), self.term.least_noise)
+        noise = max(
+            estimate_noise(cost, count - determined, variation), self.term.least_noise, self.term.resolution
+        )
         if not abs(noise - self.noise) <= _NOISE_SETTLED * self.noise:
             self.noise = noise

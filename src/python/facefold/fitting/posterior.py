@@ -47,7 +47,7 @@ class Posterior:
 
     @property
     def tolerance(self) -> float:
-        return sum(seen.term.tolerance * seen.term.weight for seen in self.observations)
+        return sum(seen.tolerance for seen in self.observations)
 
     def expand(self, state: State) -> Quadratic:
         determined = self._determined(state)

@@ -1,7 +1,5 @@
 """From a user's arguments to a posterior and the state to start from."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,12 +15,6 @@ from .result import FitResult
 
 # The solver's matrices are dense, so time grows with the cube of this.
 MAX_UNKNOWNS = 6000
-
-
-def as_model(model: Any) -> ShapeModel:
-    if not isinstance(model, ShapeModel):
-        raise ValueError(f"model must be a ShapeModel, not {type(model).__name__}")
-    return model
 
 
 def make_posterior(

@@ -17,7 +17,7 @@ _DIFFERENCE_STEP = {"float32": 3e-3, "float64": 1e-6}
 def solve_as_published(
     posterior: Posterior, state: State, analytic: bool, max_iterations: int
 ) -> Solution[State]:
-    """Fit the identity by the paper's solver. The paper has no other unknowns; ours follow between dimensions."""
+    """Fit the identity by the paper's solver. Poses and expressions, which it lacks, follow in between."""
     posterior.holds_identity = True
     problem = _OnSpheres(posterior, state, analytic)
     problem.follow(max_iterations)

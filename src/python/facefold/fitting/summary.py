@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._checks import Floats
-from ..alignment import Similarity
 from ..solvers import Solution, Stop
+from ..targets.motion import posed
 from .observation import Observation, State
 from .posterior import Posterior
 from .result import FitResult, Part
@@ -19,7 +18,7 @@ def summarise(posterior: Posterior, solution: Solution[State]) -> FitResult:
     first, identity = observations[0], state.values[: posterior.n_components]
     dtype = np.result_type(posterior.basis.dtype, first.term.dtype)
     weights, pose = first.unknowns(state)
-    vertices = _posed(posterior.basis.decode(weights), pose, dtype)
+    vertices = posed(posterior.basis.decode(weights), pose, dtype)
     parts = tuple(_part(posterior, seen, state, dtype) for seen in observations)
 
     labels = [f"target {number}: " if len(parts) > 1 else "" for number in range(len(parts))]
@@ -65,11 +64,3 @@ def _part(posterior: Posterior, seen: Observation, state: State, dtype: DTypeLik
         noise=seen.noise,
         failure=report.failure,
     )
-
-
-def _posed(shape: Floats, pose: Similarity, dtype: DTypeLike) -> Floats:
-    posed: Floats = shape.astype(dtype, copy=False) @ (pose.scale * pose.rotation.T).astype(dtype, order="C")
-    # An axis at a time: NumPy is slow to broadcast along rows of three.
-    for column, shift in zip(posed.T, pose.translation, strict=True):
-        column += shift
-    return posed

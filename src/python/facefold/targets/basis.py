@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
-from .._checks import Floats, Indices, sealed, well_laid_out
+from .._checks import AnyArray, Floats, sealed, well_laid_out
 from ..shape.model import ShapeModel
 from ..shape.surface_points import SurfacePoints
 
@@ -63,12 +64,12 @@ class Basis:
         _core.fitting.correlate(self.blocks, well_laid_out(gradient, self.dtype), pulled)
         return pulled
 
-    def blocks_of(self, vertices: Indices) -> list[Indices]:
+    def blocks_of(self, vertices: AnyArray) -> list[AnyArray]:
         """The vertices in runs short enough for their basis to stay in cache."""
         length = max(64, _BLOCK_VALUES // (self.size * self.model.mean.shape[1]))
         return [vertices[first : first + length] for first in range(0, len(vertices), length)]
 
-    def at(self, points: Indices | SurfacePoints) -> PointBasis:
+    def at(self, points: NDArray[np.integer[Any]] | SurfacePoints) -> PointBasis:
         """The basis at some vertices, or at points on triangles, in the model's type."""
         if isinstance(points, SurfacePoints):
             if not points.weights[:, 1:].any():

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._checks import Floats
 from ..alignment import Similarity
@@ -44,6 +45,12 @@ class Motion:
         """No freedom at all."""
         return cls(np.zeros(dimensions), turn=False, shift=False, grow=False)
 
+    def units(self, length: float) -> Floats:
+        """The step (size,) in each freedom that moves a shape of this size by about its own size."""
+        units = np.ones(self.size)
+        units[self._shifts] = length
+        return units
+
     def jacobian(self, points: Floats) -> Floats:
         """How model points (k, d) move with each freedom: (k, d, size), in the model's frame."""
         k, d = points.shape
@@ -83,6 +90,15 @@ class Motion:
         scale = math.exp(min(max(whole[-1], -20.0), 20.0))
         shift = self.centre + whole[-1 - d : -1] - scale * (rotation @ self.centre)
         return pose @ Similarity(scale, rotation, shift)
+
+
+def posed(shape: Floats, pose: Similarity, dtype: DTypeLike) -> Floats:
+    """A new array of a whole shape (vertices, d) in a pose, computed in this type."""
+    moved: Floats = shape.astype(dtype, copy=False) @ (pose.scale * pose.rotation.T).astype(dtype, order="C")
+    # An axis at a time: NumPy is slow to broadcast along rows of three.
+    for column, shift in zip(moved.T, pose.translation, strict=True):
+        column += shift
+    return moved
 
 
 def _rotation(turn: Floats, d: int) -> Floats:

@@ -21,6 +21,7 @@ from numpy.typing import DTypeLike
 
 from .._checks import Floats, as_floats, as_number
 from ..alignment import Similarity
+from ..shape.model import ShapeModel
 from ..solvers import Quadratic
 from .basis import Basis
 from .motion import Motion
@@ -69,6 +70,8 @@ class Term(ABC):
     least_noise: float = 0.0
     # A stage has converged when a step promises to raise the log posterior by less than this.
     tolerance: float = 1e-3
+    # A step that changes the residuals by less than this, in root mean square, is lost in rounding.
+    resolution: float = 0.0
     # While this is true, only poses move.
     holds_shape: bool = False
     # If true, `curvature` is asked for once a stage, and then corrected from the gradients.
@@ -189,6 +192,13 @@ class Combined(Target):
 
     def __repr__(self) -> str:
         return " + ".join(f"{weight:g} * ({target!r})" for target, weight in self.parts) or "Combined([])"
+
+
+def as_shape_model(model: Any) -> ShapeModel:
+    """A ``model`` argument."""
+    if not isinstance(model, ShapeModel):
+        raise ValueError(f"model must be a ShapeModel, not {type(model).__name__}")
+    return model
 
 
 def as_target(target: Any) -> Target:

@@ -1,11 +1,14 @@
 """A registered shape, whole or in part."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import Floats, as_floats, frozen
-from ..alignment import Similarity, fit_similarity
-from .motion import Motion
+from ..alignment import Similarity, fit_similarity, size_of
+from .displacement import displacement_gram, mean_gram, whole_motion
+from .motion import Motion, posed
 from .protocol import Report, Setup, Target, Term, as_noise
 from .rows import present_rows, require_rows
 
@@ -54,83 +57,82 @@ class _VertexTerm(Term):
     costly = True
 
     def __init__(self, target: Vertices, setup: Setup) -> None:
-        self.basis, self.noise, self.dtype = setup.basis, target.noise, target.vertices.dtype
-        self.scales = target.scale
-        count, d = target.vertices.shape
-        self.shares = target.weights
-        self.rows = (
-            np.arange(count, dtype=np.int32)
-            if self.shares is None
-            else np.flatnonzero(self.shares).astype(np.int32)
-        )
-        self.goal = self._present(target.vertices).astype(np.float64)
-        self.count = self.goal.size
-        self.motion = Motion.fixed(d)
-        if setup.solve_pose:
-            _require_pose(self.goal)
-            self.motion = Motion(
-                self._present(self.basis.model.mean).mean(axis=0, dtype=np.float64), grow=self.scales
-            )
-        self.least_noise = 0.0
-
-    def _present(self, rows: Floats) -> Floats:
-        return rows if self.shares is None else rows.take(self.rows, axis=0)
+        self.noise, self.dtype = target.noise, target.vertices.dtype
+        self._basis, self._shares, self._scales = setup.basis, target.weights, target.scale
+        self._rows = slice(None) if self._shares is None else np.flatnonzero(self._shares)
+        self._goal = target.vertices[self._rows].astype(np.float64)
+        self.count = self._goal.size
+        self.motion = whole_motion(self._basis.model, setup.solve_pose, target.scale)
+        if setup.solve_pose and self._shares is not None:
+            self.motion = Motion(self._basis.model.mean[self._rows].mean(axis=0), grow=target.scale)
+        self._remembered: tuple[Floats, Similarity, Floats] | None = None
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
-        shape = self.basis.decode(weights)
+        shape = self._basis.decode(weights)
         if self.motion.size:
-            shares = None if self.shares is None else self._present(self.shares).astype(np.float64)
-            pose = fit_similarity(
-                self._present(shape).astype(np.float64), self.goal, shares, scale=self.scales
-            )
+            _require_spread(self._goal)
+            shares = None if self._shares is None else self._shares[self._rows]
+            pose = fit_similarity(shape[self._rows], self._goal, shares, scale=self._scales)
         pose = pose or Similarity.identity(shape.shape[1])
-        self.least_noise = 100 * float(np.finfo(shape.dtype).eps * np.abs(shape).max()) * pose.scale
+        self.resolution = float(np.finfo(shape.dtype).eps * np.abs(shape).max()) * pose.scale / 4
         return pose
-
-    def _offsets(self, weights: Floats, pose: Similarity) -> Floats:
-        return pose(self._present(self.basis.decode(weights))) - self.goal
-
-    def _weighted(self, offsets: Floats) -> Floats:
-        return offsets if self.shares is None else offsets * self._present(self.shares)[:, None]
 
     def cost(self, weights: Floats, pose: Similarity) -> float:
         offsets = self._offsets(weights, pose)
         return float(np.vdot(offsets, self._weighted(offsets)))
 
     def slope(self, weights: Floats, pose: Similarity) -> tuple[float, Floats]:
-        shape, offsets = self.basis.decode(weights), self._offsets(weights, pose)
+        shape, offsets = self._basis.decode(weights), self._offsets(weights, pose)
         weighted = self._weighted(offsets)
+        # Without the pose's scale, so that float32 can hold it in any units.
         field = np.zeros(shape.shape)
-        field[self.rows] = weighted @ (2 * pose.scale * pose.rotation)
-        gradient = np.concatenate([self.basis.pull_back(field), self.motion.pull_back(shape, field)])
-        return float(np.vdot(offsets, weighted)), gradient
+        field[self._rows] = weighted @ (pose.rotation / pose.scale)
+        gradient = np.concatenate([self._basis.pull_back(field), self.motion.pull_back(shape, field)])
+        return float(np.vdot(offsets, weighted)), 2 * pose.scale**2 * gradient
 
     def curvature(self, weights: Floats, pose: Similarity) -> Floats:
-        return (
-            2
-            * pose.scale**2
-            * displacement_gram(self.basis, self.motion, self.basis.decode(weights), self.rows, self.shares)
-        )
+        if self._shares is None:
+            return 2 * pose.scale**2 * mean_gram(self._basis, self.motion)
+        shape = self._basis.decode(weights)
+        return 2 * pose.scale**2 * displacement_gram(self._basis, self.motion, shape, self._shares)
 
     def report(self, weights: Floats, pose: Similarity) -> Report:
-        offsets = self._offsets(weights, pose)
-        distances = np.full(self.basis.model.n_vertices, np.nan, self.dtype)
-        distances[self.rows] = np.sqrt(np.einsum("kd,kd->k", offsets, offsets))
-        residual = float(np.sqrt(np.vdot(offsets, offsets) / len(offsets)))
-        return Report(residual, "", distances, None)
+        offsets, shape = self._offsets(weights, pose), self._basis.decode(weights)
+        distances = np.full(len(shape), np.nan, self.dtype)
+        distances[self._rows] = np.sqrt(np.square(offsets) @ np.ones(shape.shape[1]))
+        total = len(shape) if self._shares is None else self._shares.sum()
+        residual = math.sqrt(self.cost(weights, pose) / total)
+        return Report(residual, "target units", distances, self._failure(residual, shape, pose))
+
+    def _failure(self, residual: float, shape: Floats, pose: Similarity) -> str | None:
+        size = size_of(self._goal) if self.motion.size else pose.scale * size_of(shape)
+        if residual <= max(_HOPELESS * size, 5 * (self.noise or 0)) or not size:
+            return None
+        cause = "are they in the model's order?" if self.motion.size else "are they in the model's frame?"
+        if self.motion.size:
+            mirrored = shape[self._rows] * np.r_[-1.0, np.ones(shape.shape[1] - 1)]
+            if size_of(fit_similarity(mirrored, self._goal)(mirrored) - self._goal) < residual / 2:
+                cause = "they look mirrored"
+        return f"the fit misses the vertices by {residual / size:.0%} of their size; {cause}"
+
+    def _offsets(self, weights: Floats, pose: Similarity) -> Floats:
+        shape = self._basis.decode(weights)
+        if self._remembered is None or self._remembered[0] is not shape or self._remembered[1] is not pose:
+            offsets = posed(shape[self._rows], pose, np.float64)
+            offsets -= self._goal
+            self._remembered = shape, pose, offsets
+        return self._remembered[2]
+
+    def _weighted(self, offsets: Floats) -> Floats:
+        return offsets if self._shares is None else offsets * self._shares[self._rows, None]
 
 
-def displacement_gram(basis, motion, shape, rows, shares):
-    size = basis.size + motion.size
-    gram = np.zeros((size, size))
-    for block in basis.blocks_of(rows):
-        moves = np.concatenate([basis.at(block).modes, motion.jacobian(shape[block])], axis=-1)
-        if shares is not None:
-            moves *= np.sqrt(shares[block])[:, None, None]
-        moves = moves.reshape(-1, size)
-        gram += moves.T @ moves
-    return gram
-
-
-def _require_pose(points: Floats) -> None:
-    pass
+def _require_spread(points: Floats) -> None:
+    d = points.shape[1]
+    centred = points - points[0]
+    spreads = np.linalg.eigvalsh(centred.T @ centred)
+    if not spreads[1] > 1e-12 * spreads[-1]:
+        raise ValueError(
+            f"vertices has {len(points)} points, which {'lie on one line' if d == 3 else 'coincide'} and so "
+            f"cannot fix a pose; give at least {d} that do not, or use solve_pose=False"
+        )

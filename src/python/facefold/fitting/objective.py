@@ -1,0 +1,81 @@
+"""A target's cost as a plain function, for other optimisers."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import Floats, as_floats, as_number
+from ..shape.model import ShapeModel
+from ..targets.protocol import Target, as_shape_model
+from .observation import State
+from .preparation import first_state, make_posterior
+from .prior import Radius
+from .result import FitResult
+
+
+class Objective:
+    """`FitResult.cost` as a function of the identity coefficients, with its gradient.
+
+    Call it for both, as ``scipy.optimize.minimize(objective, x, jac=True)`` does, or give pymanopt its
+    `cost` and `gradient`. It holds no prior. It keeps working state, so make one for each thread.
+
+    Parameters
+    ----------
+    model : ShapeModel
+    target : target, or list of targets
+    start : FitResult, optional
+        Its poses and expressions are held, and correspondences are those of its shape. By default the
+        target is in the model's frame and the expression is neutral.
+    radius : float
+        The coefficients are this many times the argument. With ``sqrt(n)``, a unit vector stands for a
+        face on the paper's sphere.
+
+    Examples
+    --------
+    >>> import facefold as ff
+    >>> from scipy.optimize import minimize
+    >>> model = ff.datasets.synthetic_head().truncate(2)
+    >>> objective = Objective(model, ff.targets.Vertices(model.decode([1.0, -2.0])))
+    >>> minimize(objective, [0, 0], jac=True).x.round(2).tolist()
+    [1.0, -2.0]
+    """
+
+    def __init__(
+        self, model: ShapeModel, target: Target, *, start: FitResult | None = None, radius: float = 1.0
+    ) -> None:
+        self.radius = as_number("radius", radius, low=0)
+        n = as_shape_model(model).n_components
+        posterior = make_posterior(
+            model, target, Radius.of("free", n), False, "neutral" if start is None else "auto"
+        )
+        self._observations, self._n_components = posterior.observations, n
+        self._state = first_state(posterior, start)
+        self._refresh(self._state)
+        while posterior.advance(self._state):
+            self._refresh(self._state)
+
+    def __call__(self, point: ArrayLike) -> tuple[float, Floats]:
+        """The cost and its gradient (n,), in float64."""
+        state, total, gradient = self._at(point), 0.0, np.zeros(self._n_components)
+        for seen in self._observations:
+            cost, slope = seen.term.slope(*seen.unknowns(state))
+            total += seen.term.weight * cost
+            gradient += seen.term.weight * self.radius * slope[: len(gradient)]
+        return total, gradient
+
+    def cost(self, point: ArrayLike) -> float:
+        """The cost alone."""
+        state = self._at(point)
+        return sum(seen.term.weight * seen.term.cost(*seen.unknowns(state)) for seen in self._observations)
+
+    def gradient(self, point: ArrayLike) -> Floats:
+        """The Euclidean gradient (n,)."""
+        return self(point)[1]
+
+    def _refresh(self, state: State) -> None:
+        for seen in self._observations:
+            seen.term.refresh(*seen.unknowns(state))
+
+    def _at(self, point: ArrayLike) -> State:
+        values = self._state.values.copy()
+        values[: self._n_components] = self.radius * as_floats("point", point, (self._n_components,))
+        return State(values, self._state.poses)

@@ -1,0 +1,67 @@
+"""Compare a target's gradient with differences of its cost."""
+
+import numpy as np
+
+from .._checks import Floats, Seed, as_rng
+from ..alignment import Similarity, size_of
+from ..shape.model import ShapeModel
+from .basis import Basis
+from .protocol import Setup, Target, Term, as_shape_model, as_target
+
+_DIRECTIONS = 4
+_STEP = {"float32": 1e-2, "float64": 1e-5}
+
+
+def check_gradient(model: ShapeModel, target: Target, rng: Seed = 0) -> float:
+    """The relative error of a target's gradient, at a random shape and along random directions.
+
+    A right gradient gives about 1e-3 or less with a float32 model, and 1e-7 with a float64 one.
+    A wrong factor or sign gives 0.1 or more.
+
+    Examples
+    --------
+    >>> import facefold as ff
+    >>> model = ff.datasets.synthetic_head()
+    >>> ff.targets.check_gradient(model, ff.targets.Custom(lambda v: (v**2).sum(), lambda v: 2 * v)) < 1e-2
+    True
+    """
+    generator, basis = as_rng(rng), Basis(as_shape_model(model))
+    weights = 0.5 * generator.standard_normal(basis.size)
+    terms = as_target(target).terms(Setup(basis, solve_pose=True))
+    poses = [term.start(np.zeros(basis.size), None) for term in terms]
+    return max(
+        (
+            gradient_error(term, basis, weights, pose, generator)
+            for term, pose in zip(terms, poses, strict=True)
+        ),
+        default=0.0,
+    )
+
+
+def gradient_error(
+    term: Term, basis: Basis, weights: Floats, pose: Similarity, rng: np.random.Generator
+) -> float:
+    """The relative error of a term's gradient at these unknowns, from 0 to 2."""
+    term.refresh(weights, pose)
+    cost, gradient = term.slope(weights, pose)
+    steps = _STEP[basis.dtype.name] * rng.standard_normal((_DIRECTIONS, len(gradient))) / np.sqrt(basis.size)
+    steps *= natural_steps(basis, term)
+    up, down = np.array(
+        [[cost_after(term, weights, pose, sign * step) for step in steps] for sign in (1, -1)]
+    )
+    found, promised = (up - down) / 2, steps @ gradient
+    # At a minimum both are next to nothing, and only the bend or the rounding gives a scale.
+    scale = max(
+        np.linalg.norm([found, promised, 10 * (up + down - 2 * cost)], axis=1).max(), 1e-12 * abs(cost)
+    )
+    return float(np.linalg.norm(found - promised) / scale) if scale else 0.0
+
+
+def natural_steps(basis: Basis, term: Term) -> Floats:
+    """For each unknown, a change that is comparable to one standard deviation of a mode."""
+    return np.concatenate([np.ones(basis.size), 0.02 * term.motion.units(size_of(basis.model.mean) or 1.0)])
+
+
+def cost_after(term: Term, weights: Floats, pose: Similarity, step: Floats) -> float:
+    """A term's cost after a step in its weights and pose."""
+    return term.cost(weights + step[: len(weights)], term.motion.apply(pose, step[len(weights) :]))

@@ -1,0 +1,209 @@
+"""A cost of the user's own."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from .._checks import MAX_MAGNITUDE, Floats, as_array, as_choice
+from ..alignment import Similarity
+from .checking import gradient_error, natural_steps
+from .displacement import mean_gram, whole_motion
+from .motion import posed
+from .protocol import Report, Setup, Target, Term, as_noise
+
+# Without a noise level, the prior weighs this much beside the function's typical change: it only breaks ties.
+_TIE_BREAK = 1e-8
+_DIFFERENCE_STEP, _PROBE_STEP = 1e-3, 0.1
+_WRONG_GRADIENT = 0.2
+# In standard deviations, or their like for a pose.
+_RUNAWAY = 1e5
+
+
+class Custom(Target):
+    """Any function of the shape, to be minimised.
+
+    Parameters
+    ----------
+    function : callable
+        From the posed vertices (vertices, d), in float64, to a number. Infinity forbids a shape.
+    gradient : callable or True, optional
+        From the same argument to the function's gradient by it; or True if ``function`` returns both.
+        Without one, each step calls ``function`` twice for every mode. `check_gradient` tests it.
+    of : "vertices" or "coefficients"
+        The argument. A function of the identity coefficients (n,) has no pose.
+    noise : float, optional
+        The function is then a sum of squared residuals with this standard deviation, to be weighed against
+        the prior. By default it is simply minimised if it is alone, and has a noise of 1 beside other targets.
+    scale : bool
+        Whether the pose may change the size, beside turning and shifting.
+
+    Examples
+    --------
+    >>> import facefold as ff
+    >>> model = ff.datasets.synthetic_head()
+    >>> result = ff.fit(model, Custom(lambda c: (c[0] - 2) ** 2, of="coefficients"))
+    >>> result.coefficients[:2].round(3).tolist()
+    [2.0, 0.0]
+    """
+
+    def __init__(
+        self,
+        function: Callable[[Floats], Any],
+        gradient: Callable[[Floats], Any] | Literal[True] | None = None,
+        *,
+        of: str = "vertices",
+        noise: float | None = None,
+        scale: bool = False,
+    ) -> None:
+        if not callable(function):
+            raise ValueError(f"function must be callable, not {type(function).__name__}")
+        if not (gradient is None or gradient is True or callable(gradient)):
+            raise ValueError(f"gradient must be callable, True or None, not {type(gradient).__name__}")
+        self.function, self.gradient = function, gradient
+        self.of = as_choice("of", of, ("vertices", "coefficients"))
+        self.noise, self.scale = as_noise(noise), bool(scale)
+
+    def terms(self, setup: Setup) -> list[Term]:
+        return [_CustomTerm(self, setup)]
+
+    def value(self, argument: Floats) -> float:
+        """The function's value; the argument may be changed."""
+        found = self.function(argument)
+        return _as_value(_as_pair(found)[0] if self.gradient is True else found)
+
+    def value_and_gradient(self, argument: Floats) -> tuple[float, Floats]:
+        """The function's value and the given gradient; the argument may be changed."""
+        if callable(self.gradient):
+            found = self.function(argument.copy()), self.gradient(argument)
+        else:
+            found = _as_pair(self.function(argument))
+        return _as_value(found[0]), as_array("the gradient's result", found[1], argument.shape).astype(
+            np.float64
+        )
+
+    def __repr__(self) -> str:
+        return f"<Custom: {getattr(self.function, '__name__', 'a function')} of {self.of}>"
+
+
+class _CustomTerm(Term):
+    costly = True
+    count = 1.0
+
+    def __init__(self, target: Custom, setup: Setup) -> None:
+        self._target, self._basis, self._alone = target, setup.basis, setup.alone
+        self._of_shape = target.of == "vertices"
+        self.motion = whole_motion(self._basis.model, setup.solve_pose and self._of_shape, target.scale)
+        self.dtype = self._basis.dtype
+        self._natural = natural_steps(self._basis, self)
+        self._gradient_error = 0.0
+
+    def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
+        pose = pose or Similarity.identity(self._basis.model.mean.shape[1])
+        cost, gradient = self.slope(weights, pose)
+        if not math.isfinite(cost + gradient.sum()):
+            culprit = "gradient" if math.isfinite(cost) else "function"
+            raise ValueError(
+                f"the {culprit} is not finite at the starting shape; give a start at which it is"
+            )
+        if self._target.gradient:
+            self._gradient_error = gradient_error(self, self._basis, weights, pose, np.random.default_rng(0))
+        self._first_curvature = self._probe(weights, pose, gradient)
+        typical = np.linalg.norm(gradient * self._natural) + np.mean(
+            self._first_curvature.diagonal() * self._natural**2
+        )
+        self.noise = self._target.noise or (math.sqrt(_TIE_BREAK * (typical or 1)) if self._alone else 1.0)
+        return pose
+
+    def cost(self, weights: Floats, pose: Similarity) -> float:
+        argument = self._argument(weights, pose)
+        if not max(argument.max(), -argument.min()) < MAX_MAGNITUDE:
+            return math.inf
+        value = self._target.value(argument)
+        return value if math.isfinite(value) else math.inf
+
+    def slope(self, weights: Floats, pose: Similarity) -> tuple[float, Floats]:
+        if not self._target.gradient:
+            return self._differenced(weights, pose)
+        cost, gradient = self._target.value_and_gradient(self._argument(weights, pose))
+        if not np.isfinite(gradient).all():
+            return cost, np.full(len(self._natural), np.nan)
+        if not self._of_shape:
+            return cost, np.pad(gradient, (0, self._basis.n_expressions))
+        # At unit size, so that float32 can hold it whatever the function's scale.
+        size = float(np.abs(gradient).max()) or 1.0
+        field = gradient @ (pose.rotation / size)
+        pulled = self._basis.pull_back(field), self.motion.pull_back(self._basis.decode(weights), field)
+        return cost, size * pose.scale * np.concatenate(pulled)
+
+    def curvature(self, weights: Floats, pose: Similarity) -> Floats:
+        return self._first_curvature
+
+    def report(self, weights: Floats, pose: Similarity) -> Report:
+        failure = None
+        if self._gradient_error > _WRONG_GRADIENT:
+            failure = (
+                f"the gradient does not match the function: its relative error is {self._gradient_error:.2g}"
+            )
+        elif (
+            np.abs(weights).max() > _RUNAWAY
+            or np.abs(pose.translation).max() > _RUNAWAY**2 * self._natural.max()
+        ):
+            failure = "the function seems to fall without limit; fix distinctiveness, or use solve_pose=False"
+        return Report(self.cost(weights, pose), "", None, failure)
+
+    def _argument(self, weights: Floats, pose: Similarity) -> Floats:
+        if self._of_shape:
+            return posed(self._basis.decode(weights), pose, np.float64)
+        return weights[: self._basis.model.n_components].copy()
+
+    def _differenced(self, weights: Floats, pose: Similarity) -> tuple[float, Floats]:
+        """Central differences. A nudged shape is this one plus one mode, in float64: none is decoded."""
+        here, cost, size = self._argument(weights, pose), self.cost(weights, pose), self._basis.size
+        gradient, steps = np.zeros(len(self._natural)), _DIFFERENCE_STEP * self._natural
+        modes = [mode for block in self._basis.blocks for mode in block]
+        for i in range(len(gradient) if self._of_shape else len(here)):
+            if i < size:
+                move = (
+                    modes[i] @ (pose.scale * pose.rotation.T) if self._of_shape else np.arange(len(here)) == i
+                )
+                nudged = [here + steps[i] * move, here - steps[i] * move]
+            else:
+                step = np.where(np.arange(size, len(steps)) == i, steps[i], 0)
+                nudged = [self._argument(weights, self.motion.apply(pose, way * step)) for way in (1, -1)]
+            up, down = map(self._target.value, nudged)
+            # Beside a forbidden region, the other side must do.
+            sides = [slope for slope in (up - cost, cost - down) if math.isfinite(slope)]
+            gradient[i] = sum(sides) / (len(sides) * steps[i]) if sides else math.nan
+        return cost, gradient
+
+    def _probe(self, weights: Floats, pose: Similarity, gradient: Floats) -> Floats:
+        """A first curvature, from how the gradient changes over one small step.
+
+        A function that sums over the whole shape bends as the vertices' displacement does. For any other,
+        the prior's metric keeps the steps as probable as they can be.
+        """
+        step = _PROBE_STEP * self._natural * np.random.default_rng(0).standard_normal(len(gradient))
+        size = self._basis.size
+        change = self.slope(weights + step[:size], self.motion.apply(pose, step[size:]))[1] - gradient
+        change = np.nan_to_num(change, nan=0, posinf=0, neginf=0)
+        metric = np.diag(self._natural**-2)
+        if self._of_shape:
+            gram = mean_gram(self._basis, self.motion)
+            expected, found = self._natural * (gram @ step), self._natural * change
+            if expected @ found > 0.9 * np.linalg.norm(expected) * np.linalg.norm(found):
+                return float(step @ change / (step @ gram @ step)) * gram
+        # Stiff enough that a first step is at most about one standard deviation long.
+        bend = float(step @ change / (step @ metric @ step))
+        return max(bend, float(np.linalg.norm(gradient * self._natural))) * metric
+
+
+def _as_pair(found: Any) -> tuple[Any, Any]:
+    if not (isinstance(found, tuple | list) and len(found) == 2):
+        raise ValueError("with gradient=True, function must return a pair: its value and its gradient")
+    return found[0], found[1]
+
+
+def _as_value(found: Any) -> float:
+    return float(as_array("the function's result", found, ()))

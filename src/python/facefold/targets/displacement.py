@@ -1,0 +1,40 @@
+"""The curvature of the summed squared displacement of a model's vertices."""
+
+import numpy as np
+
+from .._checks import Floats, sealed
+from ..model_base import once_per_model
+from ..shape.model import ShapeModel
+from .basis import Basis
+from .motion import Motion
+
+
+def displacement_gram(basis: Basis, motion: Motion, shape: Floats, shares: Floats | None = None) -> Floats:
+    """The dot products of the ways in which a shape can move, with a weight for each vertex; float64."""
+    size = basis.size + motion.size
+    gram = np.zeros((size, size))
+    for block in basis.blocks_of(np.arange(len(shape)) if shares is None else np.flatnonzero(shares)):
+        moves = np.concatenate([basis.at(block).modes, motion.jacobian(shape[block])], axis=-1)
+        if shares is not None:
+            moves *= np.sqrt(shares[block])[:, None, None]
+        rows = moves.reshape(-1, size)
+        gram += rows.T @ rows
+    return gram
+
+
+@once_per_model
+def whole_motion(model: ShapeModel, solve_pose: bool, grow: bool) -> Motion:
+    """The motion of a whole shape about the mean's centre."""
+    centre = model.mean.mean(axis=0, dtype=np.float64)
+    return Motion(centre, turn=solve_pose, shift=solve_pose, grow=solve_pose and grow)
+
+
+def mean_gram(basis: Basis, motion: Motion) -> Floats:
+    """`displacement_gram` of the whole mean shape, for a `whole_motion`. It is found once for each model."""
+    kept = basis.size + motion.size
+    return _widest_gram(basis.model, bool(basis.n_expressions))[:kept, :kept]
+
+
+@once_per_model
+def _widest_gram(model: ShapeModel, expressions: bool) -> Floats:
+    return sealed(displacement_gram(Basis(model, expressions), whole_motion(model, True, True), model.mean))

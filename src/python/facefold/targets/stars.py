@@ -1,0 +1,109 @@
+"""The normals at a sample of vertices, and their Jacobian, without the rest of the mesh."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._checks import Floats, sealed
+from ..model_base import once_per_model
+from ..normals import Topology
+from ..shape.model import ShapeModel
+from .basis import Basis
+
+Rows = NDArray[np.integer[Any]]
+
+_BLOCK_VERTICES = 512
+_PROBES = 4
+# The share of a sample that is spread evenly, so that no region goes unseen.
+_EVEN_SHARE = 0.3
+
+
+class Stars:
+    """A mesh of separate pieces: each is one vertex of the sample, with its own copy of its neighbours.
+
+    As the pieces share nothing, three backward passes give every normal's derivatives by its neighbours.
+
+    Attributes
+    ----------
+    centres : (s,) int array
+        The sampled vertices, in order of their number of neighbours. Each must be in a triangle.
+    vertices : (k,) int array
+        The model's vertex for each of this mesh's.
+    middles : (s,) int array
+        The centres' places in this mesh.
+    """
+
+    def __init__(self, topology: Topology, centres: Rows, weighting: str) -> None:
+        count, self._weighting = topology.n_vertices, weighting
+        chosen = np.zeros(count, bool)
+        chosen[centres] = True
+        corners = np.flatnonzero(chosen[topology.triangles.ravel()])
+        owners = topology.triangles.ravel()[corners].astype(np.int64)
+        pairs, triangles = np.unique(
+            owners[:, None] * count + topology.triangles[corners // 3], return_inverse=True
+        )
+
+        # Stars of one size lie together, so that one matrix product serves them all.
+        owners, members = np.divmod(pairs, count)
+        sizes = np.bincount(owners)[owners]
+        order = np.argsort(sizes, kind="stable")
+        self.vertices, sizes = members[order], sizes[order]
+        self.middles = np.flatnonzero(self.vertices == owners[order])
+        self.centres = self.vertices[self.middles]
+        self._topology = Topology(np.argsort(order)[triangles].reshape(-1, 3), len(order))
+        self._runs = []
+        for begin, end in pairwise([0, *(np.flatnonzero(np.diff(sizes)) + 1).tolist(), len(sizes)]):
+            size = int(sizes[begin])
+            length = size * max(1, _BLOCK_VERTICES // size)
+            self._runs += [(slice(at, min(at + length, end)), size) for at in range(begin, end, length)]
+        self._axes = np.zeros((3, len(order), 3), np.float32)
+        self._axes[:, self.middles] = np.eye(3)[:, None]
+
+    def normals(self, points: Floats) -> Floats:
+        """The centres' normals (s, 3), given this mesh's points (k, 3)."""
+        return self._topology.vertex_normals(points, self._weighting).take(self.middles, axis=0)
+
+    def jacobian(self, points: Floats, modes: Floats | Basis, out: Floats) -> None:
+        """Write the derivatives (s, 3, m) of `normals`. ``modes`` is (k, 3, m), or a basis to gather it from."""
+        slopes = self._topology.normals_backward(np.array([points] * 3), self._axes, self._weighting)
+        done = 0
+        for run, size in self._runs:
+            moves = modes.at(self.vertices[run]).modes if isinstance(modes, Basis) else modes[run]
+            stars = len(moves) // size
+            local = slopes[:, run].reshape(3, stars, 3 * size).transpose(1, 0, 2)
+            np.matmul(local, moves.reshape(stars, 3 * size, -1), out=out[done : done + stars])
+            done += stars
+
+
+def evenly(rows: Rows, count: int) -> Rows:
+    """About ``count`` of the rows, spread by the golden ratio so that no period of the mesh is favoured."""
+    if count >= len(rows):
+        return rows
+    return rows[np.unique((np.arange(count) * 0.6180339887498949 % 1 * len(rows)).astype(int))]
+
+
+def by_influence(basis: Basis, shape: Floats, shares: Floats, count: int, weighting: str) -> Floats:
+    """Weights (vertices,), zero but for about ``count``, whose normals curve the cost as all of them do.
+
+    A few vertices among small triangles hold much of the curvature, and an even sample would miss them.
+    """
+    if np.count_nonzero(shares) <= count:
+        return shares
+    probes = _probes(basis.model, bool(basis.n_expressions))
+    slopes = basis.model.topology.normal_derivatives(shape, probes, weighting)
+    influence = shares * (np.square(slopes).sum(axis=0) @ np.ones(3))
+    chances = _EVEN_SHARE * shares / shares.sum() + (1 - _EVEN_SHARE) * influence / (influence.sum() or 1)
+    chances = np.minimum(count * chances, 1)
+    picked = np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0) > 0
+    weights: Floats = np.divide(shares, chances, out=np.zeros(len(shares)), where=picked)
+    return weights
+
+
+@once_per_model
+def _probes(model: ShapeModel, expressions: bool) -> Floats:
+    """A few typical displacements (probes, vertices, 3). The seed is fixed, so a fit is repeatable."""
+    basis = Basis(model, expressions)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, basis.size))
+    return sealed(np.array([basis.decode(weights) - model.mean for weights in signs]))
