@@ -64,6 +64,13 @@ def contact_sheet(
     return np.array(sheet)
 
 
+def thumbnail(image: Image, largest: int) -> Image:
+    """A uint8 RGB copy of a picture, no more than ``largest`` pixels a side."""
+    picture = _as_picture(image)
+    picture.thumbnail((largest, largest), Pillow.Resampling.LANCZOS)
+    return np.array(picture)
+
+
 def write_animation(path: PathLike, images: Sequence[Image], fps: float = 12) -> None:
     """Write a looping .gif, .webp or .png. Frames of unequal size are centred."""
     kind = _ANIMATIONS.get(Path(path).suffix.lower())

@@ -1,0 +1,99 @@
+"""The space of a 3D model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike as OsPath
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import facefold as ff
+
+from .._checks import Floats, PathLike, as_floats, frozen
+from ..io.folders import find_shapes
+from ..io.shapes import read_shape
+from ..pixels import from_working, to_working
+from ..progress import track
+from ..rendering import frame, render
+from ..shape.model import ShapeModel
+from ..view import View
+from .face import Face, Space
+from .presentation import Presentation, with_luminance
+
+_SIZE = 512
+# Room around the mean shape for larger heads.
+_MARGIN = 1.12
+
+
+@dataclass(frozen=True, eq=False)
+class _Unexplained:
+    """What the model leaves of a real mesh."""
+
+    offsets: Floats
+
+
+class MeshSpace(Space):
+    """The face space of a 3D `ShapeModel` with triangles. Its stimuli are meshes, and pictures of them."""
+
+    geometry_suffix = ".obj"
+
+    def __init__(self, model: ShapeModel) -> None:
+        if not isinstance(model, ShapeModel) or model.triangles is None or model.mean.shape[1] != 3:
+            raise ValueError(f"a MeshSpace needs a 3D ShapeModel with triangles, not {model!r}")
+        self.model, self._triangles = model, model.triangles
+
+    @property
+    def variances(self) -> tuple[Floats, Floats]:
+        return np.diag(self.model.gram), np.empty(0)
+
+    def face(self, source: ArrayLike | PathLike, name: str | None = None) -> Face:
+        """The face of a mesh in correspondence with the model, in any pose: its vertices, or its path."""
+        label = "vertices"
+        if isinstance(source, str | OsPath):
+            label, name, shape = str(source), name or Path(source).stem, read_shape(source)
+            source = shape if isinstance(shape, np.ndarray) else shape.vertices
+        vertices = as_floats(label, source, self.model.mean.shape)
+        result = ff.fit(self.model, ff.targets.Vertices(vertices), distinctiveness="free")
+        coefficients = frozen(np.asarray(result.coefficients, np.float64))
+        unexplained = _Unexplained(result.pose.inverse()(vertices) - self.model.decode(coefficients))
+        return Face(name or "face", self, coefficients, {}, {unexplained: np.array([1.0, 0.0])})
+
+    def faces(self, folder: PathLike, *, progress: bool = False) -> list[Face]:
+        return [self.face(file) for file in track(find_shapes(folder), "Reading faces", progress)]
+
+    def vertices(self, face: Face) -> Floats:
+        """A face's mesh, in the model's frame."""
+        vertices = self.model.decode(face.coefficients)
+        for source, (weight, _) in face.sources.items():
+            vertices += weight * source.offsets
+        return vertices
+
+    def draw(self, faces: Sequence[Face], presentation: Presentation) -> Iterator[View]:
+        shape, mean = (presentation.size or _SIZE,) * 2, self.model.mean
+        pose = frame(mean.mean(axis=0) + _MARGIN * (mean - mean.mean(axis=0)), shape, presentation.yaw)
+        for face in faces:
+            drawn = render(
+                self.vertices(face),
+                self._triangles,
+                shape,
+                pose=pose,
+                colors=self.model.colors,
+                background=presentation.color(),
+                landmarks=self.model.landmarks,
+                antialias=3,
+            )
+            image = drawn.image
+            if isinstance(presentation.luminance, float | int):
+                exposed = with_luminance(to_working(image), drawn.mask, presentation.luminance)
+                image = np.where(drawn.mask[..., None], from_working(exposed, image.dtype), image)
+            landmarks = np.empty((0, 2)) if drawn.landmarks is None else drawn.landmarks
+            yield View(image, landmarks, drawn.mask, presentation.yaw)
+
+    def write_geometry(self, stem: Path, face: Face, view: View) -> None:
+        ff.write_mesh(
+            f"{stem}{self.geometry_suffix}", self.vertices(face), self._triangles, self.model.colors
+        )
+
+    def __repr__(self) -> str:
+        return f"<MeshSpace of {self.model!r}>"

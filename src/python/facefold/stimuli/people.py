@@ -1,0 +1,87 @@
+"""What a table says about the people behind some faces."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import PureWindowsPath
+
+import numpy as np
+
+from .._checks import Floats, PathLike
+from ..io import images, meshes
+from ..io.tables import read_table
+from .face import Face, space_of
+
+_MISSING = ("", "na", "n/a", "nan")
+
+
+class People:
+    """A table's rows, matched to faces by name.
+
+    A row's key is a face's name or the start of it, word by word, so 001 and 1 both find 001_03.jpg.
+    The keys are in the first column unless another is named.
+    """
+
+    def __init__(
+        self, faces: Sequence[Face], path: PathLike, columns: Sequence[str], key: str | None
+    ) -> None:
+        space_of(faces)
+        self._table = read_table(path, [*columns, *([key] if key else [])])
+        key = key or self._table.columns[0]
+        rows_by_key: dict[tuple[str, ...], list[int]] = {}
+        for row, text in enumerate(self._table.text(key)):
+            rows_by_key.setdefault(_words(text), []).append(row)
+
+        self._rows = []
+        for face in faces:
+            words = _words(face.name)
+            starts = (words[:length] for length in range(len(words), 0, -1))
+            rows = next((rows_by_key[start] for start in starts if start in rows_by_key), [])
+            if len(rows) != 1:
+                raise ValueError(
+                    f"{path} has {len(rows)} rows for {face.name} in column {key!r}; it needs one"
+                )
+            self._rows += rows
+
+    def labels(self, column: str) -> list[str | None]:
+        """Each face's value as text in lower case, or None where it is missing."""
+        cells = [cell.casefold() for cell in self._table.text(column)]
+        return [None if cells[row] in _MISSING else cells[row] for row in self._rows]
+
+    def numbers(self, column: str) -> Floats:
+        """A column of numbers as (faces, 1), or one of words as 0 or 1 for each word after the first.
+
+        Missing values are NaN.
+        """
+        labels = self.labels(column)
+        levels = sorted({label for label in labels if label})
+        if sum(bool(re.match(r"[-+.,]*\d", level)) for level in levels) > len(levels) / 2:
+            with suppress(ValueError):
+                return self._table.numbers(column)[self._rows, None]
+            if len(levels) > len(labels) / 4:  # Numbers with a slip among them, not a few bands like 18-24.
+                self._table.numbers(column)
+        return np.array(
+            [[label == level if label else np.nan for level in levels[1:]] for label in labels], float
+        )
+
+
+def group_by(
+    faces: Sequence[Face], table: PathLike, column: str, *, key: str | None = None
+) -> dict[str, list[Face]]:
+    """The faces that share each value of a table's column. A face with no value is in no group.
+
+    ``key`` names the column that holds the faces' names, or how they start; by default it is the first.
+    """
+    groups: dict[str, list[Face]] = {}
+    for face, label in zip(faces, People(faces, table, [column], key).labels(column), strict=True):
+        if label:
+            groups.setdefault(label, []).append(face)
+    return dict(sorted(groups.items()))
+
+
+def _words(name: str) -> tuple[str, ...]:
+    """A name without its folder, suffix, case, punctuation, or the leading zeros that spreadsheets drop."""
+    file = PureWindowsPath(unicodedata.normalize("NFKC", name).casefold())
+    bare = file.stem if file.suffix in (*images.SUFFIXES, *meshes.SUFFIXES) else file.name
+    return tuple(word.lstrip("0") for word in re.findall(r"[^\W_]+", bare))

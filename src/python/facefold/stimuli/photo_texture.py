@@ -1,0 +1,95 @@
+"""What must be added to a blend of photographs to give a face's texture, in the reference frame.
+
+A stimulus is drawn as its photographs, each warped once at full resolution, plus this correction. For a
+photograph itself the correction is zero, so it comes back whole, whatever the model can express.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter
+
+from .._checks import Floats
+from ..appearance.training import load_image
+from .face import Face
+from .photo_space import Photograph, PhotoSpace
+
+# Lengths are shares of the face's size.
+_SKIN_TEXTURE = 0.03
+_NEIGHBOURHOOD = 0.12
+
+
+class _Analysis(NamedTuple):
+    texture: Floats
+    unexplained: Floats
+    # The fine part of what is unexplained, and its local strength.
+    detail: Floats
+    strength: Floats
+
+    def grain(self) -> "_Analysis":
+        """Plain skin's share of the detail. An antiface keeps this, since a mole or a hair has no opposite."""
+        strength = np.minimum(self.strength, np.quantile(self.strength, 0.25).astype(np.float32))
+        detail = self.detail * (strength / self.strength)[:, None] ** 1.5
+        return _Analysis(self.texture, detail, detail, strength)
+
+
+def photograph_weights(face: Face) -> dict[Photograph, float]:
+    """How much of each photograph's own pixels a face shows: never negative, and at most 1 in all."""
+    weights = {source: float(texture) for source, (_, texture) in face.sources.items() if texture > 0}
+    total = max(sum(weights.values()), 1.0)
+    return {source: weight / total for source, weight in weights.items()}
+
+
+class TextureCorrector:
+    """Finds corrections, and remembers the last few photographs, which a continuum shares."""
+
+    def __init__(self, space: PhotoSpace) -> None:
+        self._space, self._appearance = space, space.appearance
+        self._analysis = lru_cache(maxsize=4)(self._analyse)
+
+    def correction(self, face: Face) -> Floats:
+        """The texture (pixels, channels) to add to the photographs, blended by `photograph_weights`."""
+        shown = photograph_weights(face)
+        wanted = self._explained(face.coefficients)
+        blend, detail = np.zeros_like(wanted), np.zeros_like(wanted)
+        strength = np.zeros(len(wanted), np.float32)
+        for source, weights in face.sources.items():
+            if weight := float(weights[1]):
+                parts = self._analysis(source) if weight > 0 else self._analysis(source).grain()
+                weight = abs(weight)
+                blend += shown.get(source, 0.0) * parts.texture
+                wanted += weight * parts.unexplained
+                detail += weight * parts.detail
+                strength += weight * parts.strength
+        if len(face.sources) > 1 and not face.linear:
+            # Different people's details cancel when blended, so they are raised to their local strength.
+            wanted += detail * (strength / self._local_strength(detail) - 1)[:, None]
+        plain = blend + (1 - sum(shown.values())) * self._appearance.texture.mean
+        return plain - blend + _within_range(wanted - plain, plain)
+
+    def _explained(self, coefficients: Floats) -> Floats:
+        return self._appearance.texture.decode(coefficients[self._appearance.n_shape :])
+
+    def _analyse(self, source: Photograph) -> _Analysis:
+        frame, points = self._appearance.frame, source.landmarks[self._space.modelled]
+        texture = frame.sample(load_image("image", source.image), points, self._appearance.channels)
+        unexplained = texture - self._explained(source.coefficients)
+        detail = unexplained - self._smoothed(self._smoothed(unexplained, _SKIN_TEXTURE), _SKIN_TEXTURE)
+        return _Analysis(texture, unexplained, detail, self._local_strength(detail))
+
+    def _local_strength(self, detail: Floats) -> Floats:
+        power = np.einsum("pc,pc->p", detail, detail)[:, None]
+        return np.sqrt(np.maximum(self._smoothed(power, _NEIGHBOURHOOD)[:, 0], np.float32(1e-10)))
+
+    def _smoothed(self, texture: Floats, width: float) -> Floats:
+        frame = self._appearance.frame
+        side = round(width * max(frame.shape) / 2) * 2 + 1
+        return frame.gather(uniform_filter(frame.spread(texture), (side, side, 1)))
+
+
+def _within_range(change: Floats, start: Floats) -> Floats:
+    """A change that eases off as it nears black or white, where it would be clipped."""
+    room = np.maximum(np.where(change > 0, 1 - start, start), np.float32(1e-3))
+    eased: Floats = change / np.sqrt(np.sqrt(1 + np.square(np.square(change / room))))
+    return eased

@@ -1,0 +1,100 @@
+"""How stimuli are shown: their alignment, background and luminance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._checks import Floats, Image, Mask, as_choice, as_floats, as_number
+from ..pixels import from_working, to_working
+
+ALIGNMENTS = ("eyes", "points", "none")
+_LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
+
+
+@dataclass(frozen=True)
+class Presentation:
+    """How stimuli are shown.
+
+    Parameters
+    ----------
+    background : str, (red, green, blue) or None
+        A colour's name, such as "white" or "#808080", or levels from 0 to 255. None keeps what surrounds
+        the faces in their photographs.
+    align : {"eyes", "points", "none"}, optional
+        For photographs: put the eyes of every face at the same pixels, fit all its landmarks to the mean
+        face's, or leave it where it was photographed. By default "eyes", if the model knows them.
+    luminance : float or "match", optional
+        Give every face this mean relative luminance, between 0 and 1, or the mean of them all.
+    size : int, optional
+        The pictures' height in pixels. By default that of the model's photographs, or 512 for meshes.
+    yaw : float
+        For meshes: the angle to draw them from.
+    """
+
+    background: str | Sequence[float] | None = "gray"
+    align: str | None = None
+    luminance: float | str | None = None
+    size: int | None = None
+    yaw: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.align is not None:
+            as_choice("align", self.align, ALIGNMENTS)
+        if self.luminance is not None and self.luminance != "match":
+            as_number("luminance", self.luminance, 0.001, 0.9)
+        if self.background is not None:
+            self.color()
+
+    def color(self) -> Floats:
+        """The background as RGB from 0 to 1."""
+        from PIL import ImageColor
+
+        if self.background is None:
+            raise ValueError("only a face made from photographs has a background to keep; choose a colour")
+        named = isinstance(self.background, str)
+        levels = ImageColor.getrgb(str(self.background))[:3] if named else self.background
+        color = as_floats("background", levels, (3,), dtype=np.float32) / np.float32(255)
+        if color.min() < 0 or color.max() > 1:
+            raise ValueError(f"background must have levels from 0 to 255, not {self.background}")
+        return color
+
+
+def mean_luminance(image: Image, mask: Mask) -> float:
+    """The mean relative luminance of an sRGB picture inside a mask."""
+    return _luminance(_linear(to_working(image[mask][None])[0])) if mask.any() else 0.0
+
+
+def with_luminance(pixels: Floats, inside: Mask, target: float) -> Floats:
+    """Working pixels exposed so that those inside have this mean luminance. Highlights bend, and never clip."""
+    from scipy.optimize import brentq
+
+    light = _linear(pixels)
+    measured = light[inside]
+
+    def exposed(values: Floats, stops: float) -> Floats:
+        gain = np.float32(2**stops)
+        return values * gain / (1 + (gain - 1) * values.max(axis=-1, keepdims=True))
+
+    def excess(stops: float) -> float:
+        return _luminance(exposed(measured, stops)) - target
+
+    if not excess(-12) < 0 < excess(12):
+        raise ValueError(f"no exposure gives this face a mean luminance of {target:g}")
+    light = exposed(light, brentq(excess, -12, 12, xtol=1e-4))
+    return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+
+
+def over(face: Floats, alpha: Floats, behind: Floats, dtype: np.dtype[np.generic]) -> Image:
+    """Working pixels laid over others, as a finished picture."""
+    return from_working(behind + alpha * (face - behind), dtype)
+
+
+def _linear(pixels: Floats) -> Floats:
+    levels = pixels.clip(0, 1)
+    return np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+
+
+def _luminance(light: Floats) -> float:
+    means = light.mean(axis=0, dtype=np.float64)
+    return float(means @ _LUMINANCE if len(means) == 3 else means[0])
