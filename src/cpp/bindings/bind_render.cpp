@@ -1,7 +1,151 @@
-#include "bindings/arrays.hpp"
+#include <pybind11/stl.h>
+
+#include <vector>
+
+#include "bindings/raster_arrays.hpp"
+#include "raster/scene.hpp"
 
 namespace facefold {
+namespace {
 
-void bind_render(py::module_) {}
+using namespace raster;
+
+template <typename Real, typename Index>
+std::shared_ptr<Body> copy_mesh(const Array<Real>& vertices, const Array<Index>& triangles) {
+    const auto coordinates = input(vertices, {any_length, 3});
+    const auto corners = input(triangles, {any_length, 3});
+    if (coordinates.empty()) throw py::value_error("a mesh without vertices reached the compiled core");
+    const py::gil_scoped_release released;
+    return std::make_shared<Body>(coordinates, corners);
+}
+
+// Copies of the scaled vertices and of the triangles, flat.
+py::tuple arrays(const Body& body) {
+    return py::make_tuple(Array<float>(std::ssize(body.vertices()), body.vertices().data()),
+                          Array<std::int32_t>(std::ssize(body.triangles()), body.triangles().data()));
+}
+
+std::unique_ptr<Scene> set_scene(std::shared_ptr<Body> body, const View& view, int height, int width,
+                                 int factor, bool adaptive) {
+    const Size size = checked_size(height, width);
+    if (body->triangles().empty() || factor < 1 || factor > 8 || factor * std::max(height, width) > 1 << 16)
+        throw py::value_error("an impossible scene reached the compiled core");
+    const py::gil_scoped_release released;
+    return std::make_unique<Scene>(std::move(body), view, size, Antialiasing{factor, adaptive});
+}
+
+// The shader reads whole vectors, so its tables need room after the last row.
+std::vector<float> padded(std::span<const float> values) {
+    std::vector<float> copy;
+    copy.reserve(values.size() + 2);
+    copy.assign(values.begin(), values.end());
+    copy.resize(values.size() + 2);
+    return copy;
+}
+
+// Colours, or a texture with its coordinates and their triangles. Python has checked the indices.
+struct Surface {
+    Array<float> table;
+    std::optional<OfAnyPixel<Array>> texture;
+    std::optional<Array<std::int32_t>> triangles;
+};
+
+void draw(Scene& scene, const Surface& surface, const std::optional<Light>& light,
+          const Array<float>& background, OfAnyPixel<Array> out) {
+    const Size size = scene.size();
+    const py::ssize_t n_vertices = std::ssize(scene.body().vertices()) / 3;
+    const bool per_vertex = !surface.texture && surface.table.ndim() == 2, per_pixel = background.ndim() == 3;
+    const auto table = padded(surface.texture ? input(surface.table, {any_length, 2})
+                              : per_vertex    ? input(surface.table, {n_vertices, 3})
+                                              : input(surface.table, {3}));
+    const auto behind = per_pixel ? input(background, {size.height, size.width, 3}) : input(background, {3});
+    Look look{table.data(), per_vertex, std::nullopt, light, behind.data(), per_pixel};
+    if (surface.texture) {
+        const auto image = std::visit(
+            [](const auto& array) -> OfAnyPixel<ImageView> { return image_view(array); }, *surface.texture);
+        const auto triangles = surface.triangles
+                                   ? input(*surface.triangles, {std::ssize(scene.body().triangles()) / 3, 3})
+                                   : scene.body().triangles();
+        look.texture = Texture{image, table.data(), triangles.data()};
+    }
+    const auto pixels = std::visit(
+        [&](auto& array) -> OfAnyPixel<std::add_pointer_t> {
+            return output(array, {size.height, size.width, 3}).data();
+        },
+        out);
+    const py::gil_scoped_release released;
+    scene.draw(look, pixels);
+}
+
+// A read-only view, which keeps the scene alive.
+py::array labels(const py::object& scene) {
+    const auto map = scene.cast<const Scene&>().map();
+    py::array view = Array<std::int32_t>({map.size.height, map.size.width}, map.labels, scene);
+    view.attr("setflags")(false);
+    return view;
+}
+
+void find_visible(const Scene& scene, const Array<double>& points, Array<bool>& out) {
+    const auto coordinates = input(points, {any_length, 3});
+    bool* visible = output(out, {points.shape(0)}).data();
+    const py::gil_scoped_release released;
+    scene.find_visible(coordinates, visible);
+}
+
+template <typename T, py::ssize_t columns, void (Scene::*compute)(T*) const>
+void fill_map(const Scene& scene, Array<T>& out) {
+    T* values = output(out, {scene.size().height, scene.size().width, columns}).data();
+    const py::gil_scoped_release released;
+    (scene.*compute)(values);
+}
+
+template <typename T>
+void interpolate(const Scene& scene, const Array<T>& values, Array<T>& out) {
+    const T* known = input(values, {std::ssize(scene.body().vertices()) / 3, any_length}).data();
+    T* spread = output(out, {scene.size().height, scene.size().width, values.shape(1)}).data();
+    const py::gil_scoped_release released;
+    scene.interpolate(known, values.shape(1), spread);
+}
+
+template <typename T>
+void bind_precision(py::class_<Body, std::shared_ptr<Body>>& body, py::class_<Scene>& scene) {
+    const auto vertices = py::arg("vertices").noconvert(), triangles = py::arg("triangles").noconvert(),
+               out = py::arg("out").noconvert();
+    body.def(py::init(&copy_mesh<T, std::int32_t>), vertices, triangles)
+        .def(py::init(&copy_mesh<T, std::int64_t>), vertices, triangles);
+    scene.def("depths", &fill_map<T, 1, &Scene::depths<T>>, out)
+        .def("normals", &fill_map<T, 3, &Scene::normals<T>>, out)
+        .def("shares", &fill_map<T, 3, &Scene::shares<T>>, out)
+        .def("interpolate", &interpolate<T>, py::arg("values").noconvert(), out);
+}
+
+}  // namespace
+
+void bind_render(py::module_ module) {
+    py::class_<View>(module, "View", py::module_local())
+        .def(py::init<double, std::array<Vector, 3>, Vector, double, std::array<double, 2>>());
+    py::class_<Light>(module, "Light", py::module_local()).def(py::init<Vector, float, float, float>());
+    py::class_<Surface>(module, "Surface", py::module_local())
+        .def(py::init<Array<float>, std::optional<OfAnyPixel<Array>>, std::optional<Array<std::int32_t>>>(),
+             py::arg("table").noconvert(), py::arg("texture").noconvert() = py::none(),
+             py::arg("triangles").noconvert() = py::none());
+    py::class_<Body, std::shared_ptr<Body>> body(module, "Body", py::module_local());
+    body.def("arrays", &arrays)
+        .def_property_readonly("n_vertices", [](const Body& self) { return self.vertices().size() / 3; })
+        .def_readonly("centre", &Body::centre)
+        .def_readonly("unit", &Body::unit)
+        .def_readonly("radius", &Body::radius)
+        .def_readonly("half_height", &Body::half_height);
+    py::class_<Scene> scene(module, "Scene", py::module_local());
+    scene
+        .def(py::init(&set_scene), py::arg("body").none(false), py::arg("view"), py::arg("height"),
+             py::arg("width"), py::arg("factor"), py::arg("adaptive"))
+        .def("draw", &draw, py::arg("surface"), py::arg("light"), py::arg("background").noconvert(),
+             py::arg("out").noconvert())
+        .def("labels", &labels)
+        .def("find_visible", &find_visible, py::arg("points").noconvert(), py::arg("out").noconvert());
+    bind_precision<float>(body, scene);
+    bind_precision<double>(body, scene);
+}
 
 }  // namespace facefold

@@ -24,6 +24,14 @@ void label(const Coverage& coverage, Array<std::int32_t>& out) {
     coverage.label(labels);
 }
 
+template <typename T>
+void interpolate(const Coverage& coverage, const Array<T>& values, Array<T>& out) {
+    const T* known = input(values, {std::ssize(coverage.points()), any_length}).data();
+    T* spread = output(out, {coverage.size().height, coverage.size().width, values.shape(1)}).data();
+    const py::gil_scoped_release released;
+    coverage.interpolate(known, values.shape(1), spread);
+}
+
 template <typename Pixel>
 bool warp_batch(const Coverage& coverage, const Array<Pixel>& images, const Array<double>& sources,
                 Sampling sampling, Array<Pixel>& out, std::optional<Array<bool>>& masks) {
@@ -71,7 +79,9 @@ void bind_warp(py::module_ module) {
     py::class_<Coverage>(module, "Coverage", py::module_local())
         .def(py::init(&cover), py::arg("points").noconvert(), py::arg("triangles").noconvert(),
              py::arg("height"), py::arg("width"))
-        .def("label", &label, py::arg("out").noconvert());
+        .def("label", &label, py::arg("out").noconvert())
+        .def("interpolate", &interpolate<float>, py::arg("values").noconvert(), py::arg("out").noconvert())
+        .def("interpolate", &interpolate<double>, py::arg("values").noconvert(), py::arg("out").noconvert());
     bind_pixel_type<std::uint8_t>(module);
     bind_pixel_type<float>(module);
     bind_pixel_type<double>(module);

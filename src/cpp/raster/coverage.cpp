@@ -5,6 +5,7 @@
 
 #include "raster/lanes.hpp"
 #include "raster/scan_converter.hpp"
+#include "raster/triangle_map.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::raster {
@@ -13,7 +14,7 @@ namespace {
 constexpr int pixels_per_band = 1 << 15;
 
 // A corner that rounding has moved off its row is put back, lest a level border lose all its pixels.
-ScreenVertex<double> on_screen(Point point) {
+ScreenVertex<double> on_its_row(ScreenVertex<double> point) {
     const double row = std::nearbyint(point.y);
     return {point.x, std::abs(point.y - row) < 1e-9 ? row : point.y, 0, 1};
 }
@@ -50,8 +51,8 @@ Coverage::Coverage(std::span<const double> points, std::span<const std::int32_t>
       bands_(chunk_count(size.height, band_rows_)) {
     std::vector<ScreenVertex<double>> vertices(points_.size());
     for (std::size_t i = 0; i < points_.size(); ++i) {
-        points_[i] = {points[2 * i], points[2 * i + 1]};
-        vertices[i] = on_screen(points_[i]);
+        points_[i] = {points[2 * i], points[2 * i + 1], 0, 1};
+        vertices[i] = on_its_row(points_[i]);
     }
     const ScanConverter<double> converter(
         {vertices, triangles_, 0, 0}, {size.width, static_cast<int>(bands_.size()), band_rows_, band_rows_});
@@ -82,5 +83,15 @@ void Coverage::label(std::span<std::int32_t> labels) const {
             std::fill(labelled + run.begin, labelled + (&run)[1].begin, run.triangle);
     }
 }
+
+template <typename T>
+void Coverage::interpolate(const T* values, std::size_t columns, T* out) const {
+    const auto labels = std::make_unique_for_overwrite<std::int32_t[]>(size_.area());
+    label({labels.get(), size_.area()});
+    TriangleMap<double>{{points_, triangles_, 0, 0}, labels.get(), size_}.interpolate(values, columns, out);
+}
+
+template void Coverage::interpolate(const float*, std::size_t, float*) const;
+template void Coverage::interpolate(const double*, std::size_t, double*) const;
 
 }  // namespace facefold::raster

@@ -6,12 +6,9 @@
 #include <vector>
 
 #include "raster/image.hpp"
+#include "raster/screen_mesh.hpp"
 
 namespace facefold::raster {
-
-struct Point {
-    double x, y;
-};
 
 // It lasts until the next run begins.
 struct Run {
@@ -25,7 +22,7 @@ class Coverage {
     Coverage(std::span<const double> points, std::span<const std::int32_t> triangles, Size size);
 
     Size size() const { return size_; }
-    std::span<const Point> points() const { return points_; }
+    std::span<const ScreenVertex<double>> points() const { return points_; }
     std::span<const std::int32_t> triangles() const { return triangles_; }
 
     // From column 0. One more run, outside the mesh and beginning at the row's end, follows in memory.
@@ -34,6 +31,10 @@ class Coverage {
     // Each pixel's triangle, or -1.
     void label(std::span<std::int32_t> labels) const;
 
+    // Spreads `columns` values at each point over the pixels, with zeros outside the mesh.
+    template <typename T>
+    void interpolate(const T* values, std::size_t columns, T* out) const;
+
   private:
     struct Band {
         std::vector<Run> runs;
@@ -41,7 +42,7 @@ class Coverage {
     };
 
     Size size_;
-    std::vector<Point> points_;
+    std::vector<ScreenVertex<double>> points_;
     std::vector<std::int32_t> triangles_;
     int band_rows_;
     std::vector<Band> bands_;

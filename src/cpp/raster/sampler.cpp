@@ -189,30 +189,6 @@ class Filter {
     const Border border_;
 };
 
-template <typename Pixel, int channels, typename Value>
-bool interleave(const Planes<Value>& values, int count, Pixel* pixels) {
-    // Whole vectors go to a buffer, since a scalar tail would cost more than the copy.
-    constexpr int step = Batch<Pixel>::size;
-    alignas(64) Pixel buffer[block_size * channels];
-    const int padded = (count + step - 1) & -step;
-    for (int i = 0; i < padded; ++i) {
-        for (int channel = 0; channel < channels; ++channel) {
-            const Value value = values.channel[channel][i];
-            if constexpr (std::is_integral_v<Pixel>)
-                buffer[i * channels + channel] = static_cast<Pixel>(std::clamp<int>(
-                    static_cast<int>(value + Value(0.5)), 0, std::numeric_limits<Pixel>::max()));
-            else
-                buffer[i * channels + channel] = value;
-        }
-    }
-    std::memcpy(pixels, buffer, sizeof(Pixel) * channels * count);
-    int faults = 0;
-    if constexpr (!std::is_integral_v<Pixel>)
-        for (int i = 0; i < count * channels; ++i)
-            faults |= !(std::abs(buffer[i]) <= std::numeric_limits<Pixel>::max());
-    return !faults;
-}
-
 template <typename Body>
 auto with_constant_channels(int channels, const Body& body) {
     switch (channels) {
@@ -247,9 +223,13 @@ template <typename Pixel>
 bool Sampler<Pixel>::write(Points points, Pixel* pixels) const {
     Planes<Value> values;
     read(points, values);
-    return with_constant_channels(image_.channels, [&](auto channels) {
-        return interleave<Pixel, channels>(values, points.count, pixels);
-    });
+    with_constant_channels(image_.channels,
+                           [&](auto channels) { interleave<Pixel, channels>(values, points.count, pixels); });
+    int faults = 0;
+    if constexpr (!std::is_integral_v<Pixel>)
+        for (int i = 0; i < points.count * image_.channels; ++i)
+            faults |= !(std::abs(pixels[i]) <= std::numeric_limits<Pixel>::max());
+    return !faults;
 }
 
 template <typename Pixel>

@@ -5,16 +5,9 @@
 #include <type_traits>
 
 #include "raster/image.hpp"
+#include "raster/planes.hpp"
 
 namespace facefold::raster {
-
-// The most positions that are sampled at once, and the room that vector code needs after the last.
-inline constexpr int block_size = 256, block_slack = 16;
-
-template <typename Real>
-struct Planes {
-    alignas(64) Real channel[4][block_size];
-};
 
 template <typename Pixel>
 class Sampler {

@@ -124,7 +124,7 @@ auto ScanConverter<Real>::sort_into_bins(std::size_t begin, std::size_t end) con
         const Real top = std::ceil(std::max(std::min({y(0), y(1), y(2)}), Real(0)));
         const Real bottom = std::min(std::max({y(0), y(1), y(2)}), last_row);
         Reach& reach = reaches[t - begin] = {0, 0};
-        if (!(top <= bottom) || std::isnan(y(0) + y(1) + y(2))) continue;
+        if (!(top <= bottom)) continue;
         const int first = static_cast<int>(top), last = static_cast<int>(bottom);
         reach.first_bin = std::max(first - overlap, 0) / bands_.pitch * height_classes +
                           std::min(last - first, height_classes - 1);

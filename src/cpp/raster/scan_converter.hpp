@@ -12,24 +12,9 @@
 #include <span>
 #include <vector>
 
+#include "raster/screen_mesh.hpp"
+
 namespace facefold::raster {
-
-// In units of the grid. A NaN `y` drops the vertex's triangles; the rest must be within `screen_limit`.
-template <typename Real>
-struct ScreenVertex {
-    Real x, y;
-    Real depth;   // affine across the screen; smaller is nearer
-    Real weight;  // for perspective-correct interpolation; not read here
-};
-
-inline constexpr float screen_limit = 1e9f;
-
-template <typename Real>
-struct ScreenMesh {
-    std::span<const ScreenVertex<Real>> vertices;
-    std::span<const std::int32_t> triangles;
-    Real nearest, farthest;  // bounds on the vertices' depths
-};
 
 // The grid is drawn in bands that fit a cache. Band b has `rows` rows from `b * pitch`, so bands may overlap.
 struct Bands {

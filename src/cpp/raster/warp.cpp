@@ -14,6 +14,10 @@ namespace {
 
 constexpr int pixels_per_task = 1 << 14;
 
+struct Point {
+    double x, y;
+};
+
 // How far a triangle's pixels are from their sources. Unlike the map itself, this is exactly zero for a
 // warp onto itself.
 struct Displacement {
@@ -28,7 +32,7 @@ std::vector<Displacement> displacements(const Coverage& coverage, const double* 
         Point corner[3], moved[3];
         for (std::size_t c = 0; c < 3; ++c) {
             const auto index = static_cast<std::size_t>(triangles[3 * t + c]);
-            corner[c] = coverage.points()[index];
+            corner[c] = {coverage.points()[index].x, coverage.points()[index].y};
             moved[c] = minus({source[2 * index], source[2 * index + 1]}, corner[c]);
         }
         const Point u = minus(corner[1], corner[0]), v = minus(corner[2], corner[0]);

@@ -1,5 +1,6 @@
 """Piecewise-affine warps, and reading an image between its pixels."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
@@ -149,23 +150,14 @@ class PiecewiseAffine:
 
         Given source points, this is the dense map of where each pixel comes from.
         """
-        known = as_floats("values", values, (...,))
-        as_array("values", known, (len(self._target), "c") if known.ndim > 1 else (len(self._target),))
-        out = np.zeros(self._shape + known.shape[1:], known.dtype)
-        ys, xs = np.nonzero(self.mask)
-        corners = self._triangles[self.triangle_index[ys, xs]]
-        p = self._target[corners] - np.stack([xs, ys], 1)[:, None]
-        a, b = np.roll(p, -1, 1), np.roll(p, -2, 1)
-        w = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
-        out[ys, xs] = np.einsum("nc,nc...->n...", w / w.sum(1, keepdims=True), known[corners])
-        return out
+        return spread(self._coverage.interpolate, values, len(self._target), self._shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._target, self._shape, self._triangles)
 
     def __repr__(self) -> str:
         height, width = self._shape
-        return f"<PiecewiseAffine: {len(self._target)} points, {len(self._triangles)} triangles, {width} x {height}>"
+        return f"<PiecewiseAffine: {len(self._triangles):,} triangles on {width} x {height} pixels>"
 
 
 @overload
@@ -254,6 +246,18 @@ def remap(
 def triangulate(points: ArrayLike) -> Indices:
     """The Delaunay triangles (t, 3) of points (k, 2); none if the points lie on one line."""
     return _delaunay(_as_corners("points", points))
+
+
+def spread(
+    kernel: Callable[[Floats, Floats], None], values: ArrayLike, count: int, shape: tuple[int, ...]
+) -> Floats:
+    """Run a kernel that interpolates values (count,) or (count, c) over an image of this shape."""
+    known = as_floats("values", values, (...,))
+    as_array("values", known, (count, "columns") if known.ndim > 1 else (count,))
+    columns = known.size // count
+    out = np.empty(shape + known.shape[1:], known.dtype)
+    kernel(known.reshape(count, columns), out.reshape(*shape, columns))
+    return out
 
 
 def _delaunay(points: Floats) -> Indices:

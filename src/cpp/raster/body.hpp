@@ -1,0 +1,40 @@
+// The renderer's own copy of a mesh: centred and scaled to fit a cube of side 2, so that float32 serves
+// any units and any origin.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+
+namespace facefold::raster {
+
+class Body {
+  public:
+    // Vertices that no triangle uses count for nothing, unless there are no triangles. Throws
+    // std::domain_error for an index out of range, or a vertex that is not finite or is huge.
+    template <typename Real, typename Index>
+    Body(std::span<const Real> vertices, std::span<const Index> triangles);
+
+    // Rows of three. One more float may be read after the last, as it may after the normals.
+    std::span<const float> vertices() const { return {vertices_.get(), 3 * vertex_count_}; }
+    std::span<const std::int32_t> triangles() const { return {triangles_.get(), index_count_}; }
+    // Computed on first use, by any thread.
+    const float* normals() const;
+
+    // A given vertex is `centre + unit * ours`.
+    std::array<double, 3> centre;
+    double unit;
+    // Of the upright cylinder about the centre that holds the mesh, in the given units.
+    double radius, half_height;
+
+  private:
+    std::size_t vertex_count_, index_count_;
+    std::unique_ptr<float[]> vertices_;
+    std::unique_ptr<std::int32_t[]> triangles_;
+    mutable std::unique_ptr<float[]> normals_;
+    mutable std::once_flag has_normals_;
+};
+
+}  // namespace facefold::raster

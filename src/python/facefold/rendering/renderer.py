@@ -1,0 +1,124 @@
+"""The renderer's entry point."""
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .._checks import Floats, Image, as_array, as_choice, as_image, as_image_shape, as_indices, as_output
+from ..alignment import Similarity
+from ..camera import Camera, view_rotation
+from ..pixels import PIXEL_TYPES
+from ..shape.surface_points import SurfacePoints
+from .look import Light, as_background, as_light, colored_surface, textured_surface
+from .result import Geometry, Rendering
+from .scene import as_body, as_camera, as_pose, as_vertices, frame_body, set_scene
+
+_DEFAULT_LIGHT = Light()
+
+
+def render(
+    vertices: ArrayLike,
+    triangles: ArrayLike,
+    shape: tuple[int, int],
+    yaw: float = 0,
+    *,
+    pitch: float = 0,
+    roll: float = 0,
+    pose: Similarity | None = None,
+    camera: Camera | None = None,
+    colors: ArrayLike | None = None,
+    texture: ArrayLike | None = None,
+    uv: ArrayLike | None = None,
+    uv_triangles: ArrayLike | None = None,
+    light: Light | None = _DEFAULT_LIGHT,
+    background: ArrayLike = 0,
+    antialias: bool | int = True,
+    landmarks: ArrayLike | SurfacePoints | None = None,
+    dtype: DTypeLike | None = None,
+    out: Image | None = None,
+) -> Rendering:
+    """Draw a triangle mesh, smoothly shaded. Both sides of each triangle are drawn.
+
+    Parameters
+    ----------
+    vertices : (n, 3) array
+        With +y up and +z out of the face, in any units.
+    triangles : (t, 3) int array
+    shape : (height, width)
+    yaw, pitch, roll : float
+        In degrees. The mesh is framed to fill the picture, at a scale that does not change with yaw.
+    pose : Similarity, optional
+        Into the camera frame, in place of the angles and the framing. See `frame`.
+    camera : Camera, optional
+        For perspective; the whole mesh must be in front of it. The default view is orthographic.
+    colors : (3,) or (n, 3) array, optional
+        RGB, as floats from 0 to 1 or integers to 255. The default is a pale clay.
+    texture : image, optional
+        In place of ``colors``. Its alpha is ignored.
+    uv : (m, 2) array
+        As in an OBJ file: (0, 0) is the texture's lower left corner, and (1, 1) its upper right.
+    uv_triangles : (t, 3) int array, optional
+        Indices into ``uv``, unless it has a row for each vertex.
+    light : Light or None
+        None shows the colours as they are.
+    background : grey level, (3,) colour or image of this ``shape``
+    antialias : bool or int
+        True samples 2 x 2 times as finely where the picture is not smooth. A number up to 8 samples
+        that many times as finely everywhere.
+    landmarks : (k,) int array or SurfacePoints, optional
+        Points to project, and to test for visibility.
+    dtype : {uint8, uint16, float32, float64}, optional
+        Of the image. By default that of ``out`` or of the texture, and otherwise uint8.
+    out : (height, width, 3) array, optional
+        Receives the image.
+
+    Examples
+    --------
+    >>> corners = [[0, 0, 0], [1, 0, 0], [0, 1, 0]]
+    >>> picture = render(corners, [[0, 1, 2]], (64, 64), colors=(255, 0, 0), light=None)
+    >>> picture.image[50, 10].tolist(), picture.normals[50, 10].round(6) + 0
+    ([255, 0, 0], array([0., 0., 1.]))
+    """
+    points, shape, camera = as_vertices(vertices), as_image_shape(shape), as_camera(camera)
+    corners = as_array("triangles", triangles, ("triangles", 3))
+    body = as_body(points, corners)
+    if pose is None:
+        pose = frame_body(body, shape, view_rotation(yaw, pitch, roll), camera)
+    elif np.any([yaw, pitch, roll]):
+        raise ValueError("give either pose or the angles yaw, pitch and roll, not both")
+    else:
+        pose = as_pose(pose)
+
+    if texture is None:
+        surface = colored_surface(colors, len(points))
+    elif colors is None:
+        texture = as_image("texture", texture)
+        surface = textured_surface(texture, uv, uv_triangles, len(points), len(corners))
+    else:
+        raise ValueError("give either colors or texture, not both")
+
+    behind, marks = as_background(background, shape), _locate(landmarks, points)
+    image = as_output(out, (*shape, 3), _image_type(dtype, out, texture), texture)
+    scene = set_scene(body, shape, pose, camera, antialias)
+    scene.draw(surface, as_light(light), behind, image)
+    return Rendering(image, pose, camera, Geometry(body, scene, antialias, points.dtype, marks))
+
+
+def _image_type(dtype: DTypeLike | None, out: Image | None, texture: Image | None) -> str:
+    if dtype is None:
+        model = out if isinstance(out, np.ndarray) else texture
+        if model is None:
+            return "uint8"
+        dtype = model.dtype
+    try:
+        name = np.dtype(dtype).name
+    except TypeError:
+        name = str(dtype)
+    return as_choice("the image's dtype", name, PIXEL_TYPES)
+
+
+def _locate(landmarks: ArrayLike | SurfacePoints | None, vertices: Floats) -> Floats | None:
+    if landmarks is None:
+        return None
+    if isinstance(landmarks, SurfacePoints):
+        return landmarks.checked(len(vertices)).locate(vertices)
+    return vertices[as_indices("landmarks", landmarks, ("landmarks",), len(vertices))]

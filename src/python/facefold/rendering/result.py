@@ -1,0 +1,131 @@
+"""What the renderer returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._checks import Floats, Image, Indices, Mask, well_laid_out
+from ..alignment import Similarity
+from ..camera import Camera
+from ..warping import spread
+from .look import colored_surface
+from .scene import as_body, as_camera, as_pose, as_vertices, set_scene
+
+
+class Geometry(NamedTuple):
+    """What is kept of a drawn mesh, to answer later questions."""
+
+    body: "_core.render.Body"
+    scene: "_core.render.Scene"
+    antialias: bool | int
+    dtype: np.dtype[Any]
+    landmarks: Floats | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rendering:
+    """A picture of a mesh. The rest is computed when first read, and describes each pixel's centre.
+
+    Attributes
+    ----------
+    image : (height, width, 3) array
+    pose : Similarity
+        From the mesh's frame to the camera's.
+    camera : Camera or None
+    """
+
+    image: Image
+    pose: Similarity
+    camera: Camera | None
+    _geometry: Geometry
+
+    @cached_property
+    def triangle_index(self) -> Indices:
+        """The triangle that each pixel (height, width) shows, or -1."""
+        return self._geometry.scene.labels()
+
+    @cached_property
+    def mask(self) -> Mask:
+        """The pixels (height, width) that show the mesh."""
+        return self.triangle_index >= 0
+
+    @cached_property
+    def depth(self) -> Floats:
+        """The camera frame's z (height, width): larger is farther, and infinite off the mesh.
+
+        In an orthographic view it is in pixels, and 0 is the middle of a framed mesh.
+        """
+        return self._map(self._geometry.scene.depths, 1)[..., 0]
+
+    @cached_property
+    def normals(self) -> Floats:
+        """Unit normals (height, width, 3) of the side that is seen, and zeros off the mesh.
+
+        As in a normal map, +x is the picture's right, +y its top, and +z the viewer.
+        """
+        return self._map(self._geometry.scene.normals, 3)
+
+    @cached_property
+    def barycentric(self) -> Floats:
+        """The weights (height, width, 3) of the corners of each pixel's triangle, and zeros off the mesh."""
+        return self._map(self._geometry.scene.shares, 3)
+
+    @cached_property
+    def landmarks(self) -> Floats | None:
+        """Where the landmarks (k, 2) lie in the image, hidden or not; None if none were given."""
+        if self._geometry.landmarks is None:
+            return None
+        posed = self.pose(self._geometry.landmarks)
+        pixels = posed[:, :2] if self.camera is None else self.camera.project(posed)
+        return pixels.astype(self._geometry.dtype)
+
+    @cached_property
+    def visible(self) -> Mask | None:
+        """Which landmarks (k,) are in the picture with no surface in front; None if none were given."""
+        if self._geometry.landmarks is None:
+            return None
+        visible = np.empty(len(self._geometry.landmarks), bool)
+        self._geometry.scene.find_visible(well_laid_out(self._geometry.landmarks, np.float64), visible)
+        return visible
+
+    def interpolate(self, values: ArrayLike) -> Floats:
+        """Spread values (n,) or (n, c) at the vertices over the pixels (height, width[, c]), zero off the mesh.
+
+        Given the vertices themselves, this lifts each pixel on to the mesh.
+        """
+        geometry = self._geometry
+        return spread(geometry.scene.interpolate, values, geometry.body.n_vertices, self.triangle_index.shape)
+
+    def _map(self, compute: Callable[[Floats], None], channels: int) -> Floats:
+        out = np.empty((*self.triangle_index.shape, channels), self._geometry.dtype)
+        compute(out)
+        return out
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        body, _, *rest = self._geometry
+        scaled, triangles = (flat.reshape(-1, 3) for flat in body.arrays())
+        vertices = scaled.astype(np.float64) * body.unit + body.centre
+        return _restore, (self.image, self.pose, self.camera, vertices, triangles, *rest)
+
+    def __repr__(self) -> str:
+        height, width = self.triangle_index.shape
+        return f"<Rendering: {width} x {height} {self.image.dtype}>"
+
+    def _repr_png_(self) -> bytes:
+        from ..io.images import encode_png
+
+        return encode_png(self.image)
+
+
+def _restore(
+    image: Image, pose: Similarity, camera: Camera | None, vertices: Floats, triangles: Indices, *rest: Any
+) -> Rendering:
+    body = as_body(as_vertices(vertices), triangles)
+    scene = set_scene(body, image.shape[:2], as_pose(pose), as_camera(camera), antialias=rest[0])
+    scene.draw(colored_surface(None, len(vertices)), None, np.zeros(3, np.float32), np.empty_like(image))
+    return Rendering(image, pose, camera, Geometry(body, scene, *rest))
