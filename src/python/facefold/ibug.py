@@ -1,5 +1,10 @@
 """The iBUG scheme of 68 landmarks. Left and right are the image's."""
 
+import numpy as np
+
+from ._checks import Floats
+from .alignment import Similarity
+
 COUNT = 68
 JAW = range(17)
 CHIN = 8
@@ -17,3 +22,18 @@ MIRROR = (
     64, 63, 62, 61, 60, 67, 66, 65,                  # their inner edges
 )
 # fmt: on
+
+_EYE_SPAN = 90.0
+_EYE_CORNER_DEPTH = 74.0
+
+
+def to_standard_head(landmarks: Floats) -> Similarity:
+    """The shift and scale that give an upright model's landmarks (68, 3) an ordinary head's place and size.
+
+    Lengths are then mm, with x from the midline, y up from the eyes and z forward from the ears.
+    """
+    left, right = landmarks[list(OUTER_EYE_CORNERS)].astype(np.float64)
+    if not right[0] - left[0] > np.abs(right - left)[1:].sum() or landmarks[CHIN, 1] >= left[1]:
+        raise ValueError("the model's 68 landmarks must be in iBUG order, on a face with +y up and +z out")
+    scale = _EYE_SPAN / float(right[0] - left[0])
+    return Similarity(scale, np.eye(3), np.array([0, 0, _EYE_CORNER_DEPTH]) - scale * (left + right) / 2)

@@ -9,9 +9,7 @@ from ..shape.model import ShapeModel
 from .eye_parts import eye_parts
 from .fields import bell, blob, curve_through, distance_to_line, ramp, signed_distance, spline
 
-# The head is painted at this size, in mm: the outer corners of its eyes are this far apart, at this z.
-_EYE_SPAN = 91.0
-_EYE_CORNER_DEPTH = 74.0
+# Lengths are in mm on the standard head.
 _IRIS_RADIUS = 5.9
 _PUPIL_RADIUS = 1.9
 _LIDS = [42, 43, 44, 45], [42, 47, 46, 45]
@@ -71,11 +69,8 @@ def with_colors(model: ShapeModel) -> ShapeModel:
 
 def paint(vertices: Floats, landmarks: Floats, eyeballs: Mask) -> tuple[Floats, Floats]:
     """The mean colours (vertices, 3) and the colour modes (modes, vertices, 3) of an upright head."""
-    corners = landmarks[list(ibug.OUTER_EYE_CORNERS)]
-    scale = _EYE_SPAN / np.linalg.norm(corners[1] - corners[0])
-    points, marks = (
-        (p - corners.mean(axis=0)) * scale + (0, 0, _EYE_CORNER_DEPTH) for p in (vertices, landmarks)
-    )
+    standard = ibug.to_standard_head(landmarks)
+    points, marks = standard(vertices), standard(landmarks)
     points[:, 0] = np.abs(points[:, 0])
 
     shares = np.zeros((len(points), len(_PALETTE)))
@@ -89,7 +84,8 @@ def paint(vertices: Floats, landmarks: Floats, eyeballs: Mask) -> tuple[Floats, 
 def _skin_layers(points: Floats, marks: Floats) -> list[tuple[str, Floats]]:
     """Pigments and how much of each vertex they cover, from the bottom layer up."""
     x, y, z = points.T
-    ears = ramp(x - marks[16, 0], 3, 6) * (y < 20) * (z > -40)
+    skull = x[np.abs(y - 35) < 8].max(initial=marks[16, 0])
+    ears = ramp(x - skull, 0, 3) * (np.abs(y + 10) < 40)
     in_front = ramp(z, 40, 55)
     round_the_head = np.column_stack([np.degrees(np.arctan2(x, z)) * _MM_PER_DEGREE, y])
     into_hair = signed_distance(round_the_head, np.multiply(_HAIRLINE, (_MM_PER_DEGREE, 1)))
@@ -118,7 +114,7 @@ def _eye_layers(points: Floats, marks: Floats, eyeballs: Mask) -> list[tuple[str
     if not eyeballs.any():
         x, y, z = points.T
         upper, lower = (curve_through(marks[lid], x) for lid in _LIDS)
-        eyeballs = (lower < y) & (y < upper) & (z > _EYE_CORNER_DEPTH - 10)
+        eyeballs = (lower < y) & (y < upper) & (z > marks[45, 2] - 10)
     if not eyeballs.any():
         return []
     centre = (points[eyeballs, :2].min(axis=0) + points[eyeballs, :2].max(axis=0)) / 2
