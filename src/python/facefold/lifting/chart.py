@@ -1,0 +1,106 @@
+"""A flat map of a model's face, on which mirroring is a flip and smoothing is a blur.
+
+It shows the outermost surface in each direction from the middle of the head, at a degree to a pixel.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import ibug
+from .._checks import Floats, Indices
+from ..alignment import Similarity
+from ..datasets.eye_parts import opaque_triangles
+from ..datasets.fields import spline
+from ..model_base import once_per_model
+from ..normals import Topology
+from ..rendering import render
+from ..shape.model import ShapeModel
+from ..shape.surface_points import SurfacePoints
+
+SHAPE = (121, 181)
+# The face fades out over this many degrees beyond its edge.
+FADE = 3.0
+_MIDDLE = (np.array(SHAPE[::-1]) - 1) / 2
+# In mm on the standard head.
+_VIEWPOINT = (0, -30, -10)
+# The face's edge above the end of the jaw, up to the midline: degrees round the head, and up.
+_FOREHEAD = ((58, 30), (38, 41), (0, 44))
+_SPARE = 12.0
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """The face of a model, from its jaw to the top of its forehead, and a little to spare.
+
+    Attributes
+    ----------
+    used : (v,) int array
+        Its vertices among the model's.
+    triangles : (t, 3) int array
+        Indices into ``used``.
+    topology : Topology
+    places : (v, 2) array
+        The vertices' pixels on the map.
+    inside : (v,) array
+        How many degrees each vertex is inside the face's edge.
+    surface : SurfacePoints
+        The point at each pixel of the map.
+    millimetre : float
+        In the model's units.
+    """
+
+    used: Indices
+    triangles: Indices
+    topology: Topology
+    places: Floats
+    inside: Floats
+    surface: SurfacePoints
+    millimetre: float
+
+    def draw(self, values: Floats) -> Floats:
+        """The map (height, width, c) of values (v, c) at the vertices."""
+        return self.surface.locate(values).reshape(*SHAPE, -1)
+
+
+@once_per_model
+def chart_of(model: ShapeModel) -> Chart:
+    """The chart of a model that has the 68 iBUG landmarks."""
+    from scipy.ndimage import distance_transform_edt
+
+    standard = ibug.to_standard_head(model.landmark_points.locate(model.mean))
+    offsets = standard(model.mean) - _VIEWPOINT
+    directions = _directions(offsets)
+    inside = _inside_edge(directions, _directions(model.landmark_points.locate(offsets)[ibug.JAW]))
+
+    triangles = opaque_triangles(model)
+    used, renumbered = np.unique(triangles[(inside[triangles] > -_SPARE).all(axis=1)], return_inverse=True)
+    triangles, places = renumbered.astype(np.int32), directions[used] * [1, -1] + _MIDDLE
+    flat = np.column_stack([places, -np.linalg.norm(offsets[used], axis=1)])
+    drawn = render(flat, triangles, SHAPE, pose=Similarity.identity(3), light=None, antialias=False)
+    nearest = tuple(distance_transform_edt(~drawn.mask, return_distances=False, return_indices=True))
+    surface = SurfacePoints(
+        triangles[drawn.triangle_index[nearest].ravel()], drawn.barycentric[nearest].reshape(-1, 3)
+    )
+    return Chart(
+        used, triangles, Topology(triangles, len(used)), places, inside[used], surface, 1 / standard.scale
+    )
+
+
+def _directions(offsets: Floats) -> Floats:
+    """Degrees round the head and up it."""
+    x, y, z = offsets.T
+    return np.degrees(np.column_stack([np.arctan2(x, z), np.arctan2(y, np.hypot(x, z))]))
+
+
+def _inside_edge(directions: Floats, jaw: Floats) -> Floats:
+    """How far directions are inside the smooth, symmetric loop through the jaw's and round the forehead."""
+    half = np.vstack([jaw[ibug.CHIN :], _FOREHEAD])
+    half[0, 0] = 0
+    loop = np.vstack([half, half[-2:0:-1] * [-1, 1]]) @ [1, 1j]
+    bearings = np.add.outer([-2 * np.pi, 0, 2 * np.pi], np.angle(loop)).ravel()
+    order, everywhere = np.argsort(bearings), np.linspace(-np.pi, np.pi, 361)
+    reach = spline(bearings[order], np.tile(np.abs(loop), 3)[order], everywhere)
+    points = directions @ [1, 1j]
+    inside: Floats = np.interp(np.angle(points), everywhere, reach) - np.abs(points)
+    return inside
