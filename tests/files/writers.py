@@ -222,7 +222,9 @@ def gnm(save=np.savez, vertices=VERTICES):
 
 
 def archive(version=1, kind="shape", **changes):
-    record = {name: {"$array": name} for name in ("mean", "modes", "triangles")} | {"landmarks": None}
+    record = {name: {"$array": f"array_{name}"} for name in ("mean", "modes", "triangles")} | {
+        "landmarks": None
+    }
     header = {"format": "facefold", "version": version, "kind": kind, "record": record | changes}
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    return saved(np.savez, facefold=text, mean=VERTICES, modes=MODES, triangles=TRIANGLES)
+    return saved(np.savez, facefold=text, array_mean=VERTICES, array_modes=MODES, array_triangles=TRIANGLES)

@@ -13,8 +13,9 @@ import numpy as np
 import facefold as ff
 
 from ..io import folders, images, landmarks, meshes
+from ..io.landmarks import openface
 from ..io.manifest import Sample, read_manifest
-from ..io.reading import FileError, as_path
+from ..io.reading import FileError, as_path, read_text
 from ..io.tables import read_table
 from ..model_files import open_model
 from . import options
@@ -67,10 +68,8 @@ def _install() -> Facts:
 
     return [
         ("facefold", ff.__version__),
-        (
-            "Python",
-            f"{platform.python_version()} on {platform.system()} {platform.machine()}, NumPy {np.__version__}",
-        ),
+        ("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"),
+        ("NumPy", np.__version__),
         (
             "instruction set",
             f"{_core.INSTRUCTION_SET} (this machine runs {', '.join(_core.INSTRUCTION_SETS)})",
@@ -144,8 +143,12 @@ def _landmarks(path: Path) -> Facts:
     points, name, curves, scale = faces[0]
     is_missing = np.isnan(points).any(axis=1)
     several = f"{len(faces):,}; choose one with index. The first{f', {name!r},' * bool(name)} has:"
+    is_openface = path.suffix.lower() not in _LANDMARK_NOTES and openface.find_header(
+        read_text(path, "replace")
+    )
+    table = "OpenFace; a set for each frame, missing if it failed" if is_openface else "a table of points"
     return [
-        ("format", _LANDMARK_NOTES.get(path.suffix.lower(), "a table of landmarks")),
+        ("format", _LANDMARK_NOTES.get(path.suffix.lower(), table)),
         ("sets", several if len(faces) > 1 else None),
         (
             "points",

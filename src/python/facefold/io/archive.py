@@ -52,9 +52,7 @@ def read_archive(path: PathLike) -> tuple[str, Record]:
         with decoding("a facefold model"):
             version = operator.index(json.loads(text)["version"])
         if version > FORMAT_VERSION:
-            raise ValueError(
-                f"it has format version {version}, and this facefold reads up to {FORMAT_VERSION}; upgrade facefold"
-            )
+            raise ValueError(f"it has the newer format version {version}; upgrade facefold to open it")
         with decoding("a facefold model"):
             header = json.loads(
                 text, object_hook=lambda item: take_back(item["$array"]) if "$array" in item else item

@@ -26,7 +26,7 @@ def split_rows(text: str, separator: str | None) -> list[Row]:
     rows = []
     try:
         for cells in reader:
-            cells = [cell.strip() for cell in cells]
+            cells = [cell.strip().strip("\0") for cell in cells]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
@@ -48,9 +48,17 @@ def require_number(cell: str, line: int) -> float:
     """`to_number`, for a cell that must not be text."""
     number = to_number(cell)
     if number is None:
-        hint = "; write it without thousands separators" if re.fullmatch(r"-?\d[\d.,' ]+", cell) else ""
+        hint = "; write it without thousands separators" if re.fullmatch(r"-?\d[\d.,'\s]+", cell) else ""
         raise ValueError(f"line {line}: {cell[:40]!r} is not a number{hint}")
+    if math.isinf(number):
+        raise ValueError(f"line {line}: {cell[:40]!r} is not finite")
     return number
+
+
+def refuse_totals(rows: list[Row]) -> None:
+    """Refuse a last row of sums, which would pass for one more point or person."""
+    if rows and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", rows[-1].cells[0]):
+        raise ValueError(f"line {rows[-1].line} is a row of totals; delete it")
 
 
 def require_clear_commas(rows: list[Row]) -> None:

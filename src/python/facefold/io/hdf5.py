@@ -1,10 +1,12 @@
 """Datasets of an HDF5 file, with their declared sizes checked and no link to another file followed."""
 
+import math
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +23,9 @@ def import_h5py() -> ModuleType:
 class Datasets:
     """An open file. Names are paths such as ``model/mean``."""
 
-    def __init__(self, file: Any, size: int) -> None:
+    def __init__(self, file: Any, stream: BinaryIO, size: int) -> None:
         self._file = file
+        self._stream = stream
         self._size = size
         self._total = 0
 
@@ -31,30 +34,49 @@ class Datasets:
 
     def array(self, name: str) -> NDArray[Any]:
         """A dataset of numbers."""
-        return self._read(name, "fiu")
+        with decoding("HDF5"):
+            return np.asarray(self._dataset(name, "fiu")[()])
 
     def text(self, name: str) -> str:
         """A dataset of strings, as lines."""
-        strings = self._read(name, "SO").ravel().tolist()
-        return "\n".join(bytes(string).decode(errors="replace").rstrip("\0") for string in strings)
-
-    def _read(self, name: str, kinds: str) -> NDArray[Any]:
-        dataset = self._dataset(name)
         with decoding("HDF5"):
-            is_string = import_h5py().check_string_dtype(dataset.dtype) is not None
-            if dataset.dtype.kind not in kinds or is_string != ("S" in kinds) or dataset.shape is None:
-                raise ValueError(f"{name} holds {dataset.dtype}, which is not what belongs there")
-            if dataset.is_virtual or dataset.external:
-                raise ValueError(f"{name} is stored in another file, which is not followed")
-            self._total += dataset.nbytes
-            chunk_bytes = int(np.prod(dataset.chunks or 0, dtype=float)) * dataset.dtype.itemsize
-            require_room(max(self._total, chunk_bytes), self._size)
-            return np.asarray(dataset[()])
+            dataset = self._dataset(name, "SO")
+            strings = np.ravel(dataset[()]) if dataset.dtype.kind == "S" else self._heap_strings(dataset)
+            return "\n".join(string.decode(errors="replace").rstrip("\0") for string in strings)
 
-    def _dataset(self, name: str) -> Any:
-        if not isinstance(found := self._find(name), import_h5py().Dataset):
+    def _dataset(self, name: str, kinds: str) -> Any:
+        """A dataset that is safe to read."""
+        if not isinstance(dataset := self._find(name), import_h5py().Dataset):
             raise ValueError(f"it has no dataset {name}")
-        return found
+        if dataset.dtype.kind not in kinds or dataset.shape is None:
+            raise ValueError(f"{name} holds {dataset.dtype}, which is not what belongs there")
+        if dataset.is_virtual or dataset.external:
+            raise ValueError(f"{name} is stored in another file, which is not followed")
+        self._total += dataset.nbytes
+        require_room(max(self._total, math.prod(dataset.chunks or [0]) * dataset.dtype.itemsize), self._size)
+        return dataset
+
+    def _heap_strings(self, dataset: Any) -> Iterator[bytes]:
+        """Strings of variable length. The HDF5 library loops for ever if their heap is damaged."""
+        if (offset := dataset.id.get_offset()) is None:
+            raise ValueError(f"{dataset.name} holds strings in chunks; save it without compression")
+        for number in range(dataset.size):
+            length, heap, wanted = self._unpack("<IQI", offset + 16 * number)
+            place = heap + 16
+            while length:
+                index, size = self._unpack("<H6xQ", place)
+                if index == wanted and length <= size <= self._size:
+                    self._total += length
+                    require_room(self._total, self._size)
+                    yield self._stream.read(length)
+                    break
+                if not index:
+                    raise ValueError(f"the strings of {dataset.name} are damaged")
+                place += 16 + size + -size % 8
+
+    def _unpack(self, layout: str, place: int) -> tuple[int, ...]:
+        self._stream.seek(place)
+        return struct.unpack(layout, self._stream.read(struct.calcsize(layout)))
 
     def _find(self, name: str) -> Any:
         h5py, place = import_h5py(), self._file
@@ -77,4 +99,4 @@ def open_hdf5(path: Path) -> Iterator[Datasets]:
         with decoding("HDF5"):
             file = h5py.File(stream, "r")
         with file:
-            yield Datasets(file, path.stat().st_size)
+            yield Datasets(file, stream, path.stat().st_size)

@@ -20,14 +20,14 @@ class Sample(NamedTuple):
 def read_manifest(path: PathLike) -> list[Sample]:
     """Read a table of subject, yaw, image and landmarks. Paths are relative to it, and must exist."""
     table = read_table(path, required=Sample._fields)
-    columns = table.text("subject"), table.numbers("yaw"), table.text("image"), table.text("landmarks")
+    columns = table.numbers("yaw"), *map(table.text, Sample._fields)
     samples = []
     with naming(path) as file:
-        for (line, _), subject, yaw, *names in zip(table.rows, *columns, strict=True):
+        for (line, _), yaw, subject, typed, *names in zip(table.rows, *columns, strict=True):
             if not subject:
                 raise ValueError(f"line {line} has no subject")
             if not -180 <= yaw <= 180:
-                raise ValueError(f"line {line}: yaw must be from -180 to 180 degrees, not {yaw:g}")
+                raise ValueError(f"line {line}: yaw must be from -180 to 180 degrees, not {typed!r}")
             samples.append(Sample(subject, float(yaw), *(_find(name, file.parent, line) for name in names)))
         if not samples:
             raise ValueError("it has a header but no rows")

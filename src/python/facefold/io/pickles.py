@@ -8,6 +8,7 @@ import io
 import pickle
 import pickletools
 import re
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -48,13 +49,7 @@ class _Unpickler(pickle.Unpickler):
 def read_pickled_arrays(data: bytes, names: list[str]) -> dict[str, Any]:
     """Those of the named arrays that a pickled dict has. A chumpy object counts as its array."""
     with decoding("a pickle of arrays"):
-        # The unpickler takes memory for each length and slot that is declared, so they are checked first.
-        for count, (operation, argument, _) in enumerate(pickletools.genops(_Bounded(data))):
-            slot = argument if operation.name.endswith("PUT") else 0
-            if max(count, slot or 0) > MAX_OPERATIONS:
-                raise ValueError(f"it holds more than {MAX_OPERATIONS:,} objects")
-            if operation.name == "FRAME" and (argument or 0) > len(data):
-                raise ValueError("it is cut off")
+        _check_declared_sizes(data)
         content = _Unpickler(io.BytesIO(data), encoding="latin1").load()
         match content:
             case _StandIn(state=(_, (), _, _, [dict(inner)])):  # np.save wraps a dict in an array
@@ -64,12 +59,18 @@ def read_pickled_arrays(data: bytes, names: list[str]) -> dict[str, Any]:
         return {name: _array(name, content[name]) for name in names if name in content}
 
 
-class _Bounded(io.BytesIO):
-    def read(self, size: int | None = -1, /) -> bytes:
-        data = super().read(size)
-        if size and len(data) < size:
-            raise ValueError("it is cut off")
-        return data
+def _check_declared_sizes(data: bytes) -> None:
+    """The unpickler takes memory for each length and slot that is declared, so they are checked first."""
+    is_whole = False
+    with suppress(ValueError):
+        for count, (operation, argument, _) in enumerate(pickletools.genops(data)):
+            if count > MAX_OPERATIONS or ("PUT" in operation.name and (argument or 0) > MAX_OPERATIONS):
+                raise pickle.UnpicklingError(f"it holds more than {MAX_OPERATIONS:,} objects")
+            if operation.name == "FRAME" and (argument or 0) > len(data):
+                break
+            is_whole = operation.name == "STOP"
+    if not is_whole:
+        raise pickle.UnpicklingError("it is cut off or damaged")
 
 
 def _array(name: str, value: Any) -> Any:

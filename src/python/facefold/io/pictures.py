@@ -2,8 +2,6 @@
 
 import io
 import sys
-import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +17,6 @@ from .reading import decoding
 
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR = 258, 262, 284  # TIFF tags
 _OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
-_WARNINGS_LOCK = threading.Lock()
 
 
 def decode(path: Path, formats: list[str]) -> Image:
@@ -48,12 +45,10 @@ def decode(path: Path, formats: list[str]) -> Image:
 def _open(path: Path, formats: list[str]) -> Iterator[ImageFile]:
     """A picture of which only the header has been read, within the limits on size."""
     with decoding("an image"):
-        # Pillow warns of sizes that are within our limits. The filters are shared between threads.
-        with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
-            try:
-                picture = Pillow.open(path, formats=formats)
-            except Pillow.UnidentifiedImageError:
-                raise ValueError(f"it is none of {', '.join(formats)}") from None
+        try:
+            picture = Pillow.open(path, formats=formats)
+        except Pillow.UnidentifiedImageError:
+            raise ValueError(f"it is none of {', '.join(formats)}") from None
         with picture:
             as_image_shape(picture.size[::-1], "it")
             yield picture

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
+import numpy as np
+
 from .._checks import PathLike
 
 MAX_COUNT = 100_000_000
@@ -66,7 +68,9 @@ def reading(
             raise ValueError("the file is empty")
         if size > max_bytes:
             raise ValueError(f"the file has {size:,} bytes; the limit is {max_bytes:,}")
-        yield file
+        # Values that are not finite are refused once they are read, so they need no warning on the way.
+        with np.errstate(over="ignore", invalid="ignore"):
+            yield file
 
 
 @contextmanager

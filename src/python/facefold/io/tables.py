@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from .._checks import Floats, PathLike
 from .atomic import replacing
-from .cells import Row, require_clear_commas, require_number, split_rows
+from .cells import Row, refuse_totals, require_clear_commas, require_number, split_rows
 from .reading import folded, naming, read_text, reading
 
 SEPARATORS = ",;\t|"
@@ -30,8 +31,8 @@ class Table:
     rows: list[Row]
 
     def text(self, name: str) -> list[str]:
-        """A column as it was typed, so that 007 stays 007."""
-        return [_unguarded(row.cells[0]) for row in self._column(name)]
+        """A column as it was typed, so that 007 stays 007, with each accented letter spelled one way."""
+        return [normalize("NFC", _unguarded(row.cells[0])) for row in self._column(name)]
 
     def numbers(self, name: str) -> Floats:
         """A column as float64, with NaN for empty cells. Decimal commas and degree signs are understood."""
@@ -46,7 +47,9 @@ class Table:
     def _column(self, name: str) -> list[Row]:
         with naming(self.path):
             if (count := self.columns.count(folded(name))) != 1:
-                raise ValueError(f"it has {count} columns named {name!r} among {', '.join(self.columns)}")
+                raise ValueError(
+                    f"it has {count or 'no'} columns named {name!r} among {', '.join(self.columns)}"
+                )
         place = self.columns.index(folded(name))
         return [Row(line, cells[place : place + 1] or [""]) for line, cells in self.rows]
 
@@ -66,6 +69,7 @@ def read_table(path: PathLike, required: Sequence[str] = ()) -> Table:
         for line, cells in rows:
             if len(cells) > len(columns):
                 raise ValueError(f"line {line} has {len(cells)} cells, but the header has {len(columns)}")
+        refuse_totals(rows)
         return Table(file, columns, [row for row in rows if row.cells != header.cells])
 
 
@@ -84,16 +88,21 @@ def write_table(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
         file.write(text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))
 
 
-def _fitness(row: Row, wanted: set[str]) -> tuple[int, int]:
-    return len(wanted.intersection(map(folded, row.cells))), sum(map(bool, row.cells))
+def _count_wanted(row: Row, wanted: set[str]) -> int:
+    return len(wanted.intersection(map(folded, row.cells)))
+
+
+def _fitness(header: Row, wanted: set[str]) -> tuple[int, int]:
+    """How well a separator splits a header: into the wanted names, and then into any names."""
+    return _count_wanted(header, wanted), sum(cell[:1].isalpha() for cell in header.cells)
 
 
 def _from_header(rows: list[Row], wanted: set[str]) -> list[Row]:
-    """The rows from the header down: it has the most wanted names, or with none wanted, the most cells."""
-    if not rows:
-        return [Row(1, [])]
-    scores = [_fitness(row, wanted)[0 if wanted else 1] for row in rows]
-    return rows[scores.index(max(scores)) :]
+    """The rows from the header down. It has the most wanted names or, failing any, the most cells."""
+    scores = [_count_wanted(row, wanted) for row in rows]
+    if not any(scores):
+        scores = [len(row.cells) for row in rows]
+    return rows[scores.index(max(scores)) :] if rows else [Row(1, [])]
 
 
 def _guarded(value: Any) -> Any:

@@ -45,7 +45,9 @@ def open_model(path: PathLike) -> Opened:
                 return read(place)
         if start.startswith(b"version https://git-lfs"):
             raise ValueError("it is a Git LFS pointer, not the model itself; run git lfs pull")
-        raise ValueError("it is not a model: facefold opens its own .ffm, and .h5, .mat, .pkl and .npz files")
+        raise ValueError(
+            "it is not a model of a known kind: .ffm, .h5, .mat, .pkl, .npz or a folder of ICT-FaceKit"
+        )
 
 
 def _read_zip(path: Path) -> Opened:

@@ -47,10 +47,10 @@ def from_arrays(arrays: Mapping[str, Any], path: Path) -> Opened:
 def _landmarks(path: Path, mean: Floats) -> SurfacePoints:
     """Each row is three pairs of a vertex and its weight, rounded to three places."""
     with reading(path):
-        rows = parse_rows([line for line in path.read_bytes().splitlines() if line.strip()], "landmarks", 6)
-        weights = as_floats("weights", rows[:, 1::2], ("landmarks", 3))
+        rows = parse_rows(b"\n%b\n" % path.read_bytes().strip(), "landmarks", 6)
+        weights = as_floats("weights", rows[:, 1:6:2], ("landmarks", 3))
         weights = weights / weights.sum(axis=1, keepdims=True).clip(0.99, 1.01)
-        points = SurfacePoints(as_whole(rows[:, ::2], "vertices").astype(np.int32), weights).checked(
+        points = SurfacePoints(as_whole(rows[:, 0:6:2], "vertices").astype(np.int32), weights).checked(
             len(mean)
         )
     if len(points) != 68:

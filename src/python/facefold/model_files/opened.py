@@ -47,9 +47,8 @@ def as_modes(
     scales = (
         np.ones((count, 1), modes.dtype) if deviations is None else deviations.astype(modes.dtype)[:, None]
     )
-    # In blocks that stay in the cache. ShapeModel refuses any value that is not finite.
-    with np.errstate(over="ignore", invalid="ignore"):
-        for start in range(0, len(basis), _TRANSPOSED_ROWS):
-            rows = slice(start, start + _TRANSPOSED_ROWS)
-            np.multiply(basis[rows].T, scales, out=modes[:, rows])
+    # In blocks that stay in the cache.
+    for start in range(0, len(basis), _TRANSPOSED_ROWS):
+        rows = slice(start, start + _TRANSPOSED_ROWS)
+        np.multiply(basis[rows].T, scales, out=modes[:, rows])
     return sealed(modes.reshape(count, *shape))

@@ -9,7 +9,9 @@ from .face import Face, to_points
 
 
 def read(path: Path) -> list[Face]:
-    rows = [row for row in split_rows(read_text(path), None) if not row.cells[0].startswith("#")]
+    rows = [
+        row for row in split_rows(read_text(path, errors="replace"), None) if not row.cells[0].startswith("#")
+    ]
     count = declared_count(" ".join(rows[0].cells) if rows else "", "points")
     point_rows = [row for row in rows[1:] if len(row.cells) >= 7 and row.cells[0].isdecimal()]
     fractions = to_points([Row(line, cells[2:4]) for line, cells in point_rows], count)

@@ -10,8 +10,12 @@ import numpy as np
 from ..cells import Row, split_rows
 from .face import Face, to_points
 
-# The first column, and the separator that follows it.
-MARK = re.compile(r"""(?<![^\s,;|"'])[xX]_0["']? *([,;\t|])""")
+_FIRST_COLUMN = re.compile(r"""(?<![^\s,;|"'])[xX]_0["']? *([,;\t|])""")
+
+
+def find_header(text: str) -> re.Match[str] | None:
+    """The column x_0 and the separator that follows it, if the text is OpenFace's."""
+    return _FIRST_COLUMN.search(text, 0, 1 << 16)
 
 
 class Frames(Sequence[Face]):
@@ -22,7 +26,14 @@ class Frames(Sequence[Face]):
         above = text.count("\n", 0, mark.start())
         header, *self._lines = [(n, line) for n, line in lines if n > above and line.strip(' ,;\t|"')]
         self._separator = mark[1]
-        self._places = {name: place for place, name in enumerate(self._cells(header[1]))}
+        columns = self._cells(header[1])
+        self._places = {name: place for place, name in enumerate(columns)}
+        if columns.count("X_0") > 1 or columns.count("x_0") > 1 or "z_0" in columns:
+            raise ValueError("the case of its header has changed; OpenFace's x_0 is in pixels, and X_0 in 3D")
+        if columns[0].lower() == "frame":
+            for number, line in self._lines:
+                if not line.lstrip(' "')[0].isdecimal():
+                    raise ValueError(f"line {number} does not begin with a frame's number")
         # Lower case is pixels; upper case is 3D, which is used only if there is nothing else.
         axes = "xy" if "x_0" in self._places else "XYZ" if "Z_0" in self._places else "XY"
         numbers = takewhile(lambda number: f"{axes[0]}_{number}" in self._places, count())

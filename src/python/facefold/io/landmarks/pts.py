@@ -10,7 +10,7 @@ from .face import Face, format_points, to_points
 
 
 def read(path: Path) -> list[Face]:
-    header, opened, rest = read_text(path).partition("{")
+    header, opened, rest = read_text(path, errors="replace").partition("{")
     body, closed, _ = rest.partition("}")
     declared = re.search(r"n_points\s*+:?\s*+(\S+)", header, re.IGNORECASE)
     if not (declared and opened):

@@ -9,7 +9,9 @@ from .face import Face, format_points, to_points
 
 
 def read(path: Path) -> list[Face]:
-    rows = [row for row in split_rows(read_text(path), None) if row.cells[0][0] not in '#/{}["']
+    rows = [
+        row for row in split_rows(read_text(path, errors="replace"), None) if row.cells[0][0] not in '#/{}["'
+    ]
     count = declared_count(" ".join(rows[0].cells) if rows else "", "points")
     if len(rows) > count + 1 and len(rows[count + 1].cells) > 1:
         raise ValueError(f"it declares {count} points, but line {rows[count + 1].line} holds another")

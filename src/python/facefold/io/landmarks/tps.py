@@ -22,7 +22,7 @@ class Entry(NamedTuple):
 
 def read(path: Path) -> list[Face]:
     specimens: list[list[Entry]] = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_text(path, errors="replace").split("\n"), 1):
         key, equals, value = (part.strip() for part in line.partition("="))
         if key.upper() in ("LM", "LM3"):
             specimens.append([])

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from ..._checks import Floats, Image, Indices, as_floats, as_indices
 
+_WHITE = {"uint8": 255, "uint16": 65535}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mesh:
@@ -55,8 +57,9 @@ class Mesh:
                 uv_triangles = as_indices("uv_triangles", rows, triangles.shape, len(uv))
         if self.colors is not None:
             colors = as_floats("colors", self.colors, vertices.shape)
-            is_bytes = np.asarray(self.colors).dtype == np.uint8 or colors.max() > 2
-            colors = np.clip(colors / 255 if is_bytes else colors, 0, 1)
+            # Files have colours from 0 to 255 among their floats too.
+            white = _WHITE.get(np.asarray(self.colors).dtype.name, 255 if colors.max() > 2 else 1)
+            colors = np.clip(colors / white, 0, 1)
         return Mesh(vertices, triangles, uv, uv_triangles, self.texture, colors)
 
 

@@ -29,19 +29,20 @@ def parse_words(text: bytes, dtype: DTypeLike, what: str) -> tuple[NDArray[Any],
         pattern = _NUMBER if np.dtype(dtype).kind == "f" else _WHOLE_NUMBER
         odd = next((word for word in text.split() if not pattern.fullmatch(word)), b"")
         hint = "; use decimal points, not commas" if b"," in odd else ""
-        raise ValueError(f"its {what} hold {odd[:40].decode('latin-1')!r}, which is not valid there{hint}")
+        raise ValueError(
+            f"its {what} hold {odd[:40].decode(errors='replace')!r}, which is not valid there{hint}"
+        )
     return numbers, starts
 
 
-def parse_rows(rows: list[bytes], what: str, least: int) -> NDArray[np.float64]:
-    """Lines of at least so many numbers, as an array as wide as the shortest."""
-    text = b"\n".join([b"", *rows, b""])
+def parse_rows(text: bytes, what: str, least: int) -> NDArray[np.float64]:
+    """Lines of at least so many numbers, each between two newlines, as an array as wide as the shortest."""
     numbers, starts = parse_words(text, np.float64, what)
     sizes = count_by_line(text, starts)
-    width = int(sizes.min(initial=len(numbers) or least))
+    width = int(sizes.min()) if len(sizes) else least
     if width < least:
         raise ValueError(f"row {sizes.argmin() + 1} of its {what} has {width} numbers, and needs {least}")
-    if len(numbers) == width * len(rows):
+    if len(numbers) == width * len(sizes):
         return numbers.reshape(-1, width)
     return numbers[(np.cumsum(sizes) - sizes)[:, None] + np.arange(width)]
 
@@ -53,10 +54,8 @@ def count_by_line(text: bytes, places: NDArray[np.intp]) -> NDArray[np.intp]:
 
 def as_whole(values: NDArray[Any], what: str) -> NDArray[np.int64]:
     """Indices or counts, which a file may have stored as floats."""
-    if values.dtype.kind == "f":
-        with np.errstate(invalid="ignore"):
-            if not ((np.abs(values) < 2**31) & (values == np.floor(values))).all():
-                raise ValueError(f"its {what} must be whole numbers")
+    if values.dtype.kind == "f" and not ((np.abs(values) < 2**31) & (values == np.floor(values))).all():
+        raise ValueError(f"its {what} must be whole numbers")
     return values.astype(np.int64)
 
 

@@ -1,8 +1,8 @@
 """Stanford PLY, as text or in either byte order."""
 
 import re
-import struct
 from pathlib import Path
+from struct import Struct, calcsize
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,11 +92,13 @@ def _split(data: bytes) -> tuple[list[Element], bytes, bytes]:
             case [b"format", name, *_] if name in _BYTE_ORDERS:
                 order = _BYTE_ORDERS[name]
             case [b"element", name, count]:
-                elements.append(Element(ascii(name)[2:-1], declared_count(count, "rows"), []))
+                elements.append(Element(name.decode("latin-1"), declared_count(count, "rows"), []))
             case [b"property", *words] if elements and order and (parsed := _property(words, order)):
                 elements[-1].properties.append(parsed)
             case [b"format" | b"element" | b"property", *_]:
-                raise ValueError(f"its header has a line that is not valid: {line[:60].decode('latin-1')!r}")
+                raise ValueError(
+                    f"its header has a line that is not valid: {line[:60].decode(errors='replace')!r}"
+                )
     return elements, parse_numbers(body, np.float64, "rows").tobytes() if order == "=" else body, header
 
 
@@ -113,34 +115,41 @@ def _read_element(element: Element, body: bytes, start: int) -> tuple[dict[str, 
     """The element's columns, and where the next element begins."""
     if not (element.length and element.properties):
         return {}, start
-    # Most files have rows all like the first, which need no walk.
-    places, sizes, end = _walk(element._replace(length=1), body, start)
-    step = end - start
-    end = start + step * element.length
-    if end <= len(body) and all(
-        (np.ndarray(element.length, code, body, place - struct.calcsize(code), (step,)) == size).all()
-        for (*_, code), place, size in zip(element.properties, places[0], sizes[0], strict=True)
-        if code
-    ):
-        places = places + step * np.arange(element.length)[:, None]
-        sizes = np.broadcast_to(sizes, places.shape)
-    else:
-        places, sizes, end = _walk(element, body, start)
+    return _read_even_rows(element, body, start) or _read_ragged_rows(element, body, start)
+
+
+def _read_even_rows(element: Element, body: bytes, start: int) -> tuple[dict[str, Column], int] | None:
+    """Most files have rows all like the first, which are read as strided views."""
+    (places,), (sizes,), first_end = _walk(element._replace(length=1), body, start)
+    count, step = element.length, first_end - start
+    if start + step * count > len(body):
+        return None
     columns = {}
-    for (name, declared, code, size_type), place, size in zip(
-        element.properties, places.T, sizes.T, strict=True
-    ):
-        width = struct.calcsize(code)
-        at_every_byte = np.ndarray(max(len(body) - width + 1, 0), code, body, 0, (1,))
-        offsets = np.repeat(place, size) + ranks(size) * width if size_type else place
+    for (name, declared, code, size_code), place, size in zip(element.properties, places, sizes, strict=True):
+        if (
+            size_code
+            and (np.ndarray(count, size_code, body, place - calcsize(size_code), step) != size).any()
+        ):
+            return None
+        values = np.ndarray((count, size), code, body, place, (step, calcsize(code)))
+        columns[name] = Column(values.reshape(-1), np.broadcast_to(size, count), declared)
+    return columns, start + step * count
+
+
+def _read_ragged_rows(element: Element, body: bytes, start: int) -> tuple[dict[str, Column], int]:
+    places, sizes, end = _walk(element, body, start)
+    columns = {}
+    for (name, declared, code, _), place, size in zip(element.properties, places.T, sizes.T, strict=True):
+        at_every_byte = np.ndarray(max(len(body) - calcsize(code) + 1, 0), code, body, 0, 1)
+        offsets = np.repeat(place, size) + ranks(size) * calcsize(code)
         columns[name] = Column(at_every_byte[offsets], size, declared)
     return columns, end
 
 
 def _walk(element: Element, body: bytes, place: int) -> tuple[NDArray[Any], NDArray[Any], int]:
     """Where each property of each row begins and how many values it has, both (rows, properties)."""
-    layout = [(struct.calcsize(code), size and struct.Struct(size)) for *_, code, size in element.properties]
-    cut_off = ValueError(f"it is cut off before the last of its {element.length:,} {element.name} rows")
+    layout = [(calcsize(code), size and Struct(size)) for *_, code, size in element.properties]
+    cut_off = ValueError(f"it is cut off in its {element.name} rows")
     if place + element.length * sum(size.size if size else width for width, size in layout) > len(body):
         raise cut_off
     places, sizes = [], []

@@ -34,7 +34,8 @@ def _binary_corners(data: bytes) -> Floats:
 def _text_corners(text: bytes) -> Floats:
     if b"endsolid" not in text[text.rfind(b"endfacet") + 1 :].replace(b" ", b""):
         raise ValueError("it has no closing 'endsolid'; it is cut off or not STL")
-    corners = parse_rows(re.findall(rb"[\r\n][ \t]*+vertex[ \t]([^\r\n]*)", text), "corners", 3)[:, :3]
+    rows = re.findall(rb"[\r\n][ \t]*+vertex[ \t]([^\r\n]*)", text)
+    corners = parse_rows(b"\n".join([b"", *rows, b""]), "corners", 3)[:, :3]
     if len(corners) != 3 * text.count(b"endloop"):
         raise ValueError("each facet must have three corners")
     return corners

@@ -1,0 +1,53 @@
+import pytest
+
+from facefold import _core
+from facefold.cli import main
+from tests.files import writers as w
+from tests.fuzz.parsers import add_companions
+
+
+def test_with_no_file_it_describes_the_install(capsys):
+    assert main(["info"]) == 0
+    lines = dict(line.split("  ", 1) for line in capsys.readouterr().out.splitlines())
+    assert lines["instruction set"].split()[0] == _core.INSTRUCTION_SET
+    assert {"facefold", "threads", "extra hdf5", "extra detect"} < set(lines)
+
+
+CASES = {
+    "a.obj": (w.obj, ["6, of which 1 are in no triangle", "z -2.25 to 9", "no image was found"]),
+    "a.pts": (w.pts, ["count from 1", "6 in 2D", "x 10.5 to 31"]),
+    "a.tps": (lambda: w.tps() * 2, ["2; choose one", "'first'", "0.5"]),
+    "frames.csv": (lambda: w.openface([0, 1]), ["OpenFace", "6 missing"]),
+    "points.csv": (w.plain, ["6 in 2D"]),
+    "manifest.csv": (w.manifest, ["manifest", "-22.5 (1), 45 (1)"]),
+    "people.csv": (lambda: "subject,age,rating\n1,20,3\n2,30,4\n", ["subject, age, rating"]),
+    "a.mat": (w.basel, ["Basel 2009", "3 modes", "standard deviation", "in um"]),
+    "a.ffm": (w.archive, ["facefold model", "6 vertices"]),
+    "face.bmp": (None, ["80 x 64, RGB, uint8", "face.pts"]),
+    ".": (None, ["2, 1 with landmarks in .pts"]),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_says_what_a_file_is_and_how_it_was_understood(put, tmp_path, capsys, name):
+    build, phrases = CASES[name]
+    add_companions(tmp_path)
+    assert main(["info", str(put(name, build()) if build else tmp_path / name)]) == 0
+    output = capsys.readouterr().out
+    assert [phrase for phrase in phrases if phrase not in output] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.ffm", w.archive()[:-9], "cut off"),
+        ("a.csv", w.manifest(), "no file face.bmp"),
+        ("a.fbx", "x", "known kind"),
+    ],
+    ids=["model", "manifest", "unknown"],
+)
+def test_a_bad_file_gives_one_line_and_a_failure(put, capsys, name, content, cause):
+    assert main(["info", str(put(name, content))]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert name in line
+    assert cause in line
