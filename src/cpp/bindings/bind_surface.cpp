@@ -46,6 +46,18 @@ py::tuple nearest(const Surface& self, const Array<double>& queries, double limi
     return py::make_tuple(items, distances);
 }
 
+Array<bool> blocked(const Surface& self, const Array<double>& origins, const Array<double>& directions) {
+    const auto starts = input(origins, {any_length, 3});
+    const auto ways = input(directions, {origins.shape(0), 3});
+    Array<bool> met(origins.shape(0));
+    const auto rows = output(met, {any_length});
+    {
+        const py::gil_scoped_release release;
+        self.blocked(starts, ways, rows);
+    }
+    return met;
+}
+
 py::tuple planes(const Surface& self, const Array<double>& queries, double radius) {
     const auto rows = input(queries, {any_length, 3});
     const py::ssize_t count = queries.shape(0);
@@ -86,6 +98,7 @@ void bind_surface(py::module_ module) {
              "size"_a)
         .def("closest", &closest, "queries"_a.noconvert(), "limit"_a, "smoothing"_a)
         .def("nearest", &nearest, "queries"_a.noconvert(), "limit"_a)
+        .def("blocked", &blocked, "origins"_a.noconvert(), "directions"_a.noconvert())
         .def("planes", &planes, "queries"_a.noconvert(), "radius"_a);
     module.attr("PATCH_SIZE") = surface::patch_size;
     module.def("try_poses", &try_poses, "field"_a.noconvert(), "patches"_a.noconvert(),

@@ -25,7 +25,27 @@ class BoxTree {
     // visitor may shorten `reach`.
     template <typename Visit>
     void search(const Point& query, const float& reach, Visit&& visit) const {
-        descend(nodes_.front(), PointLanes::all(query), reach, visit);
+        const PointLanes point = PointLanes::all(query);
+        const auto squared_gap = [&](const PointLanes& low, const PointLanes& high) {
+            const PointLanes gap = max(max(low - point, point - high), {0, 0, 0});
+            return dot(gap, gap);
+        };
+        descend(nodes_.front(), squared_gap, reach, visit);
+    }
+
+    // The same for the leaves that a ray enters before it has gone `reach` times its direction.
+    template <typename Visit>
+    void trace(const Point& origin, const Point& direction, const float& reach, Visit&& visit) const {
+        const auto pace = [](float speed) { return 1 / (std::abs(speed) > 1e-20f ? speed : 1e-20f); };
+        const PointLanes start = PointLanes::all(origin), paces = PointLanes::all(direction.unaryExpr(pace));
+        const auto entry = [&](const PointLanes& low, const PointLanes& high) {
+            const PointLanes a = (low - start) * paces, b = (high - start) * paces, in = min(a, b),
+                             out = max(a, b);
+            const Lanes enters = xsimd::max(xsimd::max(in.x, in.y), xsimd::max(in.z, Lanes(0)));
+            const Lanes leaves = xsimd::min(xsimd::min(out.x, out.y), out.z);
+            return xsimd::select((enters <= leaves) & (low.x <= high.x), enters, Lanes(reach));
+        };
+        descend(nodes_.front(), entry, reach, visit);
     }
 
   private:
@@ -37,18 +57,14 @@ class BoxTree {
     };
     class Builder;
 
-    template <typename Visit>
-    void descend(const Node& node, const PointLanes& query, const float& reach, Visit& visit) const {
+    template <typename Gap, typename Visit>
+    void descend(const Node& node, const Gap& gap_to, const float& reach, Visit& visit) const {
         std::array<float, width> gaps;
         std::uint64_t open = 0;
         for (std::size_t slot = 0; slot < width; slot += Lanes::size) {
-            const PointLanes below = node.low.load(slot) - query, above = query - node.high.load(slot);
-            const auto outside = [](Lanes a, Lanes b) { return xsimd::max(xsimd::max(a, b), Lanes(0)); };
-            const PointLanes gap{outside(below.x, above.x), outside(below.y, above.y),
-                                 outside(below.z, above.z)};
-            const Lanes squared = dot(gap, gap);
-            squared.store_unaligned(&gaps[slot]);
-            open |= (squared < reach).mask() << slot;
+            const Lanes gap = gap_to(node.low.load(slot), node.high.load(slot));
+            gap.store_unaligned(&gaps[slot]);
+            open |= (gap < reach).mask() << slot;
         }
         while (open) {
             int nearest = std::countr_zero(open);
@@ -61,7 +77,7 @@ class BoxTree {
             if (node.count[nearest])
                 visit(Leaf(&order_[node.first[nearest]], node.count[nearest]));
             else
-                descend(nodes_[node.first[nearest]], query, reach, visit);
+                descend(nodes_[node.first[nearest]], gap_to, reach, visit);
         }
     }
 

@@ -20,7 +20,20 @@ struct PointLanes {
     static PointLanes all(const Point& point) { return {point.x(), point.y(), point.z()}; }
     PointLanes operator-(const PointLanes& other) const { return {x - other.x, y - other.y, z - other.z}; }
     PointLanes operator*(const Lanes& factor) const { return {x * factor, y * factor, z * factor}; }
+    PointLanes operator*(const PointLanes& other) const { return {x * other.x, y * other.y, z * other.z}; }
 };
+
+inline PointLanes min(const PointLanes& a, const PointLanes& b) {
+    return {xsimd::min(a.x, b.x), xsimd::min(a.y, b.y), xsimd::min(a.z, b.z)};
+}
+
+inline PointLanes max(const PointLanes& a, const PointLanes& b) {
+    return {xsimd::max(a.x, b.x), xsimd::max(a.y, b.y), xsimd::max(a.z, b.z)};
+}
+
+inline PointLanes select(const Lanes::batch_bool_type& which, const PointLanes& a, const PointLanes& b) {
+    return {xsimd::select(which, a.x, b.x), xsimd::select(which, a.y, b.y), xsimd::select(which, a.z, b.z)};
+}
 
 inline Lanes dot(const PointLanes& a, const PointLanes& b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
 

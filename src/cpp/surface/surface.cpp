@@ -101,6 +101,20 @@ class Surface::Index {
         return hit;
     }
 
+    bool blocks(const Point& origin, const Point& direction) const {
+        float reach = std::numeric_limits<float>::max();
+        tree_.trace(origin, direction, reach, [&](Leaf leaf) {
+            for (std::size_t slot = 0; slot < leaf.size(); slot += Lanes::size) {
+                const auto offset = [&](int which) {
+                    return corners(leaf, which).load(slot) - PointLanes::all(origin);
+                };
+                if (xsimd::any(is_hit(PointLanes::all(direction), offset(0), offset(1), offset(2))))
+                    reach = 0;
+            }
+        });
+        return reach == 0;
+    }
+
     Match match(const Point& query, const Hit& hit, float smoothing) const {
         if (!is_mesh()) return match_cloud(query, hit.point, smoothing);
         const auto [a, b, c] = triangles_[hit.item];
@@ -144,9 +158,9 @@ class Surface::Index {
         return {total, middle + offset, moments - offset * offset.transpose()};
     }
 
-  private:
     bool is_mesh() const { return !triangles_.empty(); }
 
+  private:
     static xsimd::batch<std::int32_t> lane_numbers() {
         std::array<std::int32_t, Lanes::size> numbers;
         std::iota(numbers.begin(), numbers.end(), 0);
@@ -264,6 +278,14 @@ void Surface::nearest(std::span<const double> queries, double limit, std::span<s
         const auto hit = index_->nearest(to_local(&queries[3 * row], frame_), to_local(limit, frame_));
         items[row] = hit ? static_cast<std::int32_t>(hit->item) : -1;
         distances[row] = hit ? (to_world(hit->point, frame_) - ConstRow(&queries[3 * row])).norm() : infinity;
+    });
+}
+
+void Surface::blocked(std::span<const double> origins, std::span<const double> directions,
+                      std::span<bool> met) const {
+    for_each_row(met.size(), queries_per_task, [&](std::size_t row) {
+        const Point direction = ConstRow(&directions[3 * row]).normalized().cast<float>();
+        met[row] = index_->is_mesh() && index_->blocks(to_local(&origins[3 * row], frame_), direction);
     });
 }
 

@@ -41,6 +41,10 @@ class Surface {
     void planes(std::span<const double> queries, double radius, std::span<double> centres,
                 std::span<double> normals) const;
 
+    // Whether each ray, from origins (q, 3) along directions (q, 3), meets a triangle.
+    void blocked(std::span<const double> origins, std::span<const double> directions,
+                 std::span<bool> met) const;
+
   private:
     class Index;
     Frame frame_;

@@ -1,13 +1,9 @@
-// The closest point of a triangle, a triangle in each lane.
+// Triangles against a point or a ray at the origin, a triangle in each lane.
 #pragma once
 
 #include "surface/lanes.hpp"
 
 namespace facefold::surface {
-
-inline PointLanes select(const Lanes::batch_bool_type& which, const PointLanes& a, const PointLanes& b) {
-    return {xsimd::select(which, a.x, b.x), xsimd::select(which, a.y, b.y), xsimd::select(which, a.z, b.z)};
-}
 
 // A triangle whose angle has a smaller squared sine has no plane that single precision can find.
 inline constexpr float sliver = 1e-9f;
@@ -33,6 +29,16 @@ inline PointLanes nearest_on_triangle(const PointLanes& a, const PointLanes& b, 
     const PointLanes on_edge =
         nearer(nearer(nearest_on_segment(a, ab), nearest_on_segment(b, bc)), nearest_on_segment(c, ca));
     return select(inside, normal * (dot(a, normal) / area), on_edge);
+}
+
+// Whether the ray from the origin meets the triangle abc, on either side.
+inline Lanes::batch_bool_type is_hit(const PointLanes& direction, const PointLanes& a, const PointLanes& b,
+                                     const PointLanes& c) {
+    // Products of edges, not of corners, keep their precision on a small and distant triangle.
+    const PointLanes ab = b - a, bc = c - b, ca = a - c;
+    const Lanes side = xsimd::sign(dot(cross(ab, bc), a));
+    const auto within = [&](const PointLanes& wall) { return dot(wall, direction) * side >= Lanes(0); };
+    return within(cross(a, ab)) & within(cross(b, bc)) & within(cross(c, ca)) & (side != Lanes(0));
 }
 
 }  // namespace facefold::surface

@@ -80,8 +80,15 @@ class Surface:
         return Matches(*self._index.closest(_as_queries(queries), _as_limit(limit), radius))
 
     def nearest(self, queries: ArrayLike, limit: float | None = None) -> tuple[Indices, Floats]:
-        """Each query's nearest triangle or point (q,) and its distance (q,); past ``limit``, -1 and infinity."""
+        """The nearest triangle or point (q,) and its distance (q,); past ``limit``, -1 and infinity."""
         return self._index.nearest(_as_queries(queries), _as_limit(limit))
+
+    def blocked(self, origins: ArrayLike, directions: ArrayLike) -> Mask:
+        """Whether each ray, from origins (q, 3) along directions (q, 3), meets a triangle."""
+        starts = as_floats("origins", origins, ("rays", 3), dtype=np.float64)
+        return self._index.blocked(
+            starts, as_floats("directions", directions, starts.shape, dtype=np.float64)
+        )
 
     def planes(self, queries: ArrayLike, radius: float) -> tuple[Floats, Floats]:
         """The centre (q, 3) and normal (q, 3) of the plane through the samples near each query."""
@@ -118,6 +125,13 @@ def draw_evenly(weights: Floats, count: int) -> Indices:
     """Ascending indices (count,), each as often as its share of the weights says."""
     totals = np.cumsum(weights, dtype=np.float64)
     return np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count)).astype(np.int32)
+
+
+def frames_of(normals: Floats) -> Floats:
+    """Rotations (k, 3, 3) whose last columns are the unit normals (k, 3)."""
+    across = np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)])
+    across /= np.linalg.norm(across, axis=1, keepdims=True)
+    return np.stack([across, np.cross(normals, across), normals], axis=2)
 
 
 def _some_of(rows: Any, count: int) -> Any:

@@ -37,7 +37,7 @@ def fit_orthographic(points: Floats, pixels: Floats, weights: Floats, front: Flo
 
 
 class AimedCamera:
-    """A perspective camera turned to look straight at some pixels, which makes their view nearly orthographic.
+    """A perspective camera turned to look straight at some pixels, whose view is then near orthographic.
 
     Attributes
     ----------
@@ -66,7 +66,7 @@ class AimedCamera:
 
 @cache
 def _views() -> tuple[np.ndarray, Floats, Floats]:
-    """For each view: its picture's axes as x + iy (3,), their outer product (9,) and the way to the viewer."""
+    """Each view's picture axes as x + iy (3,), their outer product (9,) and the way to the viewer."""
     steps = np.arange(_VIEWS) + 0.5
     height, bearing = 1 - 2 * steps / _VIEWS, steps * np.pi * (3 - np.sqrt(5))
     right = np.column_stack([np.cos(bearing), np.zeros(_VIEWS), -np.sin(bearing)])

@@ -11,23 +11,23 @@ from .clouds import pyramid
 from .contest import hold_contest
 from .proposals import propose
 
-_SAMPLES = 40_000
-# The most cells that a level may have in each round. Finer levels find a model that is a smaller part.
-_ROUNDS = (3000, 14_000)
-_CONVINCING = 0.5
+_SAMPLES = 30_000
+# About the most cells that a level has. Levels past the first figure are searched only if the coarse
+# ones fail, as they do when the model is a small part of the scan.
+_COARSE_CELLS, _FINE_CELLS = 3000, 13_000
+_CONVINCING = 0.36
 
 
 def locate(model: ShapeModel, scan: Surface) -> Similarity | None:
     """The pose in which the mean shape best lies on the scan, or None if there is nothing to try."""
-    levels = pyramid(scan.sample(_SAMPLES), 2 * _ROUNDS[-1])
-    best, done = None, 0
-    for most in _ROUNDS:
-        end = sum(len(level.points) <= most for level in levels)
-        poses = propose(model, levels[done:end])
+    levels = pyramid(scan.sample(_SAMPLES), _FINE_CELLS)
+    coarse = sum(len(level.points) <= _COARSE_CELLS for level in levels)
+    best = None
+    for searched, judge in (levels[:coarse], levels[: coarse + 1]), (levels[coarse:], levels):
+        poses = propose(model, searched)
         if len(poses):
-            winner = hold_contest(model, levels[min(end, len(levels) - 1)], poses)
+            winner = hold_contest(model, judge[-1], poses)
             best = winner if best is None or winner.score > best.score else best
         if best and best.score > _CONVINCING:
             break
-        done = end
     return best.pose if best else None

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from .._checks import Floats
-from ..surface import Surface
+from ..surface import Surface, frames_of
 
-_FEWEST_CELLS = 100
+_FEWEST_CELLS = 70
 _CELLS_PER_AXIS = 1 << 15
 # In spacings: the radius over which a bump's height is measured.
 _BUMP_RADIUS = 2.6
@@ -70,7 +70,7 @@ class Cloud:
         while len(rows) and len(tips) < most:
             tips.append(rows[0])
             rows = rows[np.square(self.points[rows] - self.points[rows[0]]).sum(axis=1) > (0.8 * radius) ** 2]
-        return self.points[tips], _frames(normals[tips] * np.sign(heights[tips, None]))
+        return self.points[tips], frames_of(normals[tips] * np.sign(heights[tips, None]))
 
 
 def pyramid(samples: Floats, most: int) -> list[Cloud]:
@@ -84,13 +84,9 @@ def pyramid(samples: Floats, most: int) -> list[Cloud]:
     finer = [Cloud(samples, np.ones(len(samples)), 0)] * 2
     levels: list[Cloud] = []
     while len((cloud := finer[-2].thinned(spacing)).points) >= _FEWEST_CELLS and spacing < extent:
-        levels.insert(0, cloud.without_strays())
+        # A grid much finer than the samples shows no more than they do.
+        if len(cloud.points) < 0.85 * len(samples):
+            levels.insert(0, cloud.without_strays())
         finer.append(cloud)
         spacing *= np.sqrt(2)
     return levels
-
-
-def _frames(normals: Floats) -> Floats:
-    across = np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)])
-    across /= np.linalg.norm(across, axis=1, keepdims=True)
-    return np.stack([across, np.cross(normals, across), normals], axis=2)

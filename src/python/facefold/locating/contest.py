@@ -12,7 +12,7 @@ from ..shape.model import ShapeModel
 from ..shape.skin import Skin, skin_of
 from .clouds import Cloud
 
-# Each heat's number of the skin's points, its steps' reaches as shares of the skin's size, and how many go on.
+# For each heat: its points, its steps' reaches as shares of the skin's size, and the poses that go on.
 _HEATS = ((64, (0.25, 0.18), 40), (128, (0.18, 0.14, 0.1), 8), (400, (0.14, 0.1, 0.08, 0.08), 1))
 _TOLERANCE = 0.07
 
@@ -28,9 +28,10 @@ class Winner(NamedTuple):
 def _heats(model: ShapeModel) -> list[Skin]:
     """Each heat's points. They favour relief, since one smooth part is much like another."""
     skin = skin_of(model)
+    skin = skin.some(3000, np.minimum(skin.areas, np.quantile(skin.areas, 0.7)))
     skin = replace(skin, normals=skin.blurred_normals(0.09))
     relief = np.minimum(np.linalg.norm(skin.normals - skin.blurred_normals(0.3), axis=1), 0.5)
-    return [skin.some(count, relief + 0.03) for count, _, _ in _HEATS]
+    return [skin.some(count, (relief + 0.03) * skin.interest**0.5) for count, _, _ in _HEATS]
 
 
 def hold_contest(model: ShapeModel, scan: Cloud, poses: Floats) -> Winner:
@@ -51,7 +52,7 @@ def hold_contest(model: ShapeModel, scan: Cloud, poses: Floats) -> Winner:
 def _match(
     skin: Skin, scan: Cloud, normals: Floats, poses: Floats, reach: float
 ) -> tuple[Floats, Floats, Floats]:
-    """The scan's normals (p, k, 3), the gaps along them (p, k) and their weights (p, k), in the model's frame."""
+    """In the model's frame: the scan's normals (p, k, 3), the gaps along them and their weights (p, k)."""
     linear = poses[:, :, :3]
     scales = np.linalg.norm(linear[:, 0], axis=1)[:, None]
     posed = skin.points @ linear.transpose(0, 2, 1) + poses[:, None, :, 3]

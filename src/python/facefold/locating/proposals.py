@@ -9,7 +9,7 @@ from .._checks import Floats
 from ..model_base import once_per_model
 from ..shape.model import ShapeModel
 from ..shape.skin import skin_of
-from ..surface import Surface, draw_evenly
+from ..surface import Surface
 from .clouds import Cloud
 
 # As shares of the skin's size. Between them they halve the gap between a pyramid's levels.
@@ -22,6 +22,7 @@ _PATCH_RADIUS = 5.0
 _MODEL_BUMPS = 12
 _SPINS = 10
 _KEPT_PER_BUMP = 2
+_MOST_PROPOSALS = 110
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +39,12 @@ def propose(model: ShapeModel, levels: list[Cloud]) -> Floats:
     """Poses (p, 3, 4) of the model in the scan, as [scale * rotation | translation]."""
     template = _template(model)
     tolerance = _TOLERANCE * skin_of(model).size / template.cell
-    proposals = [np.empty((0, 3, 4))]
+    proposals, merits = [np.empty((0, 3, 4))], [np.empty(0)]
     for level in levels if len(template.starts) else []:
-        tips, frames = level.bumps(8 + len(level.points) // 120)
+        tips, frames = level.bumps(8 + len(level.points) // 160)
         if not len(tips):
             continue
-        patches = np.array([_patch(level, tip) for tip in tips]) @ frames
+        patches = _patches(level, tips) @ frames
         poses, scores = _core.surface.try_poses(
             template.field, patches.astype(np.float32), template.starts, tolerance
         )
@@ -53,14 +54,25 @@ def propose(model: ShapeModel, levels: list[Cloud]) -> Floats:
         tips_in_model = template.origin[:, None] + template.cell * onto_grid[..., 3:]
         shifts = tips[:, None, :, None] - linear @ tips_in_model
         proposals.append(np.concatenate([linear, shifts], axis=3).reshape(-1, 3, 4))
-    return np.concatenate(proposals)
+        # Smooth patches fit well anywhere, so the higher bumps get a lead.
+        merits.append(
+            (np.take_along_axis(scores, best, 1) + np.linspace(0.15, 0, len(tips))[:, None]).ravel()
+        )
+    return np.concatenate(proposals)[np.argsort(-np.concatenate(merits))[:_MOST_PROPOSALS]]
 
 
-def _patch(level: Cloud, tip: Floats) -> Floats:
-    """Points (PATCH_SIZE, 3) around the tip, measured from it in spacings."""
-    offsets = (level.points - tip) / level.spacing
-    near = np.einsum("kd,kd->k", offsets, offsets) < _PATCH_RADIUS**2
-    return offsets[near][draw_evenly(np.ones(near.sum()), _core.surface.PATCH_SIZE)]
+def _patches(level: Cloud, tips: Floats) -> Floats:
+    """Points (b, PATCH_SIZE, 3) around each of the tips (b, 3), measured from it in spacings."""
+    points, middles = (level.points - tips[0]) / level.spacing, (tips - tips[0]) / level.spacing
+    near = (
+        2 * middles @ points.T - np.square(points).sum(axis=1)
+        > np.square(middles).sum(axis=1)[:, None] - _PATCH_RADIUS**2
+    )
+    counts = near.sum(axis=1, keepdims=True)
+    steps = np.arange(_core.surface.PATCH_SIZE) * counts // _core.surface.PATCH_SIZE
+    rows = np.flatnonzero(near)[counts.cumsum(axis=0) - counts + steps] % len(points)
+    patches: Floats = points[rows] - middles[:, None]
+    return patches
 
 
 @once_per_model

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import ibug
 from .._checks import Floats, Indices
 from ..alignment import size_of
 from ..model_base import once_per_model
@@ -23,7 +24,6 @@ _STEEP = 0.62
 _INNERMOST = 0.33
 # Fewer landmarks than this trace no outline.
 _FEWEST = 5
-_IBUG_POINTS, _IBUG_OUTLINE = 68, 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +125,8 @@ def _outline_landmarks(places: Floats, normals: Floats, shape_size: float) -> In
     steep = (np.abs(normals[:, 2]) < _STEEP) & normals.any(axis=1)
     # A landmark in the middle has surface beyond it, however steep its own spot is.
     found = outermost & steep & (np.linalg.norm(places, axis=1) > 0.5 * shape_size)
-    if len(places) == _IBUG_POINTS and found[:_IBUG_OUTLINE].mean() > 1 / 3:
-        return np.arange(_IBUG_OUTLINE, dtype=np.int32)
+    if len(places) == ibug.COUNT and found[ibug.JAW].mean() > 1 / 3:
+        return np.arange(ibug.COUNT, dtype=np.int32)[ibug.JAW]
     return np.flatnonzero(found & (found.sum() >= _FEWEST)).astype(np.int32)
 
 

@@ -9,19 +9,20 @@ import numpy as np
 
 from .._checks import Floats, Indices, Mask
 from ..model_base import once_per_model
-from ..surface import Surface, draw_evenly
+from ..surface import Surface, draw_evenly, frames_of
 from .model import ShapeModel
 
-_CANDIDATES = 9000
-# The sine of half the angle of the cone that must be empty before a vertex.
-_CONE = 0.25
+_CANDIDATES = 30_000
+_FEWEST = 8
+# Lines of sight, in a frame whose third axis is the normal. A vertex is exposed if one is clear.
+_SIGHTS = np.array([[0, 0, 1], [1, 0, 1], [-1, 0, 1], [0, 1, 1], [0, -1, 1]], float)
+# Interest falls to the least at about this share of the size from the nearest landmark.
+_LANDMARK_REACH, _LEAST_INTEREST = 0.3, 0.15
 
 
 @dataclass(frozen=True, eq=False)
 class Skin:
     """Exposed vertices of the mean shape, k of them.
-
-    They are dense where the model is: its maker put the vertices where the detail and the interest are.
 
     Attributes
     ----------
@@ -29,6 +30,9 @@ class Skin:
     points, normals : (k, 3) arrays
     areas : (k,) array
         The surface that each stands for.
+    interest : (k,) array
+        From 0 to 1. A model's maker puts fine triangles and landmarks where accuracy matters: on a head,
+        the face and not the scalp or the shoulders.
     size : float
         Their median distance from their middle. Lengths in a scan fit are shares of it.
     """
@@ -37,12 +41,15 @@ class Skin:
     points: Floats
     normals: Floats
     areas: Floats
+    interest: Floats
     size: float
 
-    def some(self, count: int, chances: Floats | None = None) -> "Skin":
-        """At most this many of the vertices, drawn evenly or in proportion to ``chances`` (k,)."""
-        rows = np.unique(draw_evenly(np.ones(len(self.vertices)) if chances is None else chances, count))
-        return Skin(self.vertices[rows], self.points[rows], self.normals[rows], self.areas[rows], self.size)
+    def some(self, count: int, chances: Floats) -> "Skin":
+        """At most this many of the vertices, drawn in proportion to ``chances`` (k,)."""
+        rows = np.unique(draw_evenly(chances, count))
+        arrays = self.points, self.normals, self.areas, self.interest
+        points, normals, areas, interest = (array[rows] for array in arrays)
+        return Skin(self.vertices[rows], points, normals, areas, interest, self.size)
 
     def blurred_normals(self, radius: float) -> Floats:
         """The normals (k, 3) of the skin within a share of its size around each vertex."""
@@ -58,29 +65,28 @@ def skin_of(model: ShapeModel) -> Skin:
         raise ValueError("the model is 2D; a scan needs a 3D model")
     mean = model.mean.astype(np.float64)
     surface = Surface(mean, model.triangles)
-    areas = np.ones(len(mean)) if model.triangles is None else _vertex_areas(mean, model.triangles)
-    if not areas.any():
-        raise ValueError("the model's triangles have no area; a scan needs a model with a surface")
-    # Creases, such as lips and eyelids, have far more vertices than a scan resolves.
-    chances = np.minimum(areas / np.median(areas[areas > 0]), 1)
-    drawn = np.unique(draw_evenly(chances, min(_CANDIDATES, round(chances.sum()))))
+    drawn = np.unique(draw_evenly(np.ones(len(mean)), _CANDIDATES))
     if model.triangles is None:
-        normals = surface.closest(mean[drawn]).normals
+        areas, normals = np.ones(len(drawn)), surface.closest(mean[drawn]).normals
         seen = normals.any(axis=1)
     else:
+        areas = _vertex_areas(mean, model.triangles)[drawn] * (len(mean) / len(drawn))
         normals = model.topology.vertex_normals(mean)[drawn]
-        seen = _exposed(surface, mean[drawn], normals)
+        seen = _exposed(surface, mean[drawn], normals, areas)
         # A closed shape that is wound inside out shows nothing.
         if seen.mean() < 0.1:
-            seen = _exposed(surface, mean[drawn], -normals)
-    vertices = drawn[seen]
-    if len(vertices) < 8:
-        raise ValueError(
-            f"only {len(vertices)} of the model's vertices lie on an outer surface; a scan needs 8"
-        )
-    points = mean[vertices]
+            seen = _exposed(surface, mean[drawn], -normals, areas)
+        seen &= ~_trimmings(_pieces(len(mean), model.triangles)[drawn], areas * seen)
+    if seen.sum() < _FEWEST:
+        raise ValueError(f"the model has {seen.sum()} vertices on an outer surface; a scan needs {_FEWEST}")
+
+    points, areas = mean[drawn[seen]], areas[seen]
     size = float(np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1)))
-    return Skin(vertices, points, normals[seen], areas[vertices] / chances[vertices], size)
+    interest = np.minimum(np.median(areas) / areas, 1)
+    if model.landmarks is not None and len(model.landmarks):
+        gaps = Surface(model.landmark_points.locate(mean)).nearest(points)[1] / (_LANDMARK_REACH * size)
+        interest *= _LEAST_INTEREST + (1 - _LEAST_INTEREST) / (1 + gaps**4)
+    return Skin(drawn[seen], points, normals[seen], areas, interest, size)
 
 
 def _vertex_areas(vertices: Floats, triangles: Indices) -> Floats:
@@ -89,13 +95,36 @@ def _vertex_areas(vertices: Floats, triangles: Indices) -> Floats:
     return np.bincount(triangles.ravel(), np.repeat(thirds, 3), len(vertices)).astype(np.float64)
 
 
-def _exposed(surface: Surface, points: Floats, normals: Floats) -> Mask:
-    """Whether each point's normal leads clear of the surface, as a cone of overlapping balls finds."""
-    extent = float(np.linalg.norm(np.ptp(points, axis=0)))
-    clear = np.flatnonzero(normals.any(axis=1))
-    step = extent / 400
-    while step < extent / 2:
-        blockers, _ = surface.nearest(points[clear] + step * normals[clear], _CONE * step)
-        clear = clear[blockers < 0]
-        step *= (1 + _CONE) / (1 - _CONE)
-    return np.isin(np.arange(len(points)), clear)
+def _pieces(count: int, triangles: Indices) -> Indices:
+    """For each of ``count`` vertices, the lowest vertex that it is joined to."""
+    roots = np.arange(count, dtype=np.int32)
+    first, second = triangles[:, :2].ravel(), triangles[:, 1:].ravel()
+    while (apart := roots[first] != roots[second]).any():
+        first, second = roots[first[apart]], roots[second[apart]]
+        np.minimum.at(roots, np.maximum(first, second), np.minimum(first, second))
+        while not np.array_equal(deeper := roots[roots], roots):
+            roots = deeper
+    return roots
+
+
+def _trimmings(pieces: Indices, areas: Floats) -> Mask:
+    """Which vertices belong to tiny pieces beside a large one, such as eyelashes, which scanners miss."""
+    totals = np.bincount(pieces, areas)
+    tiny: Mask = totals[pieces] < 0.01 * totals.max()
+    return tiny
+
+
+def _exposed(surface: Surface, points: Floats, normals: Floats, areas: Floats) -> Mask:
+    usable = np.flatnonzero(normals.any(axis=1) & (areas > 0))
+    frames = frames_of(normals[usable])
+    origins = points[usable] + 0.05 * np.sqrt(areas[usable, None]) * normals[usable]
+    # A mask is open at the back, but what it stands for is not.
+    front = areas @ normals / (areas.sum() or 1)
+    front *= np.linalg.norm(front) > 0.4
+    hidden = np.arange(len(usable))
+    for sight in _SIGHTS:
+        directions = frames[hidden] @ sight
+        hidden = hidden[surface.blocked(origins[hidden], directions) | (directions @ front < -0.2)]
+    seen = np.zeros(len(points), bool)
+    seen[np.delete(usable, hidden)] = True
+    return seen

@@ -1,5 +1,6 @@
 """A scan's part in a fit: robust point-to-plane distances, matched afresh at every step."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,23 +8,22 @@ import numpy as np
 from .._checks import Floats
 from ..alignment import Similarity
 from ..locating import locate
-from ..model_base import once_per_model
-from ..shape.model import ShapeModel
-from ..shape.skin import Skin, skin_of
+from ..shape.skin import skin_of
 from ..surface import Surface
-from .basis import Basis, PointBasis
+from .basis import PointBasis
 from .marks import Marks, landmark_basis
 from .motion import Motion
 from .protocol import Report, ResidualTerm, Setup
+from .scan_matching import Matching, Probes, probes_of, resemblance
 
 
 class _Stage(NamedTuple):
     """Lengths are shares of the skin's size."""
 
-    points: int
+    probes: int
     # A gap this wide is not yet an outlier.
-    reach: float
-    # The least noise: while it is high the shape is stiff, and bad matches cannot crumple it.
+    slack: float
+    # The least noise. While it is high the shape is stiff, and bad matches cannot crumple it.
     stiffness: float
     steps: int
 
@@ -33,106 +33,114 @@ _STAGES = [
     _Stage(500, 0.10, 0.08, 2),
     _Stage(1000, 0.06, 0.04, 3),
     _Stage(1000, 0.03, 0.02, 3),
-    _Stage(4000, 0.01, 1e-5, 40),
+    _Stage(3000, 0.01, 1e-4, 40),
 ]
-_SMOOTHING = 0.015
-_FARTHEST = 0.4
-_OUTLYING = 4.0
-_LANDMARK_ERROR = 0.025
-_AREA_POWER = 1.0
-_TOL = 0.003
+# Where a fit from an earlier result begins.
+_WARM_STAGE = 2
+# Neighbouring gaps are alike, so they say less than independent ones of their size would.
+_CORRELATION = 1.5
+# The error of a landmark's coordinate, and where a landmark begins to count as misplaced.
+_LANDMARK_ERROR, _LANDMARK_SLACK = 0.02, 0.1
+# Renewing the matches stirs the cost by this much for each: a noisy scan shows that it is more by going on.
+_LEAST_JITTER, _MOST_JITTER = 7e-4, 0.02
+# The least `resemblance` of a fit that has succeeded. A search can place anything where it looks its best.
+_SEARCHED, _PLACED = (0.35, 0.15), (0.25, 0.02)
 
 
 class ScanTerm(ResidualTerm):
-    """The rows are the skin's distances from the scan, then the landmarks' errors."""
+    """The rows are the probes' distances from the scan, then the landmarks' errors."""
 
-    def __init__(self, surface: Surface, marks: Marks | None, noise: float | None, setup: Setup) -> None:
-        self._surface, self._marks, self._setup, self._given_noise = surface, marks, setup, noise
-        self._model = setup.basis.model
-        skin = skin_of(self._model)
-        self.motion = Motion(skin.points.mean(axis=0)) if setup.solve_pose else Motion.fixed(3)
-        self.dtype = surface.vertices.dtype
-        self._anchors = landmark_basis(setup.basis)[marks.which(self._model)] if marks else None
-        self._enter(0)
+    def __init__(self, scan: Surface, marks: Marks | None, noise: float | None, setup: Setup) -> None:
+        self._scan, self._marks, self._given_noise, self._setup = scan, marks, noise, setup
+        self._model = model = setup.basis.model
+        centre = skin_of(model).points.mean(axis=0)
+        self.motion = Motion(centre) if setup.solve_pose else Motion.fixed(3)
+        self.dtype = scan.vertices.dtype
+        self._marked = marks.points if marks else np.zeros((0, 3))
+        self._anchors = PointBasis(self._marked, np.zeros((0, 3, setup.basis.size)))
+        if marks:
+            self._anchors = landmark_basis(setup.basis)[marks.which(model)]
+        self._stage, self._steps = 0, 0
+        self._searched = False
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
-        if pose:
-            self._enter(2)
+        self._stage = _WARM_STAGE if pose else 0
         if not self._setup.solve_pose:
             return pose or Similarity.identity(3)
-        if self._marks and self._anchors:
+        if self._marks:
             return self._marks.paired(self._model, self._anchors.locate(weights)).checked_pose(
                 "the landmarks"
             )
-        return pose or locate(self._model, self._surface) or Similarity.identity(3)
-
-    def _enter(self, number: int) -> None:
-        self._number, self._steps = number, 0
-        self._stage = _STAGES[number]
-        self._skin, self._points = _sample(
-            self._model, bool(self._setup.basis.n_expressions), self._stage.points
-        )
+        self._searched = pose is None
+        return pose or locate(self._model, self._scan) or Similarity.identity(3)
 
     def advance(self, weights: Floats, pose: Similarity) -> bool:
-        if self._stage is _STAGES[-1]:
+        if self._stage + 1 == len(_STAGES):
             return False
-        self._enter(self._number + 1)
+        self._stage, self._steps = self._stage + 1, 0
         return True
 
     def refresh(self, weights: Floats, pose: Similarity) -> None:
-        if self._steps >= self._stage.steps and not self.advance(weights, pose):
-            return
+        if self._steps >= _STAGES[self._stage].steps:
+            self.advance(weights, pose)
         self._steps += 1
-        size = self._skin.size * pose.scale
-        posed = pose(self._points.locate(weights))
-        found = self._surface.closest(posed, min(_FARTHEST, 8 * self._stage.reach) * size, _SMOOTHING * size)
-        gaps = np.einsum("kd,kd->k", posed - found.points, found.normals)
-        agreement = np.abs(np.einsum("kd,kd->k", found.normals @ pose.rotation, self._skin.normals))
-        usable = ~found.beyond_rim & (agreement > 0.5)
-        care = np.minimum(np.median(self._skin.areas) / self._skin.areas, 1) ** _AREA_POWER
-        typical = 1.48 * np.median(np.abs(gaps[usable])) if usable.any() else 0
-        reach = max(self._stage.reach * size, _OUTLYING * typical)
-        trust = usable * care / (1 + (gaps / reach) ** 2) ** 2
-        self._found, self._roots = found, np.sqrt(trust)
-        self.count = float(trust.sum())
-        self.least_noise = self._stage.stiffness * size
-        self.noise = None if self._given_noise is None else max(self._given_noise, self.least_noise)
-        level = max(self.least_noise, self._given_noise or typical)
-        self._pull = level / (_LANDMARK_ERROR * size)
-        self.tolerance = _TOL * max(self.count, 100)
-        self._typical, self._usable, self._gaps = typical, usable, gaps
+        stage = _STAGES[self._stage]
+        self._matching = matching = Matching(self._scan, self._probes(stage), weights, pose, stage.slack)
+        self._roots = np.sqrt(matching.trust)
+        self.count = float(matching.trust.sum())
+        jitter = min(_LEAST_JITTER * 1.4 ** (self._steps - 1), _MOST_JITTER)
+        self.tolerance = math.inf if self._is_restless else jitter * max(self.count, 100)
+        level = max(stage.stiffness * matching.size, self._given_noise or _CORRELATION * matching.deviation)
+        self.least_noise, self.noise = level, level if self._given_noise else None
+
+        slack = max(_LANDMARK_SLACK * matching.size, matching.reach)
+        strays = np.square(self._landmark_errors(weights, pose) / slack).sum(axis=1, keepdims=True)
+        self._pulls = level / (_LANDMARK_ERROR * matching.size) / np.sqrt(1 + strays)
 
     def residuals(self, weights: Floats, pose: Similarity) -> Floats:
-        offsets = pose(self._points.locate(weights)) - self._found.points
-        gaps = self._roots * np.einsum("kd,kd->k", offsets, self._found.normals)
-        if not (self._marks and self._anchors):
-            return gaps
-        return np.concatenate(
-            [gaps, self._pull * (pose(self._anchors.locate(weights)) - self._marks.points).ravel()]
-        )
+        gaps = self._matching.gaps(pose(self._matching.probes.basis.locate(weights)))
+        return np.append(self._roots * gaps, self._pulls * self._landmark_errors(weights, pose))
 
     def linearise(self, weights: Floats, pose: Similarity) -> tuple[Floats, Floats]:
-        linear = pose.scale * pose.rotation
-        rows = [
-            self._rows(self._points, weights, (self._roots[:, None] * self._found.normals @ linear)[:, None])
-        ]
-        if self._anchors:
-            rows.append(self._rows(self._anchors, weights, self._pull * linear))
-        return self.residuals(weights, pose), np.concatenate(rows, dtype=self._points.modes.dtype)
-
-    def _rows(self, points: PointBasis, weights: Floats, slopes: Floats) -> Floats:
-        slopes = slopes.astype(points.modes.dtype)
-        moves = (slopes @ self.motion.jacobian(points.locate(weights))).astype(slopes.dtype)
-        return np.concatenate([slopes @ points.modes, moves], axis=2).reshape(
-            -1, len(weights) + self.motion.size
-        )
+        linear, probes = pose.scale * pose.rotation, self._matching.probes.basis
+        residuals = self.residuals(weights, pose)
+        jacobian = np.empty((len(residuals), len(weights) + self.motion.size), probes.modes.dtype)
+        normals = self._roots[:, None] * (self._matching.normals @ linear)
+        self._fill(jacobian[: len(normals)], probes, weights, normals[:, None])
+        if self._marks:
+            self._fill(jacobian[len(normals) :], self._anchors, weights, self._pulls[:, None] * linear)
+        return residuals, jacobian
 
     def report(self, weights: Floats, pose: Similarity) -> Report:
-        distances = self._surface.closest(pose(self._setup.basis.decode(weights))).distances
-        return Report(self._typical / 1.48, "target units", distances)
+        vertices = pose(self._setup.basis.decode(weights))
+        is_cloud = self._scan.triangles is None
+        distances = self._scan.closest(vertices).distances if is_cloud else self._scan.nearest(vertices)[1]
+        return Report(self._matching.median_gap, "target units", distances, self._failure(weights, pose))
 
+    @property
+    def _is_restless(self) -> bool:
+        return self._steps > _STAGES[-1].steps
 
-@once_per_model
-def _sample(model: ShapeModel, expressions: bool, count: int) -> tuple[Skin, PointBasis]:
-    skin = skin_of(model).some(count)
-    return skin, Basis(model, expressions).at(skin.vertices)
+    def _failure(self, weights: Floats, pose: Similarity) -> str | None:
+        likeness, cover = resemblance(self._scan, self._probes(_STAGES[_WARM_STAGE]), weights, pose)
+        least_likeness, least_cover = _SEARCHED if self._searched else _PLACED
+        if likeness >= least_likeness and cover >= least_cover:
+            return "the matches with the scan did not settle" if self._is_restless else None
+        if self._searched:
+            return "the model's pose was not found in the scan; give five or more landmarks"
+        where = (
+            "its landmarks put the model; check them and their order" if self._marks else "the model starts"
+        )
+        return f"the scan does not resemble the model where {where}"
+
+    def _probes(self, stage: _Stage) -> Probes:
+        return probes_of(self._model, bool(self._setup.basis.n_expressions), stage.probes)
+
+    def _landmark_errors(self, weights: Floats, pose: Similarity) -> Floats:
+        return pose(self._anchors.locate(weights)) - self._marked
+
+    def _fill(self, rows: Floats, points: PointBasis, weights: Floats, slopes: Floats) -> None:
+        """Write the Jacobian of residuals that have slopes (k, r, 3) at some points of the model."""
+        block = rows.reshape(*slopes.shape[:2], -1)
+        np.matmul(slopes.astype(points.modes.dtype), points.modes, out=block[..., : len(weights)])
+        block[..., len(weights) :] = slopes @ self.motion.jacobian(points.locate(weights))

@@ -1,0 +1,117 @@
+"""Matching a model's skin to a scan, and deciding how far to trust each match."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._checks import Floats
+from ..alignment import Similarity
+from ..model_base import once_per_model
+from ..shape.model import ShapeModel
+from ..shape.skin import Skin, skin_of
+from ..surface import Surface
+from .basis import Basis, PointBasis
+
+# Lengths are shares of the skin's size. Finer detail than this is a scanner's noise.
+_SMOOTHING = 0.015
+_REGIONS, _REGION_RADIUS = 100, 0.15
+# A gap of this many standard deviations has a quarter of the trust.
+_OUTLYING = 3.0
+_LEAST_COSINE = 0.25
+_MEDIAN_TO_DEVIATION = 1.48
+_COVERING, _CLOSE, _RELIEF_SMOOTHING = 0.15, 0.04, 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """The k vertices that feel for a scan, and their shares (k, regions) in small overlapping regions."""
+
+    skin: Skin
+    basis: PointBasis
+    regions: Floats
+
+    def nearby_mean(self, values: Floats, weights: Floats) -> Floats:
+        """The weighted mean (k, c) of values (k, c) around each vertex."""
+        sums = self.regions.T @ np.column_stack([values * weights[:, None], weights])
+        means: Floats = self.regions @ (sums[:, :-1] / (sums[:, -1:] + 1e-9))
+        return means
+
+
+@once_per_model
+def probes_of(model: ShapeModel, expressions: bool, count: int) -> Probes:
+    """About this many probes, densest where the model's interest is."""
+    skin = skin_of(model).some(count, skin_of(model).interest)
+    points = (skin.points - skin.points.mean(axis=0)) / (_REGION_RADIUS * skin.size)
+    middles = (skin.some(_REGIONS, skin.areas**0.5).points - skin.points.mean(axis=0)) / (
+        _REGION_RADIUS * skin.size
+    )
+    nearness = 2 * points @ middles.T - np.square(middles).sum(axis=1)
+    regions = np.exp(np.maximum(nearness - nearness.max(axis=1, keepdims=True), -50))
+    return Probes(
+        skin, Basis(model, expressions).at(skin.vertices), regions / regions.sum(axis=1, keepdims=True)
+    )
+
+
+class Matching:
+    """Each probe's tangent plane on the scan, for one shape and pose. Lengths are in the scan's units.
+
+    Parameters
+    ----------
+    slack : float
+        A gap that is not yet an outlier however well the rest fits, as a share of the skin's size.
+    """
+
+    def __init__(
+        self, scan: Surface, probes: Probes, weights: Floats, pose: Similarity, slack: float
+    ) -> None:
+        self.probes = probes
+        self.size = probes.skin.size * pose.scale
+        posed = pose(probes.basis.locate(weights))
+        found = scan.closest(posed, (0.05 + 3 * slack) * self.size, _SMOOTHING * self.size)
+        self._points, self.normals, self._covered = found.points, found.normals, ~found.beyond_rim
+        self._gaps = self.gaps(posed)
+        cosines = np.einsum("kd,kd->k", found.normals @ pose.rotation, probes.skin.normals)
+        self._usable = self._covered & (np.abs(cosines) > _LEAST_COSINE)
+        self.median_gap = float(np.median(np.abs(self._gaps[self._usable]))) if self._usable.any() else 0.0
+        self.deviation = _MEDIAN_TO_DEVIATION * self.median_gap
+        self.reach = max(slack * self.size, _OUTLYING * self.deviation)
+
+    def gaps(self, posed: Floats) -> Floats:
+        """The signed distances (k,) of the probes, wherever they now are (k, 3), from their planes."""
+        gaps: Floats = np.einsum("kd,kd->k", posed - self._points, self.normals)
+        return gaps
+
+    @cached_property
+    def trust(self) -> Floats:
+        """Each match's weight (k,): Geman and McClure's, and less in a region that fits worse than most.
+
+        Hair and clothes cross the model's surface here and there, so only their regions give them away.
+        """
+        if not self._usable.any():
+            return np.zeros(len(self._gaps))
+        squares = (self._gaps / self.reach) ** 2
+        nearby = (
+            self.probes.nearby_mean(np.minimum(squares, 9)[:, None], self._covered.astype(float))[:, 0] + 1e-9
+        )
+        usual = np.median(nearby[self._usable])
+        trust: Floats = self._usable * (2 * usual / (usual + nearby) / (1 + squares)) ** 2
+        return trust
+
+
+def resemblance(scan: Surface, probes: Probes, weights: Floats, pose: Similarity) -> tuple[float, float]:
+    """How well the scan's relief agrees with a shape's where it covers it, and the share that it covers.
+
+    Relief is how normals differ from those around them. Any smooth thing lies close to much of a model,
+    so distances alone cannot tell that the model has been found. Both figures are at most 1.
+    """
+    size = probes.skin.size * pose.scale
+    found = scan.closest(pose(probes.basis.locate(weights)), _COVERING * size, _RELIEF_SMOOTHING * size)
+    close = (~found.beyond_rim & (found.distances < _CLOSE * size)).astype(float)
+    if not close.any():
+        return 0.0, 0.0
+    ours, theirs = probes.skin.normals, found.normals @ pose.rotation
+    both = np.hstack([ours, theirs * np.sign(np.einsum("kd,kd->k", ours, theirs))[:, None]])
+    ours, theirs = np.hsplit((both - probes.nearby_mean(both, close)) * close[:, None], 2)
+    correlation = np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-12)
+    return float(correlation * close.sum() / (~found.beyond_rim).sum()), float(close.mean())
