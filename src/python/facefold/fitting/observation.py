@@ -13,6 +13,7 @@ from .noise import estimate_noise
 
 # A smaller change in the noise estimate is ignored, so that the cost comes to rest.
 _NOISE_SETTLED = 0.03
+_RESTARTS = 4
 
 
 class State(NamedTuple):
@@ -34,12 +35,21 @@ class Observation:
         leading = self.columns[-1] == len(self.columns) - 1
         self.block: Any = (slice(len(self.columns)),) * 2 if leading else np.ix_(self.columns, self.columns)
         self.noise = math.nan
-        self.quadratic = Quadratic(math.nan, np.zeros(0), np.zeros((0, 0)))
+        self.quadratic = self._given = Quadratic(math.nan, np.zeros(0), np.zeros((0, 0)))
+        self._restarts = 0
         self.restart()
 
     def restart(self) -> None:
         """Forget the curvature, because the term has changed."""
-        self._expanded_at: State | None = None
+        self._expansions = 0
+
+    def distrust(self) -> bool:
+        """Forget a curvature that has been learnt from gradients, unless that has been tried enough."""
+        if not (self.term.costly and self._expansions > 1 and self._restarts < _RESTARTS):
+            return False
+        self._restarts += 1
+        self.restart()
+        return True
 
     def unknowns(self, state: State) -> tuple[Floats, Similarity]:
         """The term's weights and pose."""
@@ -54,21 +64,29 @@ class Observation:
     def tolerance(self) -> float:
         """A rise in the log posterior that is not worth a step."""
         term = self.term
-        return term.weight * term.tolerance + self.precision * term.count * term.resolution**2
+        rounding = term.resolution * (term.count * term.resolution + math.sqrt(abs(self.quadratic.cost)) / 4)
+        return term.weight * term.tolerance + self.precision * rounding
 
     def expand(self, state: State, step: Floats | None) -> None:
         """Renew `quadratic`. ``step`` led here from the last expansion, if any one step did."""
         unknowns = self.unknowns(state)
         self.term.refresh(*unknowns)
-        if self.term.costly and self._expanded_at is not None:
+        if self.term.costly and self._expansions:
             cost, gradient = self.term.slope(*unknowns)
             curvature = self.quadratic.curvature
             if step is not None:
                 curvature = corrected(curvature, step[self.columns], gradient - self.quadratic.gradient)
             self.quadratic = Quadratic(cost, gradient, curvature)
         else:
-            self.quadratic = self.term.expand(*unknowns)
-        self._expanded_at = state
+            self.quadratic = self._given = self.term.expand(*unknowns)
+        self._expansions += 1
+
+    @property
+    def smooth_quadratic(self) -> Quadratic:
+        """`quadratic`, without any curvature that was learnt by stepping over kinks."""
+        return (
+            self.quadratic._replace(curvature=self._given.curvature) if self.term.kinked else self.quadratic
+        )
 
     def share_of(self, covariance: Floats) -> float:
         """How many of the unknowns this term determines."""

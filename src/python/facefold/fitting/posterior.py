@@ -49,6 +49,10 @@ class Posterior:
     def tolerance(self) -> float:
         return sum(seen.tolerance for seen in self.observations)
 
+    @property
+    def kinked(self) -> bool:
+        return any(seen.term.kinked for seen in self.observations)
+
     def expand(self, state: State) -> Quadratic:
         determined = self._determined(state)
         for seen, share in zip(self.observations, determined, strict=True):
@@ -56,20 +60,15 @@ class Posterior:
             seen.update_noise(share, self.n_components)
         self.gradients += 1
         self.record([seen.quadratic.cost for seen in self.observations])
-
-        cost, gradient, curvature = (
-            self._prior.cost(state.values),
-            np.zeros(self.size),
-            np.zeros((self.size,) * 2),
-        )
-        for seen in self.observations:
-            cost += seen.precision * seen.quadratic.cost
-            gradient[seen.columns] += seen.precision * seen.quadratic.gradient
-            curvature[seen.block] += seen.precision * seen.quadratic.curvature
-            seen.term.motion.pin_unseen(curvature[seen.freedoms, seen.freedoms])
-        self._prior.add_derivatives(state.values, gradient, curvature.reshape(-1)[:: self.size + 1])
-        self.quadratic, self._expanded_at = Quadratic(cost, gradient, curvature), state
+        self.quadratic = self._total(state, [seen.quadratic for seen in self.observations])
+        self._expanded_at = state
         return self.quadratic
+
+    def laplace(self, state: State) -> Quadratic:
+        """The last expansion, which was at this state, fit to describe the posterior."""
+        if self.quadratic is not None and not self.kinked:
+            return self.quadratic
+        return self._total(state, [seen.smooth_quadratic for seen in self.observations])
 
     def region(self, state: State) -> Region:
         lower, upper = self._lower.copy(), self._upper.copy()
@@ -93,6 +92,9 @@ class Posterior:
             values, tuple(seen.term.motion.apply(pose, step[seen.freedoms]) for seen, pose in moves), step
         )
 
+    def distrust(self) -> bool:
+        return any([seen.distrust() for seen in self.observations])  # noqa: C419
+
     def advance(self, state: State) -> bool:
         advanced = [seen for seen in self.observations if seen.term.advance(*seen.unknowns(state))]
         for seen in advanced:
@@ -109,6 +111,20 @@ class Posterior:
         free, n = np.ones(self.size, bool), self.n_values
         free[:n] = (self._lower[:n] < state.values) & (state.values < self._upper[:n])
         return free
+
+    def _total(self, state: State, parts: Sequence[Quadratic]) -> Quadratic:
+        cost, gradient, curvature = (
+            self._prior.cost(state.values),
+            np.zeros(self.size),
+            np.zeros((self.size,) * 2),
+        )
+        for seen, part in zip(self.observations, parts, strict=True):
+            cost += seen.precision * part.cost
+            gradient[seen.columns] += seen.precision * part.gradient
+            curvature[seen.block] += seen.precision * part.curvature
+            seen.term.motion.pin_unseen(curvature[seen.freedoms, seen.freedoms])
+        self._prior.add_derivatives(state.values, gradient, curvature.reshape(-1)[:: self.size + 1])
+        return Quadratic(cost, gradient, curvature)
 
     def _held(self) -> int:
         """How many of the leading unknowns may not move."""

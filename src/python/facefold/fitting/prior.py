@@ -13,9 +13,9 @@ from .._checks import Floats, as_choice, as_number
 # The share of Gaussian faces that count as plausible.
 PLAUSIBLE = 0.999
 MAX_DISTINCTIVENESS = 1e6
-# A blendshape's weight w costs STRENGTH * log(1 + w / KNEE): steep at zero and nearly flat beyond. So most
+# A blendshape's weight w costs STRENGTH * log(1 + w / KNEE): steep at zero and flatter beyond. So most
 # stay at exactly zero and cannot explain identity away, while one that the data need is hardly held back.
-_STRENGTH, _KNEE = 2.0, 0.05
+_STRENGTH, _KNEE = 4.0, 0.2
 
 
 @dataclass(frozen=True)

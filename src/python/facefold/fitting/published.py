@@ -22,6 +22,7 @@ def solve_as_published(
     problem = _OnSpheres(posterior, state, analytic)
     problem.follow(max_iterations)
     _, stop, iterations = coarse_to_fine(problem, posterior.n_components)
+    posterior.basis.forget()
     last = problem.follow(max_iterations)
     return Solution(problem.state, stop if last.converged else last, iterations)
 

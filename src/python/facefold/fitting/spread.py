@@ -54,9 +54,14 @@ class Spread:
     def loses_direction(self, identity: Floats) -> bool:
         """Whether faces that the data allow would point well away from these coefficients."""
         n = len(identity)
-        likeliest = identity - (self._whole @ self.gradient)[:n]
+        if not identity.any():
+            return False
+        # At a minimum on the sphere, all that is left of the gradient is the sphere's own pull.
+        pull = identity * (identity @ self.gradient[:n]) / (identity @ identity)
+        likeliest = identity - self._whole[:n, :n] @ pull
         reach = math.sqrt((identity @ identity) * (likeliest @ likeliest + self._whole[:n, :n].trace()))
-        return bool(identity @ likeliest < math.cos(_LOST) * reach)
+        pushes_out = likeliest @ identity > identity @ identity
+        return not pushes_out and bool(identity @ likeliest < math.cos(_LOST) * reach)
 
     def vertex_deviations(self, basis: Basis, shape: Floats) -> Floats:
         """The root-mean-square distance (vertices,) by which each vertex of the fitted shape may be off."""

@@ -24,9 +24,9 @@ def summarise(posterior: Posterior, solution: Solution[State]) -> FitResult:
     labels = [f"target {number}: " if len(parts) > 1 else "" for number in range(len(parts))]
     failures = [label + part.failure for label, part in zip(labels, parts, strict=True) if part.failure]
     spread = None
-    if posterior.quadratic is not None and stop is not Stop.NOT_FINITE:
+    if stop is not Stop.NOT_FINITE:
         spread = Spread(
-            *posterior.quadratic[1:], posterior.off_bounds(state), first.columns, first.term.motion
+            *posterior.laplace(state)[1:], posterior.off_bounds(state), first.columns, first.term.motion
         )
     history = np.array(posterior.history) @ [
         seen.term.weight * max(seen.term.count, 1) for seen in observations

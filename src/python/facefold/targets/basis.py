@@ -42,7 +42,11 @@ class Basis:
         self.size = sum(map(len, self.blocks))
         self.n_expressions = self.size - model.n_components
         self.dtype = model.modes.dtype
-        self._decoded = np.zeros(self.size), model.mean
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop the remembered shape and any hint."""
+        self._decoded = np.zeros(self.size), self.model.mean
         self._plane: _Plane | None = None
 
     def decode(self, weights: Floats) -> Floats:

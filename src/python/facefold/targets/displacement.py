@@ -22,6 +22,18 @@ def displacement_gram(basis: Basis, motion: Motion, shape: Floats, shares: Float
     return gram
 
 
+def at_shape(gram: Floats, basis: Basis, motion: Motion, shape: Floats, shares: Floats | None) -> Floats:
+    """`displacement_gram` for this shape, given it for another. Only the motion's rows differ."""
+    fields = motion.jacobian(shape)
+    weighted = (fields if shares is None else fields * shares[:, None, None]).reshape(-1, motion.size)
+    narrow = weighted.astype(basis.dtype)
+    cross = np.concatenate([block.reshape(len(block), -1) @ narrow for block in basis.blocks])
+    own = fields.reshape(-1, motion.size).T @ weighted
+    # A mode may be all but a change of size, and rounding must not then leave the matrix indefinite.
+    own += np.diag(100 * np.finfo(basis.dtype).eps * own.diagonal())
+    return np.block([[gram[: basis.size, : basis.size], cross], [cross.T, own]])
+
+
 @once_per_model
 def whole_motion(model: ShapeModel, solve_pose: bool, grow: bool) -> Motion:
     """The motion of a whole shape about the mean's centre."""

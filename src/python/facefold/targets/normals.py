@@ -20,9 +20,8 @@ from .stars import Rows, Stars, by_influence, evenly
 
 # Vertices for each unknown: in the first stage, and in the estimate of the whole mesh's curvature.
 _COARSE, _FINE = 3, 15
-_COARSE_TOLERANCE = 1.0
 # In radians: the rounding of a normal, and a mean error that no fitted shape should have.
-_RESOLUTION = {"float32": 1e-5, "float64": 1e-8}
+_RESOLUTION = {"float32": 2e-5, "float64": 1e-8}
 _HOPELESS = math.radians(45)
 _TURN, _FIXED = Motion(np.zeros(3), shift=False, grow=False), Motion.fixed(3)
 
@@ -77,10 +76,12 @@ class _Sample(NamedTuple):
 class _NormalTerm(Term):
     """A few hundred vertices bring the fit close by Gauss-Newton steps, and then the whole mesh finishes it.
 
-    Each of those steps costs less than one gradient on the whole mesh.
+    Each of those steps costs less than one gradient on the whole mesh. If the model cannot match the target,
+    area-weighted normals come in between: they hardly notice a sliver of a triangle turning over, which
+    in the other weightings walls off local minima.
     """
 
-    tolerance = _COARSE_TOLERANCE
+    kinked = True
 
     def __init__(self, target: Normals, setup: Setup) -> None:
         basis, model = setup.basis, setup.basis.model
@@ -102,6 +103,8 @@ class _NormalTerm(Term):
         centres = self._sample.stars.centres
         self._aims, self._roots = _unit(self._goal[centres]), np.sqrt(self._shares[centres, None])
         self.count = 2 * len(centres)
+        self.tolerance = basis.size / 10
+        self._wanted = target.weighting
         self._coarse: Quadratic | None = None
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
@@ -111,10 +114,20 @@ class _NormalTerm(Term):
         return Similarity(1.0, nearest_orthogonal(self._aims.T @ (normals * self._roots**2)), np.zeros(3))
 
     def advance(self, weights: Floats, pose: Similarity) -> bool:
-        if self.costly:
+        if self.costly and self._weighting == self._wanted:
             return False
-        self.costly, self.tolerance, self.count = True, Term.tolerance, 2 * np.count_nonzero(self._shares)
+        rough = not self.costly and self._far_off(weights, pose)
+        self._weighting, self.tolerance = (
+            ("area", self._basis.size / 4) if rough else (self._wanted, Term.tolerance)
+        )
+        self.costly, self.count = True, 2 * np.count_nonzero(self._shares)
         return True
+
+    def _far_off(self, weights: Floats, pose: Similarity) -> bool:
+        """Whether the fit misses by more than the choice of weighting matters."""
+        stars, points = self._sample.stars, self._sample.points.locate(weights)
+        difference = (stars.normals(points, "area") - stars.normals(points)) * self._roots
+        return self._wanted != "area" and self.cost(weights, pose) > np.vdot(difference, difference)
 
     def cost(self, weights: Floats, pose: Similarity) -> float:
         if not self.costly:
@@ -150,11 +163,18 @@ class _NormalTerm(Term):
             jacobian = self._jacobian(stars, points, normals, self._sample.points.modes, self._roots)
             self._coarse = Quadratic.of_squares(self._residuals(normals, pose), jacobian)
             return self._coarse
-        cost, gradient = self.slope(weights, pose)
-        if self._coarse and self.noise is None and cost <= self.count * (3 * self.resolution) ** 2:
-            # The sample has already matched every normal, so a rough curvature will do to confirm it.
-            return Quadratic(cost, gradient, self._coarse.curvature * (self.count / (2 * len(self._aims))))
-        return Quadratic(cost, gradient, self.curvature(weights, pose))
+        if self._coarse and self.noise is None and self._coarse.cost <= self._rounding(2 * len(self._aims)):
+            cost = self.cost(weights, pose)
+            if cost <= self._rounding(self.count):
+                # The sample has led to a match of every normal, and any gradient would be rounding.
+                _, gradient, curvature = self._coarse
+                return Quadratic(
+                    cost, np.zeros_like(gradient), curvature * (self.count / (2 * len(self._aims)))
+                )
+        return super().expand(weights, pose)
+
+    def _rounding(self, count: float) -> float:
+        return count * (2 * self.resolution) ** 2
 
     def report(self, weights: Floats, pose: Similarity) -> Report:
         normals = self._topology.vertex_normals(self._basis.decode(weights), self._weighting)

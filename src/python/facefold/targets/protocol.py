@@ -76,6 +76,8 @@ class Term(ABC):
     holds_shape: bool = False
     # If true, `curvature` is asked for once a stage, and then corrected from the gradients.
     costly: bool = False
+    # If true, the cost has kinks or jumps, so a minimum need not be flat.
+    kinked: bool = False
     # Multiplies the term's log likelihood.
     weight: float = 1.0
     # The type of the target's data. The result is float32 if this and the model's both are.

@@ -61,9 +61,9 @@ class Stars:
         self._axes = np.zeros((3, len(order), 3), np.float32)
         self._axes[:, self.middles] = np.eye(3)[:, None]
 
-    def normals(self, points: Floats) -> Floats:
+    def normals(self, points: Floats, weighting: str | None = None) -> Floats:
         """The centres' normals (s, 3), given this mesh's points (k, 3)."""
-        return self._topology.vertex_normals(points, self._weighting).take(self.middles, axis=0)
+        return self._topology.vertex_normals(points, weighting or self._weighting).take(self.middles, axis=0)
 
     def jacobian(self, points: Floats, modes: Floats | Basis, out: Floats) -> None:
         """Write the derivatives (s, 3, m) of `normals`. ``modes`` is (k, 3, m), or a basis to gather it from."""

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import Floats, as_floats, frozen
 from ..alignment import Similarity, fit_similarity, size_of
-from .displacement import displacement_gram, mean_gram, whole_motion
+from .displacement import at_shape, displacement_gram, mean_gram, whole_motion
 from .motion import Motion, posed
 from .protocol import Report, Setup, Target, Term, as_noise
 from .rows import present_rows, require_rows
@@ -52,9 +52,7 @@ class Vertices(Target):
 
 
 class _VertexTerm(Term):
-    """The cost is quadratic but for the pose, so one curvature serves the whole fit."""
-
-    costly = True
+    """The cost is quadratic but for the pose, so one curvature brings the fit close and a second ends it."""
 
     def __init__(self, target: Vertices, setup: Setup) -> None:
         self.noise, self.dtype = target.noise, target.vertices.dtype
@@ -65,6 +63,7 @@ class _VertexTerm(Term):
         self.motion = whole_motion(self._basis.model, setup.solve_pose, target.scale)
         if setup.solve_pose and self._shares is not None:
             self.motion = Motion(self._basis.model.mean[self._rows].mean(axis=0), grow=target.scale)
+        self._gram: Floats | None = None
         self._remembered: tuple[Floats, Similarity, Floats] | None = None
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
@@ -91,10 +90,15 @@ class _VertexTerm(Term):
         return float(np.vdot(offsets, weighted)), 2 * pose.scale**2 * gradient
 
     def curvature(self, weights: Floats, pose: Similarity) -> Floats:
-        if self._shares is None:
-            return 2 * pose.scale**2 * mean_gram(self._basis, self.motion)
         shape = self._basis.decode(weights)
-        return 2 * pose.scale**2 * displacement_gram(self._basis, self.motion, shape, self._shares)
+        self.costly = self._gram is not None
+        if self._gram is None and self._shares is None:
+            self._gram = mean_gram(self._basis, self.motion)
+        elif self._gram is None:
+            self._gram = displacement_gram(self._basis, self.motion, shape, self._shares)
+        elif self.motion.size:
+            self._gram = at_shape(self._gram, self._basis, self.motion, shape, self._shares)
+        return 2 * pose.scale**2 * self._gram
 
     def report(self, weights: Floats, pose: Similarity) -> Report:
         offsets, shape = self._offsets(weights, pose), self._basis.decode(weights)
