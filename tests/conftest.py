@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import facefold as ff
+from tests.sample_files import make_sample_files
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -50,3 +51,11 @@ def set_threads():
     before = ff.get_num_threads()
     yield ff.set_num_threads
     ff.set_num_threads(before)
+
+
+@pytest.fixture(scope="session")
+def sample_files(head, tmp_path_factory):
+    """A folder of the files that a user might have, made from the synthetic head. Do not write in it."""
+    folder = tmp_path_factory.mktemp("samples")
+    make_sample_files(head, folder)
+    return folder

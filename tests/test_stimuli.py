@@ -1,0 +1,230 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter
+
+import facefold as ff
+from facefold import stimuli
+from facefold.alignment import fit_similarity
+from facefold.cli import main
+from facefold.io.folders import find_photographs
+from facefold.stimuli import Presentation
+from facefold.stimuli.people import People
+from facefold.stimuli.presentation import mean_luminance
+
+
+@pytest.fixture(scope="module")
+def photos(sample_files):
+    return stimuli.PhotoSpace.train(sample_files / "photos")
+
+
+@pytest.fixture(scope="module")
+def faces(photos, sample_files):
+    return photos.faces(sample_files / "photos")
+
+
+@pytest.fixture(scope="module")
+def meshes(head):
+    return stimuli.MeshSpace(head.truncate(30))
+
+
+@pytest.fixture(scope="module")
+def london(data):
+    """A space of 64 people, their faces, and those of 16 others."""
+    pairs = find_photographs(data / "london" / "neutral_front")
+    space = stimuli.PhotoSpace.train([pair for index, pair in enumerate(pairs) if index % 5])
+    everyone = [space.face(*pair) for pair in pairs]
+    return space, [face for index, face in enumerate(everyone) if index % 5], everyone[::5]
+
+
+def coefficients(faces):
+    return np.array([face.coefficients for face in faces])
+
+
+def test_a_continuum_has_equal_angles_and_constant_distinctiveness(meshes):
+    a, b = stimuli.random_faces(meshes, 2, 0, distinctiveness=0.9)
+    continuum = stimuli.morph(a, b, 11)
+    assert_allclose([face.distinctiveness for face in continuum], 0.9, atol=1e-9)
+    assert_allclose(
+        np.diff([face.parameters["angle"] for face in continuum]), stimuli.distances([a, b])[0, 1] / 10
+    )
+    assert stimuli.morph(a, b, 3, linear=True)[1].distinctiveness < 0.8
+
+
+def test_the_ends_of_a_morph_are_the_photographs_of_people_outside_the_model(london, data):
+    _, _, (a, b, *_) = london
+    ends = stimuli.morph(a, b, 3)[::2]
+    for face, masked, whole in zip(
+        (a, b),
+        stimuli.show(ends, Presentation(align="none")),
+        stimuli.show(ends, Presentation(align="none", background=None)),
+        strict=True,
+    ):
+        photograph = ff.read_image(data / "london" / "neutral_front" / f"{face.name}.jpg")
+        assert masked.mask.sum() > 30_000
+        assert_array_equal(masked.image[masked.mask], photograph[masked.mask])
+        assert_array_equal(whole.image, photograph)
+
+
+def test_the_ends_of_a_morph_are_meshes_outside_the_model_in_any_pose(meshes, head):
+    shapes = head.decode(head.sample(2, 1))
+    a, b = (meshes.face(10 * shape[:, [1, 2, 0]] + 500) for shape in shapes)
+    for end, shape in zip(stimuli.morph(a, b, 2), shapes, strict=True):
+        vertices = meshes.vertices(end)
+        assert_allclose(fit_similarity(vertices, shape)(vertices), shape, atol=0.01)
+        assert np.abs(vertices - shape).mean() < 3
+
+
+def test_one_part_changes_and_the_other_stays(faces):
+    a, b = faces[:2]
+    shape, texture = (stimuli.morph(a, b, 2, part=part)[1] for part in ("shape", "texture"))
+    views = stimuli.show([a, b, shape, texture])
+    assert_allclose(views[2].landmarks, views[1].landmarks, atol=1e-6)
+    assert_allclose(views[3].landmarks, views[0].landmarks, atol=1e-6)
+    colors = [view.image[view.mask].mean(axis=0) for view in views]
+    assert np.abs(colors[0] - colors[1]).max() > 10
+    assert_allclose(colors[2:], colors[:2], atol=3)
+
+
+def test_the_way_to_the_antiface_passes_through_the_chosen_face(faces):
+    face, via = faces[:2]
+    continuum = stimuli.morph(face, stimuli.antiface(face), 181, via=via)
+    assert_allclose(continuum[-1].coefficients, -face.coefficients)
+    assert ff.identity.angle(coefficients(continuum), via.coefficients).min() <= 0.5
+
+
+def test_stimuli_are_aligned_on_the_eyes_masked_and_matched_in_luminance(photos, faces):
+    views = stimuli.show(faces[:4], Presentation(background="#102030", luminance="match", size=200))
+    eyes = np.array([photos.eye_centres(view.landmarks) for view in views])
+    assert_allclose(eyes, eyes[[0] * 4], atol=1e-6)
+    assert eyes[0, 0, 1] == pytest.approx(eyes[0, 1, 1])
+    assert {(view.image.shape, tuple(view.image[0, 0])) for view in views} == {((200, 200, 3), (16, 32, 48))}
+    luminances = [mean_luminance(view.image, view.mask) for view in views]
+    before = [mean_luminance(view.image, view.mask) for view in stimuli.show(faces[:4])]
+    assert np.ptp(luminances) < 0.002 < 0.02 < np.ptp(before)
+
+
+def test_an_average_of_eight_keeps_fine_detail(london):
+    space, seen, unseen = london
+    frame = space.appearance.frame
+
+    def detail(face):
+        (view,) = stimuli.show([face])
+        grey = frame.spread(frame.sample(view.image, view.landmarks[space.modelled], 1))[..., 0]
+        return (grey - gaussian_filter(grey, 3))[gaussian_filter(frame.mask * 1.0, 12) > 0.97]
+
+    mean = detail(space.from_coefficients(np.zeros(space.n_components)))
+    for group in (seen[:8], seen[30:38], unseen[:8], unseen[8:]):
+        average, linear = stimuli.average(group), stimuli.average(group, linear=True)
+        assert np.std(detail(average) - mean) > 2 * np.std(detail(linear) - mean)
+        assert average.distinctiveness == pytest.approx(np.mean([f.distinctiveness for f in group]), rel=0.05)
+
+
+def test_an_average_does_not_exaggerate_what_a_group_shares(meshes, rng):
+    points = rng.normal(size=(40, 30)) + 1.5 * np.eye(30)[0]
+    group = [meshes.from_coefficients(point) for point in points]
+    assert stimuli.average(group).coefficients[0] == pytest.approx(points[:, 0].mean(), abs=0.01)
+    assert_allclose(stimuli.average(group, karcher=True).coefficients, ff.identity.average(points))
+    assert stimuli.average(group, karcher=True).coefficients[0] > 4
+    assert_allclose(stimuli.average(group[:2], [1, 0]).coefficients, points[0], atol=1e-9)
+
+
+def test_random_pairs_have_their_angle_and_follow_their_seed(meshes):
+    pairs = stimuli.random_pairs(meshes, 3, 25, 7, distinctiveness=0.8)
+    assert_allclose([stimuli.distances(pair)[0, 1] for pair in pairs], 25)
+    assert_allclose([face.distinctiveness for pair in pairs for face in pair], 0.8)
+    assert_array_equal(
+        coefficients(pairs[2]), coefficients(stimuli.random_pairs(meshes, 3, 25, 7, distinctiveness=0.8)[2])
+    )
+
+
+def test_the_three_distances(meshes):
+    x, y = np.eye(30)[:2] * np.sqrt(30)
+    pair = [meshes.from_coefficients(x), meshes.from_coefficients(2 * y)]
+    found = [stimuli.distances(pair, metric) for metric in ("angular", "euclidean", "radial")]
+    assert_allclose(found, np.multiply.outer([90, np.sqrt(150), 1], 1 - np.eye(2)))
+
+
+def test_distances_between_training_faces_vary(london):
+    _, seen, _ = london
+    assert stimuli.distances(seen)[np.triu_indices(len(seen), 1)].std() > 4
+    assert np.std([face.distinctiveness for face in seen]) > 0.08
+
+
+def test_a_trait_holds_other_columns_fixed_and_keeps_distinctiveness(meshes, rng, tmp_path):
+    points = rng.normal(size=(400, 30))
+    people = [meshes.from_coefficients(point, f"{index:03}_front") for index, point in enumerate(points)]
+    rows = [f"{i};{p[0] + 2 * (p[1] > 0):.3f};{'Man' if p[1] > 0 else 'woman'}" for i, p in enumerate(points)]
+    (tmp_path / "t.csv").write_text("\n".join(["ID;Height;Sex", *rows[::-1]]).replace(".", ","))
+    loose, held = (stimuli.learn_trait(people, tmp_path / "t.csv", "height", hold) for hold in ([], ["sex"]))
+    assert loose.slope[1] / loose.slope[0] > 0.4
+    assert abs(held.slope[1] / held.slope[0]) < 0.1
+    assert held.correlation > 0.9
+    moved = held.apply(people[0], [-2, 0, 1.5])
+    assert_allclose([face.distinctiveness for face in moved], people[0].distinctiveness)
+    assert_allclose([held.score(face) - held.score(people[0]) for face in moved], [-2, 0, 1.5], atol=1e-9)
+    with pytest.raises(ValueError, match="can move only from"):
+        held.apply(people[0], 50)
+    with pytest.raises(ValueError, match="0 rows for stranger"):
+        stimuli.learn_trait([people[0].named("stranger")], tmp_path / "t.csv", "height")
+
+
+@pytest.mark.parametrize(("column", "least"), [("gender", 0.6), ("attractiveness", 0.25)])
+def test_a_trait_predicts_people_left_out(london, data, column, least):
+    _, seen, unseen = london
+    everyone, table = seen + unseen, data / "london" / "people.csv"
+    values = People(everyone, table, [column], None).numbers(column)[:, 0]
+    scores = np.empty(len(everyone))
+    for fold in range(8):
+        trait = stimuli.learn_trait([f for i, f in enumerate(everyone) if i % 8 != fold], table, column)
+        scores[fold::8] = [trait.score(face) for face in everyone[fold::8]]
+    assert np.corrcoef(scores, values)[0, 1] > least
+
+
+def test_a_saved_space_makes_the_same_stimuli(photos, sample_files, tmp_path):
+    photos.save(tmp_path / "space.ffm")
+    views = [
+        stimuli.show([stimuli.antiface(space.face(sample_files / "photo.jpg"))])[0]
+        for space in (photos, ff.load_model(tmp_path / "space.ffm"))
+    ]
+    assert_array_equal(views[0].image, views[1].image)
+
+
+def test_written_stimuli_are_listed_safely_and_read_back(photos, faces, tmp_path):
+    made = stimuli.morph(faces[0].named("=SUM(A1)"), faces[1].named("007"), 3) + [faces[2].named("../-x")]
+    stimuli.write(made, tmp_path / "out")
+    assert sorted((tmp_path / "out").iterdir()) == sorted(stimuli.output.paths(made, tmp_path / "out"))
+    with (tmp_path / "out" / "stimuli.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert all(name.isidentifier() for name in rows[0])
+    assert (rows[1]["a"], rows[1]["b"], rows[1]["fraction"]) == ("'=SUM(A1)", "'007", "0.5")
+    again = photos.face(tmp_path / "out" / rows[1]["image"])
+    assert ff.identity.angle(again.coefficients, made[1].coefficients) < 20
+
+
+def test_the_command_repeats_itself_and_never_overwrites_its_input(sample_files, tmp_path, capsys):
+    for folder in ("one", "two"):
+        assert (
+            main(["stimuli", "random", "--count", "1", "--size", "64", "--out", str(tmp_path / folder)]) == 0
+        )
+    for file in (tmp_path / "one").iterdir():
+        assert file.read_bytes() == (tmp_path / "two" / file.name).read_bytes()
+
+    for suffix in (".jpg", ".pts"):
+        shutil.copy(sample_files / f"photo{suffix}", tmp_path / f"caricature_01{suffix}")
+    model, photograph = str(sample_files / "photos"), str(tmp_path / "caricature_01.jpg")
+    assert main(["stimuli", "caricature", "--model", model, photograph, "--out", str(tmp_path)]) == 1
+    assert "caricature_01.pts is an input" in capsys.readouterr().err
+    assert main(["stimuli", "caricature", photograph]) == 1
+    assert "is a photograph, so --model must be" in capsys.readouterr().err
+
+
+def test_faces_of_different_spaces_do_not_mix(faces, meshes):
+    (other,) = stimuli.random_faces(meshes, 1, 0)
+    with pytest.raises(ValueError, match="different spaces"):
+        stimuli.morph(faces[0], other)
+    with pytest.raises(ValueError, match="no texture components"):
+        stimuli.antiface(other, part="texture")
