@@ -1,7 +1,8 @@
 """Statistical models of the shape and texture of photographed faces."""
 
+from .cascade import AppearanceFit
 from .frame import ReferenceFrame
 from .model import AppearanceModel
 from .subspace import Subspace
 
-__all__ = ["AppearanceModel", "ReferenceFrame", "Subspace"]
+__all__ = ["AppearanceFit", "AppearanceModel", "ReferenceFrame", "Subspace"]

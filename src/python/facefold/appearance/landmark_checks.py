@@ -48,17 +48,19 @@ def require_one_scheme(shapes: Sequence[Floats], names: Sequence[str]) -> None:
             raise ValueError(f"beside the others, the points of {name} {mistake}")
 
 
+def share_inside(points: Floats, image: Image) -> float:
+    """The share of the points that lie on the image."""
+    height, width = image.shape[:2]
+    return float(((points >= -0.5) & (points <= (width - 0.5, height - 0.5))).all(axis=1).mean())
+
+
 def require_on_image(name: str, points: Floats, image: Image) -> None:
     """Refuse points that belong to no face in this image. Some may lie outside it."""
-    height, width = image.shape[:2]
-
-    def share_inside(candidates: Floats) -> float:
-        return float(((candidates >= -0.5) & (candidates <= (width - 0.5, height - 0.5))).all(axis=1).mean())
-
-    inside = share_inside(points)
-    if inside < 0.5 and share_inside(points[:, ::-1]) == 1:
+    inside = share_inside(points, image)
+    if inside < 0.5 and share_inside(points[:, ::-1], image) == 1:
         raise ValueError(f"the points of {name} mostly lie outside the image and {_SWAPPED}")
     if inside == 0:
+        height, width = image.shape[:2]
         raise ValueError(f"the points of {name} all lie outside the image, which is {width} x {height}")
     if np.ptp(points, axis=0).max() <= 2:
         raise ValueError(f"the points of {name} span under 2 pixels; they must be in pixels, not fractions")

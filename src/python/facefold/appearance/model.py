@@ -13,11 +13,13 @@ from ..pca import count_components
 from ..pixels import PIXEL_TYPES
 from ..progress import track
 from ..view import View
+from .cascade import AppearanceFit, Examples, Fitter
 from .frame import ReferenceFrame
 from .subspace import Subspace
 from .training import (
     Sources,
     TextureStack,
+    blaming,
     default_size,
     load_image,
     load_landmarks,
@@ -60,13 +62,21 @@ class AppearanceModel(Model):
     n_components: int
     channels: int
     dtype: np.dtype[Any]
+    _fitter: Fitter | None
 
     def __init__(
-        self, frame: ReferenceFrame, shape: Subspace, texture: Subspace, dtype: DTypeLike = np.uint8
+        self,
+        frame: ReferenceFrame,
+        shape: Subspace,
+        texture: Subspace,
+        dtype: DTypeLike = np.uint8,
+        fitter: Fitter | None = None,
     ) -> None:
         as_array("the mean shape", shape.mean, frame.landmarks.shape)
         as_array("the mean texture", texture.mean, (frame.n_pixels, (1, 3)))
         as_array("the texture's scores", texture.scores, (len(shape.scores), texture.n_components))
+        if fitter:
+            as_array("the fitter's mean shape", fitter.prior.mean, frame.landmarks.shape)
         if not shape.n_components + texture.n_components:
             raise ValueError("the photographs are all alike; at least two that differ are needed")
         self._set(
@@ -78,6 +88,7 @@ class AppearanceModel(Model):
             n_components=shape.n_components + texture.n_components,
             channels=texture.mean.shape[1],
             dtype=np.dtype(as_choice("dtype", np.dtype(dtype).name, PIXEL_TYPES)),
+            _fitter=fitter,
         )
 
     @classmethod
@@ -89,6 +100,7 @@ class AppearanceModel(Model):
         *,
         size: int | None = None,
         triangles: ArrayLike | None = None,
+        fitter: bool = True,
         progress: bool = False,
     ) -> Self:
         """Learn a model from photographs and their landmarks.
@@ -106,16 +118,27 @@ class AppearanceModel(Model):
             The longer side of the mean face in pixels. By default, as in the photographs but at most 256.
         triangles : (t, 3) int array, optional
             The mesh over the landmarks; Delaunay's by default.
+        fitter : bool
+            Whether to learn `fit` too, which is most of the work on a small set.
         progress : bool
         """
         shapes = read_shapes(landmarks)
         _counts(n_components, len(shapes))
         frame = ReferenceFrame.from_shapes(shapes, default_size(shapes) if size is None else size, triangles)
         stack = TextureStack(frame, len(shapes))
+        examples = Examples(frame.landmarks, len(shapes)) if fitter else None
         photographs = track(read_images(images, len(shapes)), "Reading photographs", progress, len(shapes))
         for index, (name, image) in enumerate(photographs):
-            stack.add(name, image, shapes[index])
-        return cls.from_textures(frame, shapes, stack.textures, n_components, dtype=stack.dtype)
+            with blaming(name):
+                stack.add(image, shapes[index])
+                if examples:
+                    examples.offer(index, image, shapes[index])
+        model = cls.from_textures(frame, shapes, stack.textures, n_components, dtype=stack.dtype)
+        return (
+            cls(frame, model.shape, model.texture, model.dtype, examples.learn(progress))
+            if examples
+            else model
+        )
 
     @classmethod
     def from_textures(
@@ -146,7 +169,7 @@ class AppearanceModel(Model):
         """
         points = load_landmarks("landmarks", landmarks, self.frame.landmarks)
         texture = self.frame.sample(load_image("image", image), points, self.channels)
-        require_same_range("image", float(texture.mean()), "the model's", float(self.texture.mean.mean()))
+        require_same_range(float(texture.mean()), "the model's", float(self.texture.mean.mean()))
         return np.concatenate([self.shape.encode(self.frame.aligned(points)), self.texture.encode(texture)])
 
     def decode(self, coefficients: ArrayLike, shape: tuple[int, int] | None = None) -> View:
@@ -168,14 +191,34 @@ class AppearanceModel(Model):
         texture = self.texture.decode(vector[self.n_shape :])
         return self.frame.paint(texture, points, (height, width), self.dtype)
 
+    def fit(self, image: ArrayLike | PathLike, start: ArrayLike | PathLike) -> AppearanceFit:
+        """Find a face's landmarks in an image, from rough ones (k, 2).
+
+        The mean shape, ``frame.landmarks``, laid roughly over the face is a good start. Check the
+        result's ``converged`` before using its ``landmarks``.
+        """
+        if self._fitter is None:
+            raise ValueError(
+                "this model has no fitter; make one with AppearanceModel.train(..., fitter=True)"
+            )
+        return self._fitter.fit(
+            load_image("image", image), load_landmarks("start", start, self.frame.landmarks)
+        )
+
     def to_record(self) -> Record:
-        parts = {"frame": self.frame, "shape": self.shape, "texture": self.texture}
-        return {name: part.to_record() for name, part in parts.items()} | {"dtype": self.dtype.name}
+        return {
+            "frame": self.frame.to_record(),
+            "shape": self.shape.to_record(),
+            "texture": self.texture.to_record(),
+            "dtype": self.dtype.name,
+            "fitter": self._fitter and self._fitter.to_record(),
+        }
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         shape, texture = Subspace(**record["shape"]), Subspace(**record["texture"])
-        return cls(ReferenceFrame(**record["frame"]), shape, texture, record["dtype"])
+        fitter = Fitter.from_record(record["fitter"]) if record.get("fitter") else None
+        return cls(ReferenceFrame(**record["frame"]), shape, texture, record["dtype"], fitter)
 
     def __repr__(self) -> str:
         height, width = self.frame.shape

@@ -70,12 +70,12 @@ def default_size(shapes: Floats, largest: int = 256) -> int:
     return max(round(min(typical, affordable, largest)), MIN_SIZE)
 
 
-def require_same_range(name: str, level: float, others: str, their_level: float) -> None:
+def require_same_range(level: float, others: str, their_level: float) -> None:
     """Refuse a face whose mean level shows that its pixels run over another range than the others'."""
     low, high = sorted((level, their_level))
     if high > _OVER_RANGE and high > 16 * low:
         raise ValueError(
-            f"the face in {name} averages {level:.3g} times white, but {others} {their_level:.3g}; "
+            f"the face in image averages {level:.3g} times white, but {others} {their_level:.3g}; "
             "white is 1 in a float image, so divide floats that run to 255 by 255"
         )
 
@@ -89,12 +89,11 @@ class TextureStack:
         self._frame = frame
         self._count = 0
 
-    def add(self, name: str, image: Image, landmarks: Floats) -> None:
+    def add(self, image: Image, landmarks: Floats) -> None:
         """Sample one more photograph."""
-        with _blaming(name):
-            texture = self._frame.sample(image, landmarks)
+        texture = self._frame.sample(image, landmarks)
         if self._count:
-            require_same_range(name, float(texture.mean()), "the first", float(self.textures[0].mean()))
+            require_same_range(float(texture.mean()), "the first", float(self.textures[0].mean()))
         if texture.shape[1] > self.textures.shape[2]:
             grey, self.textures = self.textures, np.empty((len(self.textures), *texture.shape), np.float32)
             self.textures[: self._count] = with_channels(grey[: self._count], 3)
@@ -111,7 +110,8 @@ def _named(name: str, sources: Sources) -> Iterator[tuple[str, Any]]:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
+    """Put a photograph's name before any ValueError."""
     try:
         yield
     except ValueError as error:

@@ -1,0 +1,154 @@
+"""Learning the cascade, from training faces seen through wrong estimates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._checks import Floats, Image
+from ...alignment import fit_similarity, size_of
+from ...progress import track
+from ..resampling import Crop
+from .disturbance import Disturbance
+from .fitter import JUDGED_STAGE, NEAR, Fitter, run
+from .prior import MOTIONS, Estimate, ShapePrior, motion_modes
+from .probe import Probe, pyramid
+from .regression import Readers, learn_readers
+from .stage import Stage
+from .symmetry import find_mirror
+from .verdict import Judge
+
+
+class Level(NamedTuple):
+    """A stage's probe, and the standard deviations of the errors that it learns to undo."""
+
+    size: int
+    window: int
+    shift: float  # in radii of the face
+    deformation: float  # in standard deviations of the prior
+
+
+LEVELS = (
+    Level(24, 5, 0.25, 0.5),
+    Level(40, 5, 0.09, 0.7),
+    Level(64, 3, 0.018, 0.25),
+    Level(96, 3, 0.009, 0.18),
+    Level(128, 3, 0.006, 0.12),
+)
+_MAX_PHOTOGRAPHS = 256
+_MAX_JUDGED = 64
+_SAMPLES = 768
+# Growth and turn are wrong by this share of the shift.
+_TURN_SHARE = 0.6
+# A stage's errors also hold what the stage before leaves, this many times over.
+_LEFT_OVER = 1.5
+# The share of earlier stages' evidence that a stage keeps.
+_MEMORY = 0.6
+# Known landmarks are taken as this exact, in radii.
+_LABEL_NOISE = 0.005
+
+
+class Face(NamedTuple):
+    """A training photograph's pyramid and landmarks."""
+
+    levels: dict[int, Crop]
+    landmarks: Floats
+
+
+class Examples:
+    """Collects small grey crops of the training photographs, evenly through a long series."""
+
+    def __init__(self, mean: Floats, count: int) -> None:
+        self._mean = (mean - mean.mean(axis=0)) / size_of(mean)
+        self._wanted = set(_evenly(count, _MAX_PHOTOGRAPHS))
+        self._faces: list[Face] = []
+
+    def offer(self, index: int, image: Image, landmarks: Floats) -> None:
+        """Show one photograph of the series."""
+        if index in self._wanted:
+            motion = fit_similarity(self._mean, landmarks)
+            levels = pyramid(image, self._mean, motion, [level.size for level in LEVELS])
+            self._faces.append(Face(levels, landmarks))
+
+    def learn(self, progress: bool = False) -> Fitter:
+        """The fitter that these photographs teach. The same ones always give the same."""
+        faces = self._with_reflections()
+        prior = ShapePrior.learn(self._mean, np.array([face.landmarks for face in faces]))
+        teacher = _Teacher(prior, faces)
+        stages = [teacher.next_stage(level) for level in track(LEVELS, "Learning to fit", progress)]
+        fits = []
+        for face in (faces[index] for index in _evenly(len(faces), _MAX_JUDGED)):
+            start = Estimate(fit_similarity(self._mean, face.landmarks), np.zeros(len(prior.modes)))
+            fits.append((face.levels, run(stages, NEAR, face.levels, start)))
+        return Fitter(prior, stages, Judge.learn(stages[JUDGED_STAGE].probe, fits))
+
+    def _with_reflections(self) -> list[Face]:
+        mirror = find_mirror(self._mean)
+        if mirror is None:
+            return self._faces
+        faces = []
+        for face in self._faces:
+            levels = {size: crop.mirrored() for size, crop in face.levels.items()}
+            faces += [face, Face(levels, mirror(face.landmarks))]
+        return faces
+
+
+class _Teacher:
+    """Learns stages in order, as a Kalman filter over motions and coefficients would use them."""
+
+    def __init__(self, prior: ShapePrior, faces: list[Face]) -> None:
+        self._prior, self._faces = prior, faces
+        self._truths = [prior.nearest(face.landmarks, _LABEL_NOISE) for face in faces]
+        self._rng = np.random.default_rng(0)
+        self._anchor_field = prior.field(prior.anchor_points)
+        self._anchor_modes = prior.at_anchors(np.vstack([motion_modes(prior.mean), prior.modes]))
+        self._precision: Floats | None = None
+
+    def next_stage(self, level: Level) -> Stage:
+        probe = Probe(self._prior, level.size, level.window)
+        cells, offsets = self._samples(probe, self._errors(level))
+        readers = learn_readers(cells, offsets, probe.windows, self._prior.anchor_points)
+        gain, precision = self._gain(readers)
+        self._precision = None if level is LEVELS[0] else precision
+        return Stage(probe, len(self._prior.modes), readers.filters, gain)
+
+    def _errors(self, level: Level) -> Floats:
+        """Updates (samples, MOTIONS + n) that spoil a true estimate, from slightly to badly."""
+        spread = np.full(len(self._anchor_modes), level.deformation)
+        spread[:MOTIONS] = level.shift * np.array([1, 1, _TURN_SHARE, _TURN_SHARE])
+        errors = spread * self._rng.standard_normal((_SAMPLES, len(spread)))
+        if self._precision is not None:
+            root = np.linalg.cholesky(np.linalg.inv(self._precision))
+            errors += _LEFT_OVER * self._rng.standard_normal(errors.shape) @ root.T
+        return errors * self._rng.uniform(0.3, 1.3, (_SAMPLES, 1))
+
+    def _samples(self, probe: Probe, errors: Floats) -> tuple[Floats, Floats]:
+        """What the probe sees through each error, and the anchors' offsets from their windows."""
+        disturb = Disturbance(probe, self._rng)
+        cells, offsets = [], []
+        for sample, error in enumerate(errors):
+            index = sample * len(self._faces) // len(errors)
+            face, truth = self._faces[index], self._truths[index]
+            estimate = truth.updated(error + np.concatenate([np.zeros(MOTIONS), truth.coefficients]))
+            cells.append(probe.cells(disturb(probe.picture(face.levels[probe.size], estimate))))
+            true = estimate.motion.inverse()(face.landmarks[self._prior.anchors]) - self._prior.anchor_points
+            offsets.append(true - (estimate.coefficients @ self._anchor_field).reshape(-1, 2))
+        return np.array(cells), np.array(offsets, np.float32)
+
+    def _gain(self, readers: Readers) -> tuple[Floats, Floats]:
+        """The most probable update as a matrix on (readings, coefficients, 1), and its precision."""
+        sensitivity = readers.response @ self._anchor_modes.T
+        weighing = np.linalg.solve(readers.noise, sensitivity).T
+        prior = np.eye(len(weighing))
+        earlier = prior if self._precision is None else self._precision
+        precision = prior + _MEMORY * (earlier - prior) + weighing @ sensitivity
+        # Readings are offsets from windows that the present coefficients have moved already.
+        of_coefficients = weighing @ readers.response @ self._anchor_field.T
+        if self._precision is not None:
+            of_coefficients += _MEMORY * earlier[:, MOTIONS:]
+        evidence = np.column_stack([weighing, of_coefficients, weighing @ readers.intercepts])
+        return np.linalg.solve(precision, evidence), precision
+
+
+def _evenly(count: int, most: int) -> list[int]:
+    """At most so many indices, spread through a series."""
+    return [round(index) for index in np.linspace(0, count - 1, min(count, most))]

@@ -1,0 +1,87 @@
+"""What the fitter sees: the edges of a photograph, warped from an estimate onto the mean shape."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import _core
+from ..._checks import Floats, Image, as_count, require_finite
+from ...alignment import Similarity
+from ...warping import PiecewiseAffine
+from ..resampling import Crop, cropped
+from .prior import Estimate, ShapePrior
+
+_CELL = _core.appearance.CELL_PIXELS
+# Squares of the warp's mesh across the face.
+_MESH_SQUARES = 20
+# The pyramid reaches this far beyond the start, as a share of the face's size.
+_MARGIN = 0.4
+
+
+class Probe:
+    """A view of the face, ``size`` pixels across, as cells of gradient orientation.
+
+    Each anchor has a window of ``window`` by ``window`` cells. The warp's mesh is a regular grid that the
+    shape bends, so it has no thin triangles and shows what lies around the outline too.
+    """
+
+    def __init__(self, prior: ShapePrior, size: int, window: int) -> None:
+        self.size, self.window = as_count("size", size, 8, 512), as_count("window", window, 1, 16)
+        scale = size / face_size(prior.mean)
+        origin = prior.mean.min(axis=0) * scale - window * _CELL / 2 - 1
+        counts = np.ceil(np.ptp(prior.mean, axis=0) * scale / _CELL).astype(int) + window
+        self._cells_shape = (int(counts[1]), int(counts[0]), _core.appearance.ORIENTATIONS)
+
+        width, height = (counts * _CELL + 2).tolist()
+        self.shape = height, width
+        self.landmarks = prior.mean * scale - origin
+        vertices, triangles = _grid(width - 1, height - 1, size / _MESH_SQUARES)
+        self._warp = PiecewiseAffine(vertices, self.shape, triangles)
+        self._vertices = (vertices + origin) / scale
+        self._vertex_modes = prior.field(self._vertices).astype(np.float32)
+
+        corners = np.rint((prior.anchor_points * scale - origin - 0.5) / _CELL - window / 2).astype(int)
+        first_cells = corners.clip(0, counts - window) @ (1, counts[0])
+        within = np.add.outer(np.arange(window) * counts[0], np.arange(window)).ravel()
+        self.windows: NDArray[np.intp] = np.add.outer(first_cells, within)  # (anchors, window ** 2)
+
+    def picture(self, crop: Crop, estimate: Estimate) -> NDArray[np.float32]:
+        """What a grey crop shows around an estimate, on the mean shape."""
+        source = crop.locate(estimate.place(self._vertices, self._vertex_modes))
+        return self._warp(crop.pixels[..., 0], source, border="edge")
+
+    def cells(self, picture: NDArray[np.float32]) -> NDArray[np.float32]:
+        """A picture's orientations (cells, 8)."""
+        cells = np.empty(self._cells_shape, np.float32)
+        _core.appearance.orientation_cells(picture, cells)
+        return cells.reshape(-1, cells.shape[2])
+
+    def patches(self, crop: Crop, estimate: Estimate) -> NDArray[np.float32]:
+        """The contents (anchors, features) of each anchor's window."""
+        cells = self.cells(self.picture(crop, estimate))
+        return cells.take(self.windows, axis=0).reshape(len(self.windows), -1)
+
+
+def face_size(points: Floats) -> float:
+    """The side of the square as large as the points' box, or for a narrow box most of its length."""
+    sides = np.ptp(points, axis=0)
+    return float(max(np.sqrt(sides.prod()), sides.max() / 1.5))
+
+
+def pyramid(image: Image, mean: Floats, motion: Similarity, sizes: Sequence[int]) -> dict[int, Crop]:
+    """Grey crops around the face that ``motion`` places, one for probes of each size."""
+    side = face_size(mean) * motion.scale
+    points = motion(mean)
+    box = np.array([points.min(axis=0) - _MARGIN * side, points.max(axis=0) + _MARGIN * side])
+    crop = cropped(image, box, side / max(sizes), side / max(sizes), channels=1)
+    require_finite("the face in image", crop.pixels)
+    return {size: (crop := crop.coarser(side / size)) for size in sorted(set(sizes), reverse=True)}
+
+
+def _grid(width: float, height: float, spacing: float) -> tuple[Floats, NDArray[np.intp]]:
+    """The vertices and triangles of a regular mesh over a rectangle."""
+    xs, ys = (np.linspace(0, side, int(side / spacing) + 2) for side in (width, height))
+    corners = np.arange(len(xs) * len(ys)).reshape(len(ys), -1)[:-1, :-1].reshape(-1, 1, 1)
+    halves = [[0, 1, len(xs)], [1, len(xs) + 1, len(xs)]]
+    return np.dstack(np.meshgrid(xs, ys)).reshape(-1, 2), (corners + halves).reshape(-1, 3)
