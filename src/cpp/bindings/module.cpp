@@ -8,6 +8,7 @@ void bind_surface(pybind11::module_ module);
 void bind_warp(pybind11::module_ module);
 void bind_appearance(pybind11::module_ module);
 void bind_render(pybind11::module_ module);
+void bind_layers(pybind11::module_ module);
 }  // namespace facefold
 
 PYBIND11_MODULE(FACEFOLD_MODULE, module) {
@@ -18,4 +19,5 @@ PYBIND11_MODULE(FACEFOLD_MODULE, module) {
     facefold::bind_warp(module.def_submodule("warp"));
     facefold::bind_appearance(module.def_submodule("appearance"));
     facefold::bind_render(module.def_submodule("render"));
+    facefold::bind_layers(module.def_submodule("layers"));
 }

@@ -1,0 +1,185 @@
+#include "layers/layers.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "raster/lanes.hpp"
+#include "raster/sampler.hpp"
+#include "support/parallel.hpp"
+
+namespace facefold::layers {
+namespace {
+
+using namespace raster;
+using Lanes = Batch<float>;
+
+constexpr int pixels_per_task = 1 << 15;
+// Vector code runs this far past the end of a row.
+constexpr int slack = 2 * block_slack;
+
+// A quantity that is affine over a triangle, from its first corner.
+struct Ramp {
+    float at_corner, per_x, per_y;
+};
+
+struct Facet {
+    float corner_x, corner_y;
+    Ramp x, y, weight;
+    bool counts;
+};
+
+std::vector<Facet> facets_of(const Layer& layer) {
+    const auto points = layer.coverage->points();
+    const auto triangles = layer.coverage->triangles();
+    std::vector<Facet> facets(triangles.size() / 3);
+    for (std::size_t t = 0; t < facets.size(); ++t) {
+        const std::int32_t a = triangles[3 * t], b = triangles[3 * t + 1], c = triangles[3 * t + 2];
+        if (layer.weights[a] == 0 && layer.weights[b] == 0 && layer.weights[c] == 0) continue;
+        const struct {
+            double x, y;
+        } u{points[b].x - points[a].x, points[b].y - points[a].y},
+            v{points[c].x - points[a].x, points[c].y - points[a].y};
+        const double area = u.x * v.y - u.y * v.x, per_area = std::abs(area) > 1e-3 ? 1 / area : 0;
+        const auto ramp = [&](const double* values, int stride) {
+            const double first = values[a * stride];
+            const double along_u = values[b * stride] - first, along_v = values[c * stride] - first;
+            return Ramp{float(first), float((along_u * v.y - along_v * u.y) * per_area),
+                        float((along_v * u.x - along_u * v.x) * per_area)};
+        };
+        facets[t] = {float(points[a].x),         float(points[a].y),     ramp(layer.sources, 2),
+                     ramp(layer.sources + 1, 2), ramp(layer.weights, 1), true};
+    }
+    return facets;
+}
+
+// The sum of the layers along one row: three colour planes and the opacity.
+class RowSum {
+  public:
+    explicit RowSum(int width) : stride_(width + slack), values_(7 * std::size_t(stride_)) {}
+
+    float* plane(int index) { return values_.data() + std::size_t(index) * stride_; }
+    void clear() { std::fill(plane(0), plane(4), 0.0f); }
+
+    void add(const Layer& layer, std::span<const Facet> facets, int y, int first_plane, int planes) {
+        const auto counts = [&](const Run* run) {
+            return run->triangle >= 0 && facets[run->triangle].counts;
+        };
+        const auto runs = layer.coverage->row(y);
+        for (const Run *run = runs.data(), *last = run + runs.size(); run < last; ++run) {
+            const int begin = run->begin;
+            for (; counts(run); ++run) trace(facets[run->triangle], run->begin, run[1].begin, y);
+            for (int at = begin; at < run->begin; at += block_size) {
+                const Stretch stretch{at, std::min(block_size, run->begin - at), first_plane, planes};
+                std::visit([&](const auto& image) { gather(image, layer.gain, stretch); }, layer.image);
+            }
+        }
+    }
+
+  private:
+    enum Traced { source_x = 4, source_y, weight };
+    struct Stretch {
+        int begin, count, first_plane, planes;
+    };
+
+    // It writes past the run's end, which the next run mends.
+    XSIMD_INLINE void trace(const Facet& facet, int begin, int end, int y) {
+        const float down = float(y) - facet.corner_y;
+        Lanes across = lane_numbers<float>() + (float(begin) - facet.corner_x);
+        const auto put = [&](const Ramp& ramp, float* values) {
+            fma(across, Lanes(ramp.per_x), Lanes(ramp.at_corner + down * ramp.per_y)).store_unaligned(values);
+        };
+        for (int at = begin; at < end;) {
+            for (int done = 0; done < block_slack; done += Lanes::size, at += Lanes::size) {
+                put(facet.x, plane(source_x) + at);
+                put(facet.y, plane(source_y) + at);
+                put(facet.weight, plane(weight) + at);
+                across += float(Lanes::size);
+            }
+        }
+    }
+
+    template <typename Pixel>
+    void gather(const ImageView<Pixel>& image, const Color& gain, Stretch stretch) {
+        using Reader = Sampler<Pixel>;
+        alignas(64) typename Reader::Position x[block_size + block_slack], y[block_size + block_slack];
+        std::copy_n(plane(source_x) + stretch.begin, stretch.count + block_slack, x);
+        std::copy_n(plane(source_y) + stretch.begin, stretch.count + block_slack, y);
+        Planes<typename Reader::Value> found;
+        Reader(image, {Interpolation::bilinear, Border::edge}).read({x, y, stretch.count}, found);
+
+        const float* __restrict weights = plane(weight) + stretch.begin;
+        for (int channel = 0; channel < stretch.planes; ++channel) {
+            const auto* __restrict values = found.channel[image.channels < 3 ? 0 : channel];
+            float* __restrict sums = plane(stretch.first_plane + channel) + stretch.begin;
+            const float factor = gain[channel];
+            for (int i = 0; i < stretch.count; ++i) sums[i] += factor * weights[i] * float(values[i]);
+        }
+    }
+
+    const int stride_;
+    std::vector<float> values_;
+};
+
+// NaN gives 0.
+float unit_clipped(float value) {
+    value = value > 0 ? value : 0;
+    return value < 1 ? value : 1;
+}
+
+template <typename Pixel>
+Pixel as_pixel(float value) {
+    if constexpr (std::is_floating_point_v<Pixel>)
+        return value;
+    else
+        return static_cast<Pixel>(int(unit_clipped(value) * std::numeric_limits<Pixel>::max() + 0.5f));
+}
+
+template <int channels, typename Pixel>
+void write_row(RowSum& sum, int width, const Color background, Pixel* __restrict pixels,
+               bool* __restrict mask) {
+    constexpr int colors = channels < 3 ? 1 : 3;
+    const float* planes[] = {sum.plane(0), sum.plane(1), sum.plane(2), sum.plane(3)};
+    for (int x = 0; x < width; ++x) {
+        const float opacity = unit_clipped(planes[3][x]);
+        for (int c = 0; c < colors; ++c)
+            pixels[x * channels + c] =
+                as_pixel<Pixel>(opacity * planes[c][x] + (1 - opacity) * background[c]);
+        if constexpr (channels > colors) pixels[x * channels + colors] = as_pixel<Pixel>(opacity);
+    }
+    for (int x = 0; x < width; ++x) mask[x] = planes[3][x] >= 1;
+}
+
+}  // namespace
+
+template <typename Pixel>
+void draw(std::span<const Layer> layers, const Layer& outline, const Picture<Pixel>& picture) {
+    std::vector<std::vector<Facet>> facets;
+    for (const Layer& layer : layers) facets.push_back(facets_of(layer));
+    const std::vector<Facet> outline_facets = facets_of(outline);
+    constexpr std::array writers{write_row<1, Pixel>, write_row<2, Pixel>, write_row<3, Pixel>,
+                                 write_row<4, Pixel>};
+    const Size size = outline.coverage->size();
+    parallel_for(
+        size.height, std::max(pixels_per_task / size.width, 1), [&](std::size_t top, std::size_t end) {
+            RowSum sum(size.width);
+            for (int y = int(top); y < int(end); ++y) {
+                sum.clear();
+                sum.add(outline, outline_facets, y, 3, 1);
+                for (std::size_t index = 0; index < layers.size(); ++index)
+                    sum.add(layers[index], facets[index], y, 0, picture.channels < 3 ? 1 : 3);
+                const std::size_t first = std::size_t(picture.top + y) * picture.width + picture.left;
+                writers[picture.channels - 1](sum, size.width, picture.background,
+                                              picture.pixels + first * picture.channels,
+                                              picture.mask + first);
+            }
+        });
+}
+
+template void draw(std::span<const Layer>, const Layer&, const Picture<std::uint8_t>&);
+template void draw(std::span<const Layer>, const Layer&, const Picture<std::uint16_t>&);
+template void draw(std::span<const Layer>, const Layer&, const Picture<float>&);
+template void draw(std::span<const Layer>, const Layer&, const Picture<double>&);
+
+}  // namespace facefold::layers

@@ -1,0 +1,17 @@
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from .._checks import Floats, Image, Mask
+from .warp import Coverage
+
+# coverage, image (height, width, channels), sources (points, 2), weights (points,), gain (3,)
+_Layer: TypeAlias = tuple[Coverage, Image, Floats, Floats, Sequence[float]]
+
+def draw(
+    layers: Sequence[_Layer],
+    outline: _Layer,
+    box: Sequence[int],  # top, left, height, width
+    background: Sequence[float],
+    out: Image,
+    mask: Mask,
+) -> None: ...
