@@ -1,0 +1,197 @@
+"""One mesh laid on every view, which says where a point of the face is at any yaw and how well it is seen.
+
+Its *nodes* are the frontal view's landmarks, and then a grid between them. *Head coordinates* are those of
+the frontal view's frame; at every yaw they have the nodes' centre at the origin and keep their heights.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import Floats, Indices, Mask, as_floats, frozen
+from ..appearance import ReferenceFrame
+from ..warping import remap, triangulate
+from .meshes import hidden_vertices, in_drawing_order, interpolation, same_scheme, signed_areas
+from .view_model import ViewModel
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# Lengths, as shares of the face's height.
+_GRID_STEP = 1 / 18
+_BLUR = 0.025
+_TWIN_DISTANCE = 0.02
+_EDGE = 0.02
+# Beyond this yaw the most frontal view is too lopsided to show the face's symmetry.
+_FRONTAL = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """The atlas on one view."""
+
+    nodes: Floats  # (n, 2), in the view's frame
+    scale: float  # head units in a pixel of that frame
+    head_nodes: Floats
+    head_landmarks: Floats
+    to_nodes: "csr_array"  # from values at the view's landmarks
+    to_landmarks: "csr_array"  # from values at the nodes
+    width: Floats  # (n,), of the skin around each node, over its width from the front; 0 where hidden
+    inset: Floats  # (n,), from 0 at the outline of the view's face to 1 well inside it
+
+
+class Atlas:
+    """Made from the views and, for those with landmarks of their own, the nodes in their frames."""
+
+    def __init__(self, views: Sequence[ViewModel], registered: dict[int, Floats]) -> None:
+        self.views = views
+        self.registered = registered
+        self.yaws = np.array([view.yaw for view in views])
+        self.front = int(np.abs(self.yaws).argmin())
+        self.is_symmetric = bool(abs(self.yaws[self.front]) <= _FRONTAL)
+        frame = views[self.front].frame
+        self._height = float(np.ptp(frame.landmarks[:, 1]))
+        self._from_front = _nodes_of(frame, _GRID_STEP * self._height)
+        self._frontal: Floats = self._from_front @ views[self.front].mean_shape
+        self._triangles = triangulate(self._frontal)
+        self._charts: dict[int, Chart] = {}
+
+    @classmethod
+    def checked(cls, views: Sequence[ViewModel], nodes: Sequence[ArrayLike | None]) -> Self:
+        """An atlas from parts that may not be ours: the views, and any registered nodes of each."""
+        if len(views) < 2 or (np.diff([view.yaw for view in views]) <= 0).any():
+            raise ValueError("a pose model needs at least 2 views, in order of yaw")
+        if len({view.appearance.channels for view in views}) > 1:
+            raise ValueError("a pose model's views must be all grey or all in colour")
+        atlas = cls(views, {})
+        for index, points in enumerate(nodes):
+            if not atlas.shares_landmarks(index):
+                atlas.registered[index] = frozen(as_floats("nodes", np.asarray(points), atlas._frontal.shape))
+        return atlas
+
+    def shares_landmarks(self, index: int) -> bool:
+        """Whether a view has the frontal view's landmark scheme."""
+        return same_scheme(self.views[index].mean_shape, self.views[self.front].mean_shape)
+
+    def chart(self, index: int) -> Chart:
+        """The atlas on a view."""
+        if index not in self._charts:
+            self._charts[index] = self._make_chart(index)
+        return self._charts[index]
+
+    def neighbours(self, yaw: float) -> dict[int, float]:
+        """The view at a yaw or the two around it, nearest first, with their shares."""
+        after = int(np.searchsorted(self.yaws, yaw))
+        if after in (0, len(self.yaws)) or self.yaws[after] == yaw:
+            return {min(after, len(self.yaws) - 1): 1.0}
+        share = float((yaw - self.yaws[after - 1]) / (self.yaws[after] - self.yaws[after - 1]))
+        return {after: share, after - 1: 1 - share} if share > 0.5 else {after - 1: 1 - share, after: share}
+
+    def mean_nodes(self, yaw: float) -> Floats:
+        """The mean face's nodes in head coordinates."""
+        return self.turned(yaw, {index: self.chart(index).head_nodes for index in self.neighbours(yaw)})
+
+    def mean_landmarks(self, index: int, yaw: float) -> Floats:
+        """The mean of a view's landmarks in head coordinates, at its own yaw or one near it."""
+        chart = self.chart(index)
+        if yaw == self.yaws[index]:
+            return chart.head_landmarks
+        return np.asarray(
+            chart.head_landmarks + chart.to_landmarks @ (self.mean_nodes(yaw) - chart.head_nodes)
+        )
+
+    def turned(self, yaw: float, nodes: dict[int, Floats]) -> Floats:
+        """Nodes at any yaw, from those of one or two views: they go round a vertical axis."""
+        if len(nodes) == 1:
+            return next(iter(nodes.values()))
+        (a, first), (b, second) = ((np.radians(self.yaws[index] - yaw), at) for index, at in nodes.items())
+        share = float(np.clip(a / (a - b), 0, 1))
+        points = (1 - share) * first + share * second
+        # Views that face each other say nothing of depth.
+        if abs(a - b) < 0.75 * np.pi:
+            points[:, 0] = (np.sin(b) * first[:, 0] - np.sin(a) * second[:, 0]) / np.sin(b - a)
+        return points
+
+    def width(self, yaw: float) -> Floats:
+        """`Chart.width` at any yaw."""
+        return np.asarray(sum(share * self.chart(i).width for i, share in self.neighbours(yaw).items()))
+
+    def hidden(self, nodes: Floats, yaw: float) -> Mask:
+        """Which nodes the face covers when they lie there."""
+        return hidden_vertices(nodes, self._triangles, self._frontal, yaw - self.yaws[self.front])
+
+    def triangles(self, yaw: float) -> Indices:
+        """The mesh, in the order in which to draw it."""
+        return self._drawing_orders[yaw > self.yaws[self.front]]
+
+    def fade(self, index: int) -> Floats:
+        """0 at the nodes where the mesh ends inside a view's face, which would leave a seam; else 1."""
+        return 1 - self._rim * self.chart(index).inset
+
+    def with_twins(self, values: Floats) -> Floats:
+        """Values (n, d) at the nodes, and at their twins on the face's other side, as (2, n, d)."""
+        return np.array([values, self._mirror @ values])
+
+    @cached_property
+    def _mirror(self) -> "csr_array":
+        from scipy.optimize import linear_sum_assignment
+
+        points = self.views[self.front].mean_shape
+        reflected = points * (-1, 1) + (2 * points[:, 0].mean(), 0)
+        squares = np.square(reflected[:, None] - points).sum(axis=2)
+        own, twins = linear_sum_assignment(squares)
+        is_paired = squares[own, twins] < (_TWIN_DISTANCE * self._height) ** 2
+        reflected[is_paired] = points[twins[is_paired]]
+        return interpolation(self._from_front @ reflected, self._frontal, self._triangles)
+
+    @cached_property
+    def _rim(self) -> Floats:
+        edges = np.sort(self._triangles[:, [[0, 1], [1, 2], [2, 0]]].reshape(-1, 2))
+        distinct, counts = np.unique(edges, axis=0, return_counts=True)
+        return np.isin(np.arange(len(self._frontal)), distinct[counts == 1]).astype(float)
+
+    @cached_property
+    def _drawing_orders(self) -> dict[bool, Indices]:
+        return {side > 0: in_drawing_order(self._triangles, self._frontal, side) for side in (-1, 1)}
+
+    @cached_property
+    def _blur(self) -> Floats:
+        """Weights (nodes, triangles) that gather the triangles near each node."""
+        squares = np.square(self._frontal[:, None] - self._frontal[self._triangles].mean(axis=1)).sum(axis=2)
+        return np.asarray(np.exp(-squares / (2 * (_BLUR * self._height) ** 2)))
+
+    def _make_chart(self, index: int) -> Chart:
+        from scipy.sparse import csr_array, eye_array
+
+        view, is_shared = self.views[index], self.shares_landmarks(index)
+        nodes = self._from_front @ view.mean_shape if is_shared else self.registered[index]
+        scale = float(self._frontal[:, 1].std() / nodes[:, 1].std())
+        hidden = self.hidden(nodes, view.yaw)
+        frontal_areas = signed_areas(self._frontal, self._triangles)
+        areas = signed_areas(nodes * scale, self._triangles) * np.sign(frontal_areas)
+        shown = (areas > 0) & (hidden[self._triangles].sum(axis=1) < 2)
+        width = self._blur @ (areas * shown) / (self._blur @ np.abs(frontal_areas)) * ~hidden
+        inset = (remap(view.outline, nodes, border="edge") * scale / (_EDGE * self._height)).clip(0, 1)
+        if is_shared:
+            to_nodes, to_landmarks = self._from_front, csr_array(eye_array(len(view.mean_shape), len(nodes)))
+        else:
+            to_nodes = interpolation(nodes, view.mean_shape, view.frame.triangles)
+            to_landmarks = interpolation(view.mean_shape, nodes, self._triangles[shown | ~shown.any()])
+        head_nodes, head_landmarks = ((p - nodes.mean(axis=0)) * scale for p in (nodes, view.mean_shape))
+        return Chart(nodes, scale, head_nodes, head_landmarks, to_nodes, to_landmarks, width, inset)
+
+
+def _nodes_of(frame: ReferenceFrame, step: float) -> "csr_array":
+    """The matrix that takes a frame's landmarks to themselves and to a grid in the gaps between them."""
+    from scipy.sparse import csr_array, eye_array, vstack
+
+    height, width = frame.shape
+    grid = np.mgrid[0 : width - 1 : step, 0 : height - 1 : step].reshape(2, -1).T
+    is_inside = remap(frame.mask.astype(np.float32), grid) > 0.99
+    is_clear = np.linalg.norm(grid[:, None] - frame.landmarks, axis=2).min(axis=1) > 0.7 * step
+    between = interpolation(grid[is_inside & is_clear], frame.landmarks, frame.triangles)
+    return csr_array(vstack([eye_array(len(frame.landmarks)), between]))

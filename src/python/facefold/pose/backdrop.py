@@ -1,0 +1,72 @@
+"""Telling a face from what is behind it. A profile's landmarks enclose some of both."""
+
+import numpy as np
+
+from .._checks import Floats, Image, Mask
+from ..appearance import ReferenceFrame
+from ..pixels import to_working, with_channels
+
+_SAMPLES = 33
+_ANGLES = np.radians(np.linspace(-120, 120, _SAMPLES))
+_ARCH = 0.95 * np.column_stack([np.sin(_ANGLES), -np.cos(_ANGLES)])
+_TURNED = 15.0
+# A colour is the backdrop's if it is within this share of the way from the backdrop's to the skin's.
+_TOLERANCE = 0.3
+_OUTLINE_SMOOTHING = 1.5
+
+
+def color_around(image: Image, landmarks: Floats) -> Floats:
+    """The median working colour (3,) on an arch over a face, clear of most hair and of the shoulders."""
+    low, high = landmarks.min(axis=0), landmarks.max(axis=0)
+    return _median_at(image, (low + high) / 2 + _ARCH * (high - low).max())
+
+
+def color_ahead(image: Image, landmarks: Floats, yaw: float) -> Floats | None:
+    """The same just beyond the nose. From near the front there may be only hair there, so it is unknown."""
+    if abs(yaw) < _TURNED:
+        return None
+    low, high = landmarks.min(axis=0), landmarks.max(axis=0)
+    x = (high if yaw > 0 else low)[0] + np.sign(yaw) * 0.04 * (high - low).max()
+    return _median_at(image, np.linspace((x, low[1]), (x, high[1]), _SAMPLES))
+
+
+def without_backdrop(frame: ReferenceFrame, texture: Floats, color: Floats | None) -> tuple[Floats, Mask]:
+    """The texture with skin drawn out over any backdrop that reaches in from its edge, and where that is."""
+    from scipy import ndimage
+
+    if color is None:
+        return texture, np.zeros(frame.n_pixels, bool)
+    color = with_channels(color, texture.shape[1])
+    skin = np.median(texture[::16], axis=0)
+    alike = np.square(texture - color) @ np.ones_like(color) < _TOLERANCE**2 * np.square(skin - color).sum()
+    outside = ~frame.mask
+    outside[frame.mask] = alike
+    regions, _ = ndimage.label(outside)
+    behind = (regions == regions[0, 0]) & frame.mask
+    # The next pixels in are mixtures.
+    tainted = ndimage.binary_dilation(behind, np.ones((3, 3)))
+    if not behind.any() or tainted[frame.mask].mean() > 0.5:
+        return texture, np.zeros(frame.n_pixels, bool)
+    nearest = ndimage.distance_transform_edt(
+        tainted | ~frame.mask, return_distances=False, return_indices=True
+    )
+    rows = np.cumsum(frame.mask) - 1
+    return texture.take(rows[np.ravel_multi_index(nearest, frame.shape)[frame.mask]], axis=0), behind[
+        frame.mask
+    ]
+
+
+def outline_of(is_face: Mask) -> Floats:
+    """How far each pixel (height, width) is inside a face's smoothed edge; negative outside it."""
+    from scipy import ndimage
+
+    distance = ndimage.distance_transform_edt(is_face) - ndimage.distance_transform_edt(~is_face)
+    distance -= 0.5 * np.sign(distance)
+    # Half a pixel further in, so that the outline and not the mesh's straight edge ends a picture.
+    return np.asarray(ndimage.gaussian_filter(distance, _OUTLINE_SMOOTHING) - 0.5, np.float32)
+
+
+def _median_at(image: Image, points: Floats) -> Floats:
+    x, y = points.clip(0, (image.shape[1] - 1, image.shape[0] - 1)).astype(int).T
+    color = np.sort(to_working(image[y, x][None], 3)[0], axis=0)[len(points) // 2]
+    return np.where(np.isfinite(color), color, np.float32(0))

@@ -1,0 +1,86 @@
+"""How fine detail passes from one view to another, learnt patch by patch from the training people.
+
+Brows and stubble recur where the atlas says. A nostril or a lid looks different from the side, but in a way
+that its neighbourhood predicts far better than the whole face does.
+"""
+
+import numpy as np
+
+from .._checks import Floats
+from ..warping import PiecewiseAffine, remap
+from .atlas import Atlas
+from .meshes import remap_stack
+from .patches import Patches
+from .visibility import shares
+
+# Detail is carried whole where at least this much of it recurs in training people.
+_RECURRING = 0.6
+# Against this share of the mean patch's energy it is taken to recur whole. So marks on smooth skin are kept.
+_PRIOR = 0.3
+_SMOOTHING = 0.7
+_PENALTY = 1.0
+_RANK = 10
+# The correction is other people's detail, so it is held back in favour of the person's own.
+_STRENGTH = 0.7
+# A patch with more than this many times the usual energy shows something that training did not.
+_UNUSUAL = 6.0
+
+
+class DetailLink:
+    """Made from the grey residuals (height, width, people) of the same people in two views.
+
+    Attributes
+    ----------
+    reliability : (2, nodes) array
+        How far what the source shows at each node, and at its twin, holds in the target.
+    """
+
+    def __init__(self, atlas: Atlas, source: int, target: int, before: Floats, after: Floats) -> None:
+        view, nodes = atlas.views[target], atlas.chart(target).nodes
+        self.mesh = PiecewiseAffine(nodes, view.frame.shape, atlas.triangles(view.yaw))
+        self._patches = patches = Patches(view.outline > -1)
+        sources = atlas.with_twins(atlas.chart(source).nodes).astype(np.float32)
+        self._positions = np.array([self.mesh.interpolate(points) for points in sources])
+        warped = remap_stack(before, self._positions)
+
+        wanted = patches.varying(patches.split(after))
+        self.reliability = np.array([self._recurrence(side, wanted, nodes) for side in warped])
+        yaws = atlas.yaws[source], view.yaw
+        self._seen = self._spread(shares(atlas, source, *yaws).weights)
+        carried = self._spread(shares(atlas, source, *yaws, self.reliability).weights * atlas.fade(target))
+        features = patches.varying(patches.split(np.einsum("syxm,syx->yxm", warped, self._seen)))
+        missing = patches.split(after - np.einsum("syxm,syx->yxm", warped, carried))
+        self._regress(features, patches.varying(missing))
+
+    def correction(self, residual: Floats) -> Floats:
+        """What to add (height, width) to the target for a grey residual in the source's frame."""
+        direct, mirrored = remap(residual, self._positions) * self._seen
+        codes = (self._encoder @ self._patches.split(direct + mirrored)[..., None])[..., 0]
+        codes *= np.minimum(self._usual / (np.einsum("pr,pr->p", codes, codes) + 1e-20), 1)[:, None]
+        return self._patches.join(codes[:, None] @ self._decoder)
+
+    def _spread(self, weights: Floats) -> Floats:
+        return np.array([self.mesh.interpolate(side) for side in weights.astype(np.float32)])
+
+    def _recurrence(self, warped: Floats, wanted: Floats, nodes: Floats) -> Floats:
+        found = self._patches.varying(self._patches.split(warped * self.mesh.mask[..., None]))
+        shared, energy = (np.einsum("pxm,pxm->p", found, other) for other in (wanted, found))
+        prior = _PRIOR * np.vdot(wanted, wanted) / len(wanted) + 1e-20
+        shared, energy = (self._patches.at(sums, nodes, _SMOOTHING) for sums in (shared, energy))
+        return np.asarray(((shared / _RECURRING + prior) / (energy + prior)).clip(0, 1))
+
+    def _regress(self, features: Floats, missing: Floats) -> None:
+        """Reduced-rank ridge regression for each patch, of (patches, pixels, people) arrays."""
+        people = features.shape[2]
+        gram = features.swapaxes(1, 2) @ features
+        energy = np.einsum("pmm->p", gram) / people
+        penalty = _PENALTY * (energy + 0.01 * energy.mean() + 1e-20)
+        inverse = np.linalg.inv(gram + penalty[:, None, None] * np.eye(people, dtype=np.float32))
+        fitted = missing @ (inverse @ gram)
+        _, vectors = np.linalg.eigh(fitted.swapaxes(1, 2) @ fitted)
+        modes = fitted @ vectors[..., -_RANK:]
+        modes = (modes / (np.linalg.norm(modes, axis=1, keepdims=True) + 1e-20)).swapaxes(1, 2)
+        encoder = modes @ missing @ inverse @ features.swapaxes(1, 2)
+        self._usual = _UNUSUAL * np.square(encoder @ features).sum(axis=(1, 2)) / people
+        windows = self._patches.windows[:, None]
+        self._encoder, self._decoder = encoder * windows, np.ascontiguousarray(_STRENGTH * modes * windows)

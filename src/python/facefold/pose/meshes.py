@@ -1,0 +1,68 @@
+"""Flat triangle meshes that may fold over themselves, as a face's does when it turns."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._checks import Floats, Indices, Mask
+from ..warping import PiecewiseAffine, remap
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# Hidden vertices are found on a grid of this many pixels a side.
+_GRID = 384
+# A vertex is hidden when it is this share of the face's width behind what is drawn.
+_BEHIND = 0.04
+
+
+def signed_areas(vertices: Floats, triangles: Indices) -> Floats:
+    """Each triangle's area; the sign changes when it is seen from behind."""
+    first, second, third = vertices[triangles].swapaxes(0, 1)
+    (ux, uy), (vx, vy) = (second - first).T, (third - first).T
+    return np.asarray(ux * vy - uy * vx) / 2
+
+
+def interpolation(points: Floats, vertices: Floats, triangles: Indices) -> "csr_array":
+    """The matrix that takes values at vertices to values at points. Points outside get the edge's."""
+    from scipy.sparse import csr_array
+
+    corners = vertices[triangles] @ np.array([1, 1j])
+    offsets = corners - (points @ np.array([1, 1j]))[:, None, None]
+    weights = (offsets[..., [1, 2, 0]].conj() * offsets[..., [2, 0, 1]]).imag
+    weights = np.maximum(weights * np.sign(signed_areas(vertices, triangles))[:, None], 0) + 1e-30
+    weights /= weights.sum(axis=2, keepdims=True)
+    best = np.abs(np.einsum("ptc,ptc->pt", weights, offsets)).argmin(axis=1)
+    rows = np.arange(len(points))
+    parts = weights[rows, best].ravel(), triangles[best].ravel(), np.arange(len(points) + 1) * 3
+    return csr_array(parts, (len(points), len(vertices)))
+
+
+def in_drawing_order(triangles: Indices, frontal: Floats, yaw: float) -> Indices:
+    """Triangles sorted so that each is drawn over those that it hides.
+
+    No depth is needed: when the nose turns to the right, a line of sight crosses the frontal view from left
+    to right, and so meets the leftmost triangle first.
+    """
+    return triangles[np.argsort(-np.sign(yaw) * frontal[triangles, 0].sum(axis=1), kind="stable")]
+
+
+def hidden_vertices(vertices: Floats, triangles: Indices, frontal: Floats, yaw: float) -> Mask:
+    """Which vertices of a frontal mesh are covered when they lie at ``vertices``, at this yaw."""
+    pixels = (vertices - vertices.min(axis=0)) * ((_GRID - 1) / np.ptp(vertices, axis=0).max())
+    mesh = PiecewiseAffine(pixels, (_GRID, _GRID), in_drawing_order(triangles, frontal, yaw))
+    depth = np.sign(yaw) * frontal[:, 0]
+    drawn = np.where(mesh.mask, mesh.interpolate(depth), depth.max())
+    in_front = remap(drawn, pixels, interpolation="nearest", border="edge")
+    return np.asarray(depth - in_front > _BEHIND * np.ptp(frontal[:, 0]))
+
+
+def same_scheme(first: Floats, second: Floats) -> bool:
+    """Whether two mean shapes are of the same landmarks. Turning leaves their heights as they were."""
+    return len(first) == len(second) and bool(np.corrcoef(first[:, 1], second[:, 1])[0, 1] > 0.95)
+
+
+def remap_stack(stack: Floats, points: Floats) -> Floats:
+    """`remap` for a picture (height, width, channels) of any number of channels."""
+    parts = [remap(stack[..., first : first + 4], points) for first in range(0, stack.shape[2], 4)]
+    return np.concatenate(parts, axis=-1)

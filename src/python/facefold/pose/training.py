@@ -1,0 +1,52 @@
+"""From samples to view models and their atlas."""
+
+import tempfile
+
+import numpy as np
+
+from .._checks import as_count
+from ..appearance.frame import MAX_SIZE, MIN_SIZE
+from ..pca import count_components
+from ..progress import track
+from .atlas import Atlas
+from .registration import register
+from .samples import Photograph, Samples, collect
+from .view_model import ViewModel, visible_frame
+
+_LARGEST_DEFAULT_SIZE = 128
+# Faces beyond this many bytes wait in a temporary file, which has no name and goes when training ends.
+_HELD_IN_MEMORY = 1 << 27
+
+
+def train_atlas(
+    samples: Samples, n_components: float | None, size: int | None, progress: bool
+) -> tuple[Atlas, list[str]]:
+    """The views in their atlas, and the names of the people that they number."""
+    if size is not None:
+        size = as_count("size", size, MIN_SIZE, MAX_SIZE)
+    with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as file:
+        found = collect(samples, file, progress)
+        subjects = sorted(set().union(*found.values()))
+        numbers = {subject: number for number, subject in enumerate(subjects)}
+        views = {yaw: {numbers[name]: p for name, p in people.items()} for yaw, people in found.items()}
+        models = _train_views(views, n_components, size, progress)
+    return register(models), subjects
+
+
+def _train_views(
+    views: dict[float, dict[int, Photograph]], n_components: float | None, size: int | None, progress: bool
+) -> list[ViewModel]:
+    count_components(n_components, np.ones(max(map(len, views.values())) - 1))
+    channels = max(photograph.channels for people in views.values() for photograph in people.values())
+    models: dict[float, ViewModel] = {}
+    frontal = None
+    for yaw in track(sorted(views, key=abs), "Training views", progress):
+        shapes = [photograph.landmarks for photograph in views[yaw].values()]
+        typical = round(np.median(np.ptp(shapes, axis=1).max(axis=1)))
+        size = size or max(min(typical, _LARGEST_DEFAULT_SIZE), MIN_SIZE)
+        frame = visible_frame(shapes, size, yaw, frontal)
+        frontal = frontal or frame
+        # A view with few people keeps what they can give.
+        count = min(n_components, len(shapes) - 1) if n_components and n_components > 1 else n_components
+        models[yaw] = ViewModel.train(yaw, frame, views[yaw], count, channels)
+    return [models[yaw] for yaw in views]

@@ -1,0 +1,152 @@
+"""What a pose model knows of one view."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._checks import Floats, Indices, as_array, as_floats, as_indices, as_number, frozen, require_finite
+from ..appearance import AppearanceModel, ReferenceFrame
+from ..io.archive import Record
+from ..warping import triangulate
+from .backdrop import outline_of, without_backdrop
+from .meshes import hidden_vertices, same_scheme
+from .samples import Photograph
+
+# Lighting is measured at least this many of the frame's pixels inside the face's outline.
+_RIM = 2.0
+# A face darker than this is black: there is no light to normalise.
+_DARKEST = 1e-6
+# Fine detail is kept for this many people in each view, which bounds a large model's size.
+_MOST_DETAILS = 80
+_ARRAYS = ("people", "shapes", "levels", "details", "outline")
+
+
+@dataclass(frozen=True, eq=False)
+class ViewModel:
+    """The appearance model of one yaw. Its textures are under even light: each channel averages 1."""
+
+    yaw: float
+    appearance: AppearanceModel
+    people: Indices  # (m,), whom each training photograph shows
+    shapes: Floats  # (m, k, 2), their landmarks' offsets from the mean, in the frame
+    levels: Floats  # (m, channels), the logarithm of their light
+    details: Floats  # (up to m, pixels), the grey levels that the texture components leave of them
+    outline: Floats  # (height, width), the distance inside the face's edge
+
+    @classmethod
+    def train(
+        cls,
+        yaw: float,
+        frame: ReferenceFrame,
+        photographs: dict[int, Photograph],
+        n_components: float | None,
+        channels: int,
+    ) -> Self:
+        """Learn from the photographs of people, by their numbers."""
+        textures = np.empty((len(photographs), frame.n_pixels, channels), np.float32)
+        backdrop_share = np.zeros(frame.n_pixels)
+        for texture, photograph in zip(textures, photographs.values(), strict=True):
+            sampled = photograph.texture(frame, channels)
+            texture[:], behind = without_backdrop(frame, sampled, photograph.backdrop)
+            backdrop_share += behind / len(textures)
+        outline = outline_of(frame.mask & (frame.spread(backdrop_share)[..., 0] < 0.5))
+        levels = np.maximum(_light_meter(frame, outline) @ textures, _DARKEST)
+        textures /= levels[:, None]
+        # What lies behind the face is to have no say in a photograph's coefficients.
+        behind = outline[frame.mask] < -_RIM
+        textures[:, behind] = textures[:, behind].mean(axis=0)
+
+        landmarks = [photograph.landmarks for photograph in photographs.values()]
+        appearance = AppearanceModel.from_textures(frame, landmarks, textures, n_components)
+        shapes = np.array([frame.aligned(points) for points in landmarks]) - appearance.shape.mean
+        known = appearance.texture.decode(appearance.texture.scores[:_MOST_DETAILS])
+        details = grey(textures[:_MOST_DETAILS] - known).astype(np.float16)
+        arrays = list(photographs), shapes, np.log(levels), details, outline
+        return cls.checked(yaw, appearance, dict(zip(_ARRAYS, arrays, strict=True)))
+
+    @classmethod
+    def checked(cls, yaw: float, appearance: AppearanceModel, arrays: Record) -> Self:
+        """A view from arrays that may not be ours."""
+        count, frame = len(appearance.shape.scores), appearance.frame
+        details = as_array("details", arrays["details"], (min(count, _MOST_DETAILS), frame.n_pixels))
+        require_finite("details", details)
+        return cls(
+            as_number("yaw", yaw, -180, 180),
+            appearance,
+            frozen(as_indices("people", arrays["people"], (count,), 2**31)),
+            frozen(as_floats("shapes", arrays["shapes"], (count, *frame.landmarks.shape))),
+            frozen(as_floats("levels", arrays["levels"], (count, appearance.channels))),
+            frozen(details),
+            frozen(as_floats("outline", arrays["outline"], frame.shape, dtype=np.float32)),
+        )
+
+    def to_record(self) -> Record:
+        arrays = {name: getattr(self, name) for name in _ARRAYS}
+        return {"yaw": self.yaw, "appearance": self.appearance.to_record(), **arrays}
+
+    @classmethod
+    def from_record(cls, record: Record, n_people: int) -> Self:
+        people = as_indices("people", record["people"], ("people",), n_people)
+        if (np.diff(people) <= 0).any():
+            raise ValueError("a view's people must be distinct and in order")
+        return cls.checked(record["yaw"], AppearanceModel.from_record(record["appearance"]), record)
+
+    @property
+    def frame(self) -> ReferenceFrame:
+        return self.appearance.frame
+
+    @property
+    def mean_shape(self) -> Floats:
+        return self.appearance.shape.mean
+
+    def light_of(self, texture: Floats) -> Floats:
+        """The level (channels,) of the light on a texture: its exposure and its colour cast."""
+        return np.maximum(self._meter @ texture, _DARKEST)
+
+    def greys(self, rows: Indices, scores: Floats) -> Floats:
+        """Pictures (height, width, people) of training faces' details, plus these texture components."""
+        greys = self.details[rows] + scores.astype(np.float32) @ grey(self.appearance.texture.modes)
+        return self.frame.spread(np.ascontiguousarray(greys.T, np.float32))
+
+    @cached_property
+    def _meter(self) -> Floats:
+        return _light_meter(self.frame, self.outline)
+
+
+def grey(textures: Floats) -> Floats:
+    """The mean of the channels, which are the last axis."""
+    channels = textures.shape[-1]
+    means = textures.reshape(-1, channels) @ np.full(channels, 1 / channels, np.float32)
+    return means.reshape(textures.shape[:-1])
+
+
+def common_people(first: ViewModel, second: ViewModel) -> tuple[Indices, Indices]:
+    """The rows, in each of two views, of the people whose details both have."""
+    people = (view.people[: len(view.details)] for view in (first, second))
+    return np.intersect1d(*people, return_indices=True)[1:]
+
+
+def spell_counts(views: Iterable[ViewModel]) -> str:
+    """How many landmarks the views have, as in "40 or 478"."""
+    return " or ".join(map(str, sorted({len(view.mean_shape) for view in views})))
+
+
+def visible_frame(
+    shapes: Sequence[Floats], size: int, yaw: float, frontal: ReferenceFrame | None
+) -> ReferenceFrame:
+    """A view's frame. Its mesh leaves out the landmarks that the face hides, around which it would fold."""
+    frame = ReferenceFrame.from_shapes(shapes, size)
+    if frontal is None or not same_scheme(frame.landmarks, frontal.landmarks):
+        return frame
+    shown = np.flatnonzero(~hidden_vertices(frame.landmarks, frontal.triangles, frontal.landmarks, yaw))
+    return ReferenceFrame(frame.landmarks, shown[triangulate(frame.landmarks[shown])])
+
+
+def _light_meter(frame: ReferenceFrame, outline: Floats) -> Floats:
+    """Weights (pixels,) that average the inside of the face."""
+    depth = outline[frame.mask]
+    inside = depth >= min(_RIM, depth.max())
+    return np.asarray(inside / inside.sum(), np.float32)

@@ -1,0 +1,73 @@
+"""The yaw of a face, from its landmarks."""
+
+from functools import cache
+
+import numpy as np
+
+from .._checks import Floats
+from .atlas import Atlas
+
+_STEPS = 4
+# People's shapes are pooled over views this many degrees apart.
+_POOLED = 6.0
+# What landmarks are out by in any direction, as a share of their mean variance between people.
+_NOISE = 0.05
+
+
+class YawEstimator:
+    """Generalised least squares: the yaw whose mean shape leaves a residual most like a person's own."""
+
+    def __init__(self, atlas: Atlas) -> None:
+        self._atlas = atlas
+        self._candidates = cache(self._mean_shapes)
+        self._variation = cache(self._pooled_variation)
+
+    def nearest_view(self, landmarks: Floats) -> int:
+        """The view, of those with so many landmarks, whose mean shape is most like them."""
+        indices, means = self._candidates(len(landmarks))
+        return indices[int(np.abs(means.conj() @ _unit(landmarks)).argmax())]
+
+    def __call__(self, landmarks: Floats) -> float:
+        atlas, index = self._atlas, self.nearest_view(landmarks)
+        indices, _ = self._candidates(len(landmarks))
+        yaw, found = float(atlas.yaws[index]), _unit(landmarks)
+        for _ in range(_STEPS):
+            low, high = atlas.yaws[max(index - 1, 0)], atlas.yaws[min(index + 1, len(atlas.yaws) - 1)]
+            before, after = max(yaw - 2, atlas.yaws[0]), min(yaw + 2, atlas.yaws[-1])
+            mean, *ends = (_unit(atlas.mean_landmarks(index, at)) for at in (yaw, before, after))
+            slope = (_offset(ends[1], mean) - _offset(ends[0], mean)) / (after - before)
+            modes = self._variation(index)
+            weighted = slope - (modes @ slope) @ modes
+            yaw += float(weighted @ _offset(found, mean) / (weighted @ slope + 1e-30))
+            yaw = float(np.clip(yaw, min(low, atlas.yaws[index] - 10), max(high, atlas.yaws[index] + 10)))
+            yaw = float(np.clip(yaw, atlas.yaws[0], atlas.yaws[-1]))
+            index = next((i for i in atlas.neighbours(yaw) if i in indices), index)
+        return yaw
+
+    def _mean_shapes(self, count: int) -> tuple[list[int], Floats]:
+        views = self._atlas.views
+        indices = [index for index, view in enumerate(views) if len(view.mean_shape) == count]
+        return indices, np.array([_unit(views[index].mean_shape) for index in indices])
+
+    def _pooled_variation(self, index: int) -> Floats:
+        """Modes M of people's shapes such that I - M'M is, but for a factor, their inverse covariance."""
+        atlas, count = self._atlas, len(self._atlas.views[index].mean_shape)
+        near = [i for i in self._candidates(count)[0] if abs(atlas.yaws[i] - atlas.yaws[index]) <= _POOLED]
+        shapes = np.vstack([atlas.views[i].shapes * atlas.chart(i).scale for i in near]).reshape(
+            -1, 2 * count
+        )
+        _, lengths, modes = np.linalg.svd(shapes, full_matrices=False)
+        noise = _NOISE * np.square(lengths).sum() / (2 * count) + 1e-30
+        return np.asarray(modes * (lengths / np.sqrt(lengths**2 + noise))[:, None])
+
+
+def _unit(points: Floats) -> Floats:
+    """Points as complex numbers, centred and of unit length."""
+    numbers = points @ np.array([1, 1j])
+    numbers -= numbers.mean()
+    return np.asarray(numbers / np.linalg.norm(numbers))
+
+
+def _offset(shape: Floats, mean: Floats) -> Floats:
+    """How a unit shape differs from another once laid on it, as x, y, x, y and so on."""
+    return np.asarray(shape / np.vdot(mean, shape) - mean).view(np.float64)
