@@ -33,9 +33,17 @@ def test_statismo_basis_need_not_be_orthonormal(put):
     assert_is_pyramid(ff.load_model(put("a.h5", w.statismo(changes=changes))))
 
 
-def test_statismo_of_version_8_may_hold_its_mesh_as_vtk(put):
-    changes = dict.fromkeys(["representer/points", "representer/cells"])
-    changes["representer/reference"] = np.frombuffer(w.vtk(binary=True), np.int8)
+@pytest.mark.parametrize(
+    "mesh",
+    [
+        {"reference": np.frombuffer(w.vtk(binary=True), np.int8)},
+        {"reference-mesh/vertex-coordinates": w.VERTICES, "reference-mesh/triangle-list": w.TRIANGLES},
+    ],
+)
+def test_older_statismo_files_hold_their_mesh_in_other_ways(put, mesh):
+    changes = {
+        f"representer/{name}": value for name, value in (mesh | {"points": None, "cells": None}).items()
+    }
     assert_is_pyramid(ff.load_model(put("a.h5", w.statismo(None, changes=changes))))
 
 

@@ -30,7 +30,8 @@ def test_obj_keeps_vertices_through_seams_groups_quads_and_unused_vertices(put):
 
 
 def test_obj_negative_indices_count_back_from_their_own_line(put):
-    text = "v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nf -3/-1 -2/-1 -1/-1\no b\nv 5 5 5\nvt 1 1\nf -1/-1 1/1 -2/-2\nv 6 6 6\n"
+    text = "v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nf -3/-1 -2/-1 -1/-1\n"
+    text += "o b\nv 5 5 5\nvt 1 1\nf -1/-1 1/1 -2/-2\nv 6 6 6\n"
     mesh = ff.read_mesh(put("a.obj", text))
     assert mesh.triangles.tolist() == [[0, 1, 2], [3, 0, 2]]
     assert mesh.uv_triangles.tolist() == [[0, 0, 0], [1, 0, 0]]

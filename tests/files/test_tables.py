@@ -51,6 +51,8 @@ BAD = {
     "line 2: there is no file other": CLEAN.replace("shots", "other"),
     "line 2 has no subject": CLEAN.replace("007", ""),
     "line 2 is not UTF-8": CLEAN.encode("cp1252"),
+    "never closed": CLEAN.replace("a.pts", '"a.pts', 1),
+    "line 4 is a row of totals": CLEAN + "Total,22.5\n",
     "no rows": HEADER,
 }
 

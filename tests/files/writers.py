@@ -109,7 +109,8 @@ def asf(width=80, height=64, extra=()):
 
 def dlib(names=range(6)):
     parts = "".join(f"<part name='{n}' x='{x}' y='{y}'/>\n" for n, (x, y) in zip(names, POINTS, strict=True))
-    return f"<dataset><images><image file='C:\\me\\a.jpg'><box>\n{parts}</box></image></images></dataset>".encode()
+    image = f"<image file='C:\\me\\a.jpg'><box>\n{parts}</box></image>"
+    return f"<dataset><images>{image}</images></dataset>".encode()
 
 
 def openface(successes=(1,)):

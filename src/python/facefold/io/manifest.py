@@ -20,15 +20,16 @@ class Sample(NamedTuple):
 def read_manifest(path: PathLike) -> list[Sample]:
     """Read a table of subject, yaw, image and landmarks. Paths are relative to it, and must exist."""
     table = read_table(path, required=Sample._fields)
-    columns = table.numbers("yaw"), *map(table.text, Sample._fields)
+    cells = zip(*map(table.text, Sample._fields), strict=True)
     samples = []
     with naming(path) as file:
-        for (line, _), yaw, subject, typed, *names in zip(table.rows, *columns, strict=True):
+        for row, yaw, (subject, typed, *names) in zip(table.rows, table.numbers("yaw"), cells, strict=True):
             if not subject:
-                raise ValueError(f"line {line} has no subject")
+                raise ValueError(f"line {row.line} has no subject")
             if not -180 <= yaw <= 180:
-                raise ValueError(f"line {line}: yaw must be from -180 to 180 degrees, not {typed!r}")
-            samples.append(Sample(subject, float(yaw), *(_find(name, file.parent, line) for name in names)))
+                raise ValueError(f"line {row.line}: yaw must be from -180 to 180 degrees, not {typed!r}")
+            image, landmarks = (_find(name, file.parent, row.line) for name in names)
+            samples.append(Sample(subject, float(yaw), image, landmarks))
         if not samples:
             raise ValueError("it has a header but no rows")
     return samples

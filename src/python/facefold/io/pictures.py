@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image as Pillow
-from PIL import ImageOps
+from PIL import ImageOps, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
 from .._checks import Image, as_image_shape, require_finite
@@ -33,7 +33,7 @@ def decode(path: Path, formats: list[str]) -> Image:
     high, low = (
         _unpacked(path, formats, packing[:-1] + end) for end in (packing[-1], _OTHER_BYTE[packing[-1]])
     )
-    deep = high.astype(np.uint16) << 8 | low
+    deep: Image = high.astype(np.uint16) << 8 | low
     if profile:
         # Pillow converts colours in 8 bits, so the change that it makes there is added at full depth.
         change = _levels(Pillow.fromarray(high), profile).astype(np.int32) - high
@@ -47,7 +47,7 @@ def _open(path: Path, formats: list[str]) -> Iterator[ImageFile]:
     with decoding("an image"):
         try:
             picture = Pillow.open(path, formats=formats)
-        except Pillow.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise ValueError(f"it is none of {', '.join(formats)}") from None
         with picture:
             as_image_shape(picture.size[::-1], "it")

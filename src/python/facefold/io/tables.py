@@ -69,6 +69,8 @@ def read_table(path: PathLike, required: Sequence[str] = ()) -> Table:
         for line, cells in rows:
             if len(cells) > len(columns):
                 raise ValueError(f"line {line} has {len(cells)} cells, but the header has {len(columns)}")
+        if rows and "\n" in rows[-1].cells[-1] and text.count('"') % 2:
+            raise ValueError(f"the quotation mark before {rows[-1].cells[-1][:20]!r} is never closed")
         refuse_totals(rows)
         return Table(file, columns, [row for row in rows if row.cells != header.cells])
 
@@ -81,7 +83,7 @@ def write_table(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
     """
     columns = list(dict.fromkeys(name for row in rows for name in row))
     text = io.StringIO()
-    lines = [columns, *([row.get(name) for name in columns] for row in rows)]
+    lines: list[list[Any]] = [columns, *([row.get(name) for name in columns] for row in rows)]
     csv.writer(text).writerows([_guarded(value) for value in line] for line in lines)
     with replacing(path) as file:
         # Excel takes accents for another encoding unless a byte-order mark says otherwise.

@@ -25,29 +25,32 @@ def read(path: Path) -> Opened:
         group = next((name for name in ("shape/", "") if f"{name}model/mean" in file), None)
         if group is None:
             raise ValueError("it has no model/mean or shape/model/mean, so it is not a Statismo model")
-        reference, triangles = _reference(file, f"{group}representer")
-        dimensions = 3 if reference is None else reference.shape[1]
-        mean, modes = _part(file, group, dimensions)
-        if reference is not None and reference.shape != mean.shape:
-            raise ValueError(f"its mean has {len(mean):,} vertices, but its reference has {len(reference):,}")
-        names, landmarks = _landmarks(file, mean if reference is None else reference)
-        fields = {
-            "landmarks": landmarks,
-            "units": "mm" if group else None,
-            "name": path.stem,
-            "blendshapes": False,
-        }
-        if "expression/model/mean" in file:
-            resting, fields["expressions"] = _part(file, "expression/", dimensions)
-            mean = mean + as_floats("expression/model/mean", resting, mean.shape)
-        if "color/model/mean" in file:
-            fields["colors"], color_modes = _part(file, "color/", 3)
-            fields["color_modes"] = color_modes if len(color_modes) else None
+        fields, names = _fields(file, group)
+        model = ShapeModel(**{"name": path.stem, **fields, **_details(file)})
         version = _version(file, group)
-        model = ShapeModel(mean, modes, triangles, **fields | _details(file))  # type: ignore[arg-type]
     notes = ["the basis is stored scaled" if version < (0, 9) else "modes are pcaBasis x sqrt(pcaVariance)"]
     notes += [f"landmarks, in order: {', '.join(names)}"] * bool(names)
     return Opened(model, "Statismo HDF5, version {}.{}".format(*version), notes)
+
+
+def _fields(file: Datasets, group: str) -> tuple[dict[str, Any], list[str]]:
+    """A ShapeModel's arguments, and the names of its landmarks."""
+    reference, triangles = _reference(file, f"{group}representer")
+    dimensions = 3 if reference is None else reference.shape[1]
+    mean, modes = _part(file, group, dimensions)
+    if reference is not None and reference.shape != mean.shape:
+        raise ValueError(f"its mean has {len(mean):,} vertices, but its reference has {len(reference):,}")
+    names, landmarks = _landmarks(file, mean if reference is None else reference)
+    fields: dict[str, Any] = {"mean": mean, "modes": modes, "triangles": triangles, "landmarks": landmarks}
+    # Only the Basel face models put the shape in a group, and they are in mm.
+    fields |= {"units": "mm" if group else None, "blendshapes": False}
+    if "expression/model/mean" in file:
+        resting, fields["expressions"] = _part(file, "expression/", dimensions)
+        fields["mean"] = mean + as_floats("expression/model/mean", resting, mean.shape)
+    if "color/model/mean" in file:
+        fields["colors"], color_modes = _part(file, "color/", 3)
+        fields["color_modes"] = color_modes if len(color_modes) else None
+    return fields, names
 
 
 def _version(file: Datasets, group: str) -> tuple[int, int]:
@@ -83,15 +86,13 @@ def _reference(file: Datasets, group: str) -> tuple[Floats | None, Any]:
     if f"{group}/reference" in file:
         mesh = vtk.parse(file.array(f"{group}/reference").tobytes())
         return mesh.vertices, mesh.triangles
-    if f"{group}/reference-mesh" in file:
-        points, cells = (
-            file.array(f"{group}/reference-mesh/{name}").T for name in ("vertex-coordinates", "triangle-list")
-        )
-    else:
-        points, cells = (
-            file.array(name) if name in file else None for name in (f"{group}/points", f"{group}/cells")
-        )  # type: ignore[assignment]
-    reference = None if points is None else as_floats(f"{group}/points", points, ((2, 3), "points")).T
+    if (older := f"{group}/reference-mesh") in file:
+        points = as_floats(older, file.array(f"{older}/vertex-coordinates"), ("points", 3))
+        return points, file.array(f"{older}/triangle-list")
+    reference = None
+    if (name := f"{group}/points") in file:
+        reference = as_floats(name, file.array(name), ((2, 3), "points")).T
+    cells = file.array(f"{group}/cells") if f"{group}/cells" in file else None
     if cells is None or not cells.size:
         return reference, None
     # Lines and tetrahedra make no surface.

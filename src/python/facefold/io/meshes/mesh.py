@@ -63,7 +63,7 @@ class Mesh:
         return Mesh(vertices, triangles, uv, uv_triangles, self.texture, colors)
 
 
-def fan(sizes: NDArray[Any]) -> NDArray[np.intp]:
+def fan(sizes: NDArray[Any]) -> NDArray[Any]:
     """Triangles (t, 3) for polygons of these sizes, as positions in the list of all their corners.
 
     The split ignores geometry, so meshes with the same polygons get the same triangles.
@@ -76,4 +76,5 @@ def fan(sizes: NDArray[Any]) -> NDArray[np.intp]:
 
 def ranks(sizes: NDArray[Any]) -> NDArray[np.intp]:
     """Each item's place within its group, for consecutive groups of these sizes."""
-    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    starts: NDArray[np.intp] = np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.arange(len(starts)) - starts

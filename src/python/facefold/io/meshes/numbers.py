@@ -52,7 +52,7 @@ def count_by_line(text: bytes, places: NDArray[np.intp]) -> NDArray[np.intp]:
     return np.diff(np.searchsorted(places, np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))))
 
 
-def as_whole(values: NDArray[Any], what: str) -> NDArray[np.int64]:
+def as_whole(values: NDArray[Any], what: str) -> NDArray[Any]:
     """Indices or counts, which a file may have stored as floats."""
     if values.dtype.kind == "f" and not ((np.abs(values) < 2**31) & (values == np.floor(values))).all():
         raise ValueError(f"its {what} must be whole numbers")
