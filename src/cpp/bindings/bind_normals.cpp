@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "bindings/arrays.hpp"
-#include "normals/error.hpp"
+#include "normals/differences.hpp"
 #include "normals/one_shot.hpp"
 #include "support/parallel.hpp"
 
@@ -89,12 +89,10 @@ auto read_meshes(const Batch<T>& batch, const Fans& fans, const Array<T>& vertic
 }
 
 template <typename T>
-auto read_targets(const Batch<T>& batch, const Fans& fans, const TargetArrays<T>& arrays) {
+auto read_targets(const Batch<T>& batch, std::size_t vertex_count, const TargetArrays<T>& arrays) {
     const auto& [directions, weights, rotation] = arrays;
-    return [a = batch.read(directions), b = batch.read(weights, fans.vertex_count()),
-            c = batch.read(rotation, 9)](std::size_t number) {
-        return Target<T>{a(number), b(number), c(number)};
-    };
+    return [a = batch.read(directions), b = batch.read(weights, vertex_count), c = batch.read(rotation, 9)](
+               std::size_t number) { return Target<T>{a(number), b(number), c(number)}; };
 }
 
 template <typename T, typename Index>
@@ -130,7 +128,7 @@ Array<double> error(const Fans& fans, const Array<T>& vertices, int weighting, c
                     Optional<T>& gradient) {
     const Batch<T> batch(vertices, fans.vertex_count());
     const auto meshes = read_meshes(batch, fans, vertices, weighting);
-    const auto targets = read_targets(batch, fans, target);
+    const auto targets = read_targets(batch, fans.vertex_count(), target);
     const auto gradients = gradient ? batch.write(*gradient) : decltype(batch.write(*gradient)){};
     Array<double> table({batch.count(), std::size_t{4}});
     batch.for_each([&, rows = batch.write(table, 4)](std::size_t number) {
@@ -153,25 +151,25 @@ void derivatives(const Fans& fans, const Array<T>& vertices, int weighting, cons
 }
 
 template <typename T>
-void differences(const Fans& fans, const Array<T>& vertices, int weighting, const TargetArrays<T>& arrays,
-                 const Array<T>& modes, double step, Array<double>& out) {
-    const auto count = static_cast<py::ssize_t>(fans.vertex_count());
-    const Mesh<T> mesh{fans, input(vertices, {count, 3}), Weighting(weighting)};
-    const auto target = read_targets(Batch<T>(vertices, count), fans, arrays)(0);
-    const auto rows = input(modes, {any_length, count, 3});
+void differences(const Patches& patches, const Array<T>& vertices, int weighting,
+                 const TargetArrays<T>& arrays, const Array<T>& modes, double step, Array<double>& out) {
+    const auto count = static_cast<py::ssize_t>(patches.vertex_count());
+    const Nudges<T> nudges{patches, input(vertices, {count, 3}), input(modes, {any_length, count, 3}), step};
+    const auto target = read_targets(Batch<T>(vertices, count), count, arrays)(0);
     const auto slopes = output(out, {modes.shape(0)});
     const py::gil_scoped_release unlocked;
-    finite_differences(mesh, target, rows, step, slopes);
+    finite_differences(nudges, Weighting(weighting), target, slopes);
 }
 
-Fans make_fans(const Array<std::int32_t>& triangles, std::size_t vertex_count) {
+template <typename Layout>
+Layout prepare(const Array<std::int32_t>& triangles, std::size_t vertex_count) {
     const auto corners = input(triangles, {any_length, 3});
     const py::gil_scoped_release unlocked;
     return {corners, vertex_count};
 }
 
 template <typename T>
-void bind_type(py::module_& module, py::class_<Fans>& fans) {
+void bind_type(py::module_& module, py::class_<Fans>& fans, py::class_<Patches>& patches) {
     const auto exact = [](const char* name) { return py::arg(name).noconvert(); };
     const auto vertices = exact("vertices"), weighting = exact("weighting"), target = exact("target"),
                out = exact("out");
@@ -181,16 +179,19 @@ void bind_type(py::module_& module, py::class_<Fans>& fans) {
     fans.def("backward", &backward<T>, vertices, weighting, exact("cotangents"), out);
     fans.def("derivatives", &derivatives<T>, vertices, weighting, exact("directions"), out);
     fans.def("error", &error<T>, vertices, weighting, target, out);
-    fans.def("differences", &differences<T>, vertices, weighting, target, exact("modes"), exact("step"), out);
+    patches.def("differences", &differences<T>, vertices, weighting, target, exact("modes"), exact("step"),
+                out);
 }
 
 }  // namespace
 
 void bind_normals(py::module_ module) {
     py::class_<Fans> fans(module, "Fans", py::module_local());
-    fans.def(py::init(&make_fans), py::arg("triangles").noconvert(), py::arg("count"));
-    bind_type<float>(module, fans);
-    bind_type<double>(module, fans);
+    py::class_<Patches> patches(module, "Patches", py::module_local());
+    fans.def(py::init(&prepare<Fans>), py::arg("triangles").noconvert(), py::arg("count"));
+    patches.def(py::init(&prepare<Patches>), py::arg("triangles").noconvert(), py::arg("count"));
+    bind_type<float>(module, fans, patches);
+    bind_type<double>(module, fans, patches);
 }
 
 }  // namespace facefold

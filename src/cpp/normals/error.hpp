@@ -25,9 +25,4 @@ struct Error {
 template <typename T>
 Error normal_error(const Mesh<T>& mesh, const Target<T>& target, std::span<T> gradient);
 
-// For each mode, (error(vertices + step * mode) - error(vertices)) / step.
-template <typename T>
-void finite_differences(const Mesh<T>& mesh, const Target<T>& target, std::span<const T> modes, double step,
-                        std::span<double> slopes);
-
 }  // namespace facefold::normals

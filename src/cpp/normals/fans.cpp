@@ -1,48 +1,15 @@
 #include "normals/fans.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "normals/lanes.hpp"
+#include "normals/links.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::normals {
 namespace {
 
 using Index = std::uint32_t;
-
-// A triangle's far edge, seen from one of its vertices.
-struct Link {
-    Index from, to;
-    auto operator<=>(const Link&) const = default;
-};
-
-// The links of every vertex, vertex by vertex.
-class Links {
-  public:
-    Links(std::vector<Index> corners, std::size_t vertex_count)
-        : starts_(vertex_count + 1), links_(corners.size()) {
-        for (const Index vertex : corners) {
-            if (vertex >= vertex_count) throw std::out_of_range("a triangle's index is out of range");
-            ++starts_[vertex];
-        }
-        std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-        for (std::size_t at = 0; at < corners.size(); at += 3) {
-            const Index a = corners[at], b = corners[at + 1], c = corners[at + 2];
-            links_[--starts_[a]] = {b, c};
-            links_[--starts_[b]] = {c, a};
-            links_[--starts_[c]] = {a, b};
-        }
-    }
-
-    std::span<Link> of(Index vertex) {
-        return {links_.data() + starts_[vertex], links_.data() + starts_[vertex + 1]};
-    }
-
-  private:
-    std::vector<Index> starts_;
-    std::vector<Link> links_;
-};
 
 // Chains each vertex's links end to end, in n log n time however many share an edge.
 class Rings {
@@ -104,11 +71,14 @@ class Rings {
 Window make_window(Links& links, Index begin, Index end, Index last_vertex) {
     constexpr std::size_t width = lane_count<float>;
     Rings rings;
-    std::vector<Rings::Ring> order((width - (end - begin) % width) % width, {begin, 0, 0});
+    const std::size_t spare = (width - (end - begin) % width) % width;
+    std::vector<Rings::Ring> order(spare, {begin, 0, 0});
     for (Index vertex = begin; vertex < end; ++vertex) order.push_back(rings.add(vertex, links.of(vertex)));
     std::ranges::stable_sort(order, {}, &Rings::Ring::length);
 
-    Window window;
+    Window window{begin, std::vector<std::uint16_t>(end - begin), {}, {}};
+    for (std::size_t place = spare; place < order.size(); ++place)
+        window.places[order[place].vertex - begin] = static_cast<std::uint16_t>(place);
     for (std::size_t first = 0; first < order.size(); first += width) {
         const auto members = std::span(order).subspan(first, width);
         Group& group = window.groups.emplace_back(
@@ -129,7 +99,7 @@ Window make_window(Links& links, Index begin, Index end, Index last_vertex) {
 
 Fans::Fans(std::span<const std::int32_t> triangles, std::size_t vertex_count)
     : vertex_count_(vertex_count), windows_(chunk_count(vertex_count, Window::capacity)) {
-    Links links({triangles.begin(), triangles.end()}, vertex_count);
+    Links links(triangles, vertex_count);
     parallel_for(vertex_count, Window::capacity, [&](std::size_t begin, std::size_t end) {
         windows_[begin / Window::capacity] =
             make_window(links, Index(begin), Index(end), Index(vertex_count - 1));

@@ -21,10 +21,12 @@ struct Group {
 };
 
 // Consecutive vertices, few enough to stay in the first-level cache, grouped by length of ring.
-// Spare lanes come first. They repeat a later lane's vertex, with an empty ring.
+// Spare lanes hold the first vertex with an empty ring, and so have no normal.
 struct Window {
     static constexpr std::size_t capacity = 512;
 
+    std::size_t first_vertex;
+    std::vector<std::uint16_t> places;  // of each vertex among the groups' lanes
     std::vector<Group> groups;
     std::vector<std::uint32_t> offsets;  // three times each vertex index
 };

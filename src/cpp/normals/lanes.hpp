@@ -23,43 +23,53 @@ template <typename T>
 struct Vector {
     Lanes<T> x, y, z;
 
-    static XSIMD_INLINE Vector zero() { return {T(0), T(0), T(0)}; }
+    Vector() = default;
+    Vector(Lanes<T> x_, Lanes<T> y_, Lanes<T> z_) : x(x_), y(y_), z(z_) {}
 
-    friend XSIMD_INLINE Vector operator+(const Vector& a, const Vector& b) {
-        return {a.x + b.x, a.y + b.y, a.z + b.z};
+    // Spelled out, as GCC would copy 16 bytes at a time, which stalls the wider load that follows.
+    Vector(const Vector& other) : Vector(other.x, other.y, other.z) {}
+    Vector& operator=(const Vector& other) {
+        x = other.x, y = other.y, z = other.z;
+        return *this;
     }
-    friend XSIMD_INLINE Vector operator-(const Vector& a, const Vector& b) {
-        return {a.x - b.x, a.y - b.y, a.z - b.z};
-    }
-    friend XSIMD_INLINE Vector operator*(const Vector& a, Lanes<T> factor) {
+
+    static Vector zero() { return {T(0), T(0), T(0)}; }
+
+    friend Vector operator+(const Vector& a, const Vector& b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+    friend Vector operator-(const Vector& a, const Vector& b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+    friend Vector operator*(const Vector& a, Lanes<T> factor) {
         return {a.x * factor, a.y * factor, a.z * factor};
     }
-    friend XSIMD_INLINE Lanes<T> dot(const Vector& a, const Vector& b) {
+    friend Lanes<T> dot(const Vector& a, const Vector& b) {
         return xsimd::fma(a.x, b.x, xsimd::fma(a.y, b.y, a.z * b.z));
     }
-    friend XSIMD_INLINE Vector cross(const Vector& a, const Vector& b) {
+    friend Vector cross(const Vector& a, const Vector& b) {
         return {xsimd::fms(a.y, b.z, a.z * b.y), xsimd::fms(a.z, b.x, a.x * b.z),
                 xsimd::fms(a.x, b.y, a.y * b.x)};
     }
     // The part of `a` at right angles to a unit vector.
-    friend XSIMD_INLINE Vector reject(const Vector& a, const Vector& unit) { return a - unit * dot(a, unit); }
+    friend Vector reject(const Vector& a, const Vector& unit) { return a - unit * dot(a, unit); }
 };
 
 // The value where the mask is set, and zero elsewhere, even in place of an infinity or NaN.
 template <typename T>
-XSIMD_INLINE Lanes<T> where(Mask<T> mask, Lanes<T> value) {
-    return xsimd::bitwise_cast(mask) & value;
+Lanes<T> where(Mask<T> mask, Lanes<T> value) {
+    // GCC turns a select into two instructions, where a mask that is itself a vector needs one.
+    if constexpr (requires { mask.data = value.data; })
+        return Lanes<T>(mask.data) & value;
+    else
+        return xsimd::select(mask, value, Lanes<T>(T(0)));
 }
 
 [[noreturn]] inline void refuse_values() { throw std::domain_error("a value is out of range"); }
 
 template <typename T>
-XSIMD_INLINE void require(Mask<T> mask) {
+void require(Mask<T> mask) {
     if (!xsimd::all(mask)) refuse_values();
 }
 
 template <typename T>
-XSIMD_INLINE void require_finite(const Vector<T>& a) {
+void require_finite(const Vector<T>& a) {
     require(xsimd::abs(a.x + a.y + a.z) <= std::numeric_limits<T>::max());
 }
 
@@ -80,7 +90,7 @@ constexpr auto arctangent_series() {
 // atan2(sine, cosine) for a sine that is not negative, and zero if both are zero. It takes one
 // division, where xsimd::atan2 takes three.
 template <typename T>
-XSIMD_INLINE Lanes<T> angle_from(Lanes<T> sine, Lanes<T> cosine) {
+Lanes<T> angle_from(Lanes<T> sine, Lanes<T> cosine) {
     constexpr T pi = std::numbers::pi_v<T>, tan_eighth = std::numbers::sqrt2_v<T> - 1;
     constexpr auto series = arctangent_series<T>();
     const auto run = xsimd::abs(cosine), low = xsimd::min(sine, run), high = xsimd::max(sine, run);

@@ -7,7 +7,7 @@ namespace {
 
 // The rate of change of each vertex's sum of triangle normals.
 template <Weighting weighting, typename T>
-[[gnu::flatten]] Vector<T> sum_rate(const Fan& fan, const T* points, const T* direction) {
+Vector<T> sum_rate(const Fan& fan, const T* points, const T* direction) {
     struct Edge {
         Vector<T> value, rate;
     };
@@ -28,9 +28,8 @@ void vertex_normals(const Mesh<T>& mesh, std::span<T> normals) {
     const Passes<T> passes(mesh);
     for_each_window(mesh.fans, 1, [&](const Window& window, std::size_t) {
         const auto found = passes.forward(window);
-        for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
-            scatter(found[number].unit, normals.data(), fan.centers);
-        });
+        fill_window(window, normals.data(),
+                    [&](const Fan&, std::size_t number) -> auto& { return found[number].unit; });
     });
 }
 
@@ -41,14 +40,14 @@ void normal_derivatives(const Mesh<T>& mesh, std::span<const T> directions, std:
     for_each_window(mesh.fans, 1 + directions.size() / size, [&](const Window& window, std::size_t) {
         const auto found = passes.forward(window);
         for (std::size_t start = 0; start < directions.size(); start += size) {
-            for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
+            fill_window(window, &rates[start], [&](const Fan& fan, std::size_t number) {
                 const auto sum = with_constant(mesh.weighting, [&](auto constant) {
                     return sum_rate<constant()>(fan, passes.points().data(), &directions[start]);
                 });
                 const auto& [unit, inverse_length] = found[number];
                 const auto rate = reject(sum, unit) * inverse_length * passes.points().scale();
                 require_finite(rate);
-                scatter(rate, &rates[start], fan.centers);
+                return rate;
             });
         }
     });
@@ -60,10 +59,9 @@ void normals_backward(const Mesh<T>& mesh, std::span<const T> cotangents, std::s
     const auto pulls = std::make_unique_for_overwrite<T[]>(gradient.size());
     for_each_window(mesh.fans, 1, [&](const Window& window, std::size_t) {
         const auto found = passes.forward(window);
-        for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
+        fill_window(window, pulls.get(), [&](const Fan& fan, std::size_t number) {
             const auto& [unit, inverse_length] = found[number];
-            scatter(reject(gather(cotangents.data(), fan.centers), unit) * inverse_length, pulls.get(),
-                    fan.centers);
+            return reject(gather(cotangents.data(), fan.centers), unit) * inverse_length;
         });
     });
     passes.backward(pulls.get(), gradient);

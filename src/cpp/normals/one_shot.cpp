@@ -15,7 +15,7 @@
 namespace facefold::normals {
 namespace {
 
-constexpr std::size_t triangles_per_block = 256, least_triangles_per_part = 8192, most_parts = 16;
+constexpr std::size_t block_size = 256, least_triangles_per_part = 8192, most_parts = 16;
 constexpr std::size_t vertices_per_task = 8192;
 
 // Triangles, and a range of whole registers of vertices that holds all of theirs.
@@ -63,11 +63,11 @@ std::vector<Part> divide(std::span<const Index> triangles, std::size_t vertex_co
     }
 }
 
-// Some triangles, padded to whole registers with triangles of no area.
+// Some triangles, padded to whole registers.
 struct Block {
     std::size_t count;
-    std::uint32_t offsets[3 * triangles_per_block];  // of each corner in the vertices
-    std::uint32_t slots[3 * triangles_per_block];    // and in the part's sums
+    std::uint32_t offsets[3 * block_size];  // of each corner in the vertices
+    std::uint32_t slots[3 * block_size];    // and in the part's sums
     bool has_last_vertex;
 
     template <typename Index>
@@ -84,48 +84,15 @@ struct Block {
             highest = std::max(highest, row);
         }
         has_last_vertex = low + highest == vertex_count - 1;
-        for (std::size_t at = corners.size(); at % (3 * lane_count<float>); ++at) {
-            offsets[at] = offsets[0];
-            slots[at] = slots[0];
-        }
+        for (std::size_t at = corners.size(); at % (3 * lane_count<float>); ++at) offsets[at] = offsets[0];
     }
-};
-
-// What one corner of each of a block's triangles adds to its vertex's row: (x, y, z, energy).
-template <typename T>
-class Shares {
-  public:
-    XSIMD_INLINE void set(std::size_t first, const Vector<T>& sum, Lanes<T> energy) {
-        const std::array columns{sum.x, sum.y, sum.z, energy};
-        for (std::size_t column = 0; column < 4; column += size) {
-            Square<T> square;
-            std::copy_n(&columns[column], size, square.begin());
-            square = transposed(square);
-            for (std::size_t row = 0; row < size; ++row)
-                square[row].store_aligned(&values_[4 * first + (column + row) * lane_count<T>]);
-        }
-    }
-
-    // Adds the share of triangle first + lane, where `first` starts a register.
-    XSIMD_INLINE void add_to(T* row, std::size_t first, std::size_t lane) const {
-        for (std::size_t column = 0; column < 4; column += size) {
-            const T* share =
-                &values_[4 * first + (column + lane % size) * lane_count<T> + lane / size * size];
-            (Piece<T>::load_unaligned(row + column) + Piece<T>::load_aligned(share))
-                .store_unaligned(row + column);
-        }
-    }
-
-  private:
-    static constexpr std::size_t size = piece_size<T>;
-    alignas(Lanes<T>) T values_[4 * triangles_per_block];
 };
 
 template <Weighting weighting, typename T>
 [[gnu::flatten]] void add_block(const Block& block, const T* points, T* sums) {
     // Only angles differ from corner to corner.
     constexpr std::size_t kinds = weighting == Weighting::angle ? 3 : 1;
-    Shares<T> shares[kinds];
+    Quads<T, block_size> terms[kinds];
     for (std::size_t first = 0; first < block.count; first += lane_count<T>) {
         const auto position = [&](std::size_t corner) {
             return load_rows<T>(
@@ -133,46 +100,36 @@ template <Weighting weighting, typename T>
                 block.has_last_vertex);
         };
         const auto origin = position(0);
-        const Corner<T> corner{position(1) - origin, position(2) - origin};
-        const auto factor = corner.template factor<weighting>();
-        shares[0].set(first, corner.product * factor, corner.square * factor);
-        if constexpr (kinds == 3) {
-            const auto unit = corner.product * corner.inverse_sine();
-            shares[1].set(first, unit * corner.angle_across(corner.first), T(0));
-            shares[2].set(first, unit * corner.angle_across(corner.second), T(0));
-        }
+        const auto found = NormalSum<weighting, T>::of_triangle({position(1) - origin, position(2) - origin});
+        for (std::size_t kind = 0; kind < kinds; ++kind)
+            terms[kind].set(first, found[kind].sum, found[kind].energy);
     }
-    for (std::size_t first = 0; first < block.count; first += lane_count<T>)
-        for (std::size_t lane = 0; lane < lane_count<T>; ++lane)
-            for (std::size_t corner = 0; corner < 3; ++corner)
-                shares[corner % kinds].add_to(sums + block.slots[3 * (first + lane) + corner], first, lane);
+    for (std::size_t triangle = 0, count = block.count; triangle < count; ++triangle)
+        for (std::size_t corner = 0; corner < 3; ++corner)
+            terms[corner % kinds].add_to(sums + block.slots[3 * triangle + corner], triangle);
 }
 
-// The normals of the vertices from `begin`, which starts a register.
+// The normals of a block of vertices, from `begin`, which starts a register, to `end`.
 template <Weighting weighting, typename T>
-[[gnu::flatten]] void finish(std::span<const Part> parts, const T* sums, std::size_t begin,
-                             std::span<T> normals) {
-    const std::size_t end = begin + normals.size() / 3;
-    std::vector<Part> nearby;
-    std::ranges::copy_if(parts, std::back_inserter(nearby),
-                         [&](const Part& part) { return part.low < end && part.high > begin; });
-    for (std::size_t first = begin; first < end; first += lane_count<T>) {
-        NormalSum<weighting, T> total;
-        for (const Part& part : nearby) {
-            if (first < part.low || first >= part.high) continue;
-            const T* rows = sums + 4 * (part.start + first - part.low);
-            total.sum = total.sum + load_rows<T>([&](std::size_t lane) { return rows + 4 * lane; }, false);
-            if constexpr (weighting == Weighting::area)
-                total.energy += load_columns<T>([&](std::size_t lane) {
-                                    return rows + 4 * lane + 4 - piece_size<T>;
-                                }).back();
+[[gnu::flatten]] void finish_block(std::span<const Part> parts, const T* sums, std::size_t begin,
+                                   std::size_t end, T* normals) {
+    std::array<NormalSum<weighting, T>, block_size / lane_count<T>> totals;
+    for (auto& total : totals) total = total.empty();
+    for (const Part& part : parts) {
+        for (std::size_t first = std::max(begin, part.low); first < std::min(end, part.high);
+             first += lane_count<T>) {
+            const auto row = [rows = sums + 4 * (part.start + first - part.low)](std::size_t lane) {
+                return rows + 4 * lane;
+            };
+            const auto last =
+                load_columns<T>([&](std::size_t lane) { return row(lane) + 4 - piece_size<T>; });
+            totals[(first - begin) / lane_count<T>] += {load_rows<T>(row, false), last.back()};
         }
-        T spare[3 * lane_count<T>];
-        const auto rest = normals.subspan(3 * (first - begin));
-        T* rows = rest.size() < std::size(spare) ? spare : rest.data();
-        store_rows(total.normal().unit, [&](std::size_t lane) { return rows + 3 * lane; });
-        if (rows == spare) std::copy_n(spare, rest.size(), rest.begin());
     }
+    Quads<T, block_size> units;
+    for (std::size_t at = 0; at < totals.size(); ++at)
+        units.set(at * lane_count<T>, totals[at].normal().unit);
+    units.copy_to(normals + 3 * begin, end - begin, std::identity{});
 }
 
 }  // namespace
@@ -188,15 +145,16 @@ void vertex_normals(std::span<const T> vertices, std::span<const Index> triangle
         run_tasks(parts.size(), [&](std::size_t number) {
             const Part& part = parts[number];
             std::fill_n(&sums[4 * part.start], 4 * part.rows(), T(0));
-            for (std::size_t first = part.begin; first < part.end; first += triangles_per_block) {
-                const auto corners =
-                    triangles.subspan(3 * first, 3 * std::min(triangles_per_block, part.end - first));
+            for (std::size_t first = part.begin; first < part.end; first += block_size) {
+                const auto corners = triangles.subspan(3 * first, 3 * std::min(block_size, part.end - first));
                 add_block<constant()>(Block(corners, part, vertex_count), points.data(),
                                       &sums[4 * part.start]);
             }
         });
         parallel_for(vertex_count, vertices_per_task, [&](std::size_t begin, std::size_t end) {
-            finish<constant(), T>(parts, sums.get(), begin, normals.subspan(3 * begin, 3 * (end - begin)));
+            for (std::size_t first = begin; first < end; first += block_size)
+                finish_block<constant(), T>(parts, sums.get(), first, std::min(end, first + block_size),
+                                            normals.data());
         });
     });
 }

@@ -4,11 +4,26 @@ namespace facefold::normals {
 namespace {
 
 template <Weighting weighting, typename T>
+[[gnu::flatten]] PerFan<Normal<T>, T> find_normals(const Window& window, const T* points) {
+    using Sum = NormalSum<weighting, T>;
+    PerFan<Sum, T> sums;
+    for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
+        auto sum = Sum::empty();
+        for_each_corner(fan, spokes(fan, points),
+                        [&](const Vector<T>& a, const Vector<T>& b) { sum += Sum::of({a, b}); });
+        sums[number] = sum;
+    });
+    PerFan<Normal<T>, T> normals;
+    for_each_fan<T>(window, [&](const Fan&, std::size_t number) { normals[number] = sums[number].normal(); });
+    return normals;
+}
+
+template <Weighting weighting, typename T>
 [[gnu::flatten]] void pull_back(const Window& window, const Points<T>& points, const T* pulls, T* gradient) {
     struct Neighbor {
         Vector<T> edge, pull;
     };
-    for_each_fan<T>(window, [&](const Fan& fan, std::size_t) {
+    fill_window(window, gradient, [&](const Fan& fan, std::size_t) {
         const auto edges = spokes(fan, points.data());
         const auto own = gather(pulls, fan.centers);
         auto sum = Vector<T>::zero();
@@ -19,7 +34,7 @@ template <Weighting weighting, typename T>
             });
         sum = sum * points.scale();
         require_finite(sum);
-        scatter(sum, gradient, fan.centers);
+        return sum;
     });
 }
 
@@ -27,11 +42,8 @@ template <Weighting weighting, typename T>
 
 template <typename T>
 PerFan<Normal<T>, T> Passes<T>::forward(const Window& window) const {
-    PerFan<Normal<T>, T> normals;
-    find_normals<T>(
-        window, mesh_.weighting, [data = points_.data()](const Fan& fan) { return spokes(fan, data); },
-        normals);
-    return normals;
+    return with_constant(mesh_.weighting,
+                         [&](auto constant) { return find_normals<constant()>(window, points_.data()); });
 }
 
 template <typename T>

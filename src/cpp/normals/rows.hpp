@@ -4,6 +4,7 @@
 // the gather instructions.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -23,7 +24,7 @@ using Square = std::array<Lanes<T>, piece_size<T>>;
 
 // A register whose k-th piece is read from address(k).
 template <typename T, typename Address>
-XSIMD_INLINE Lanes<T> load_pieces(Address address) {
+Lanes<T> load_pieces(Address address) {
 #if XSIMD_WITH_AVX
     const auto pair = [&](std::size_t first) {
         return _mm256_loadu2_m128(reinterpret_cast<const float*>(address(first + 1)),
@@ -40,9 +41,29 @@ XSIMD_INLINE Lanes<T> load_pieces(Address address) {
 #endif
 }
 
+// Writes a register's k-th piece at address(k).
+template <typename T, typename Address>
+void store_pieces(Lanes<T> lanes, Address address) {
+#if XSIMD_WITH_AVX
+    const auto pair = [&](std::size_t first, __m256 values) {
+        _mm256_storeu2_m128(reinterpret_cast<float*>(address(first + 1)),
+                            reinterpret_cast<float*>(address(first)), values);
+    };
+    const auto bits = xsimd::bitwise_cast<float>(lanes);
+#if XSIMD_WITH_AVX512DQ
+    pair(0, _mm512_extractf32x8_ps(bits, 0));
+    pair(2, _mm512_extractf32x8_ps(bits, 1));
+#else
+    pair(0, bits);
+#endif
+#else
+    lanes.store_unaligned(address(0));
+#endif
+}
+
 // Within each piece, takes runs of `Run` lanes from `a` and `b` in turn, from half 0 or half 1.
 template <std::size_t Run, std::size_t Half, typename T>
-XSIMD_INLINE Lanes<T> interleave(Lanes<T> a, Lanes<T> b) {
+Lanes<T> interleave(Lanes<T> a, Lanes<T> b) {
     using Index = xsimd::as_unsigned_integer_t<T>;
     struct Source {
         static constexpr Index get(std::size_t lane, std::size_t size) {
@@ -56,7 +77,7 @@ XSIMD_INLINE Lanes<T> interleave(Lanes<T> a, Lanes<T> b) {
 
 // Transposes each piece-by-piece square.
 template <typename T>
-XSIMD_INLINE Square<T> transposed(const Square<T>& rows) {
+Square<T> transposed(const Square<T>& rows) {
     const auto low = interleave<1, 0>(rows[0], rows[1]), high = interleave<1, 1>(rows[0], rows[1]);
     if constexpr (piece_size<T> == 2) {
         return {low, high};
@@ -70,7 +91,7 @@ XSIMD_INLINE Square<T> transposed(const Square<T>& rows) {
 
 // Entry k holds address(lane)[k] in each lane.
 template <typename T, typename Address>
-XSIMD_INLINE Square<T> load_columns(Address address) {
+Square<T> load_columns(Address address) {
     const auto row = [&](std::size_t first) {
         return load_pieces<T>([&](std::size_t piece) { return address(first + piece * piece_size<T>); });
     };
@@ -84,7 +105,7 @@ XSIMD_INLINE Square<T> load_columns(Address address) {
 // The row at address(lane) in each lane. A row that may be its array's last is read with care, as
 // 16 bytes of floats would run off the end.
 template <typename T, typename Address>
-XSIMD_INLINE Vector<T> load_rows(Address address, bool may_be_last) {
+Vector<T> load_rows(Address address, bool may_be_last) {
     if constexpr (piece_size<T> == 2) {
         const auto [x, y] = load_columns<T>(address);
         return {x, y, load_columns<T>([&](std::size_t lane) { return address(lane) + 1; })[1]};
@@ -100,21 +121,48 @@ XSIMD_INLINE Vector<T> load_rows(Address address, bool may_be_last) {
     }
 }
 
-// Writes each lane's row at address(lane), in the order of the lanes.
-template <typename T, typename Address>
-XSIMD_INLINE void store_rows(const Vector<T>& rows, Address address) {
-    alignas(Lanes<T>) T first[2][lane_count<T>], z[lane_count<T>];
-    interleave<1, 0>(rows.x, rows.y).store_aligned(first[0]);
-    interleave<1, 1>(rows.x, rows.y).store_aligned(first[1]);
-    rows.z.store_aligned(z);
-    for (std::size_t lane = 0; lane < lane_count<T>; ++lane) {
-        const std::size_t place = lane % piece_size<T>;
-        T* row = address(lane);
-        std::memcpy(row, &first[2 * place / piece_size<T>][lane - place + 2 * place % piece_size<T>],
-                    2 * sizeof(T));
-        row[2] = z[lane];
+// Rows of four values, on their way from lanes to the caller's rows of three.
+template <typename T, std::size_t Capacity>
+class Quads {
+  public:
+    // Fills one row for each lane, from row `first` on.
+    void set(std::size_t first, const Vector<T>& vector, Lanes<T> fourth = T(0)) {
+        if constexpr (piece_size<T> == 2) {
+            set_columns(first, 0, {vector.x, vector.y});
+            set_columns(first, 2, {vector.z, fourth});
+        } else {
+            set_columns(first, 0, {vector.x, vector.y, vector.z, fourth});
+        }
     }
-}
+
+    const T* operator[](std::size_t row) const { return rows_[row]; }
+
+    void add_to(T* quad, std::size_t row) const {
+        for (std::size_t column = 0; column < 4; column += piece_size<T>)
+            (Piece<T>::load_unaligned(quad + column) + Piece<T>::load_aligned(&rows_[row][column]))
+                .store_unaligned(quad + column);
+    }
+
+    // Copies (x, y, z) from rows source(0) ... source(count - 1), of which there is at least one.
+    template <typename Source>
+    void copy_to(T* triples, std::size_t count, Source source) const {
+        // Whole rows are quicker to move, and each surplus value is overwritten by the next row.
+        for (std::size_t row = 0; row < count - 1; ++row)
+            std::memcpy(triples + 3 * row, rows_[source(row)], 4 * sizeof(T));
+        std::memcpy(triples + 3 * (count - 1), rows_[source(count - 1)], 3 * sizeof(T));
+    }
+
+  private:
+    void set_columns(std::size_t first, std::size_t column, const Square<T>& columns) {
+        const auto square = transposed(columns);
+        for (std::size_t row = 0; row < piece_size<T>; ++row)
+            store_pieces(square[row], [&](std::size_t piece) {
+                return &rows_[first + row + piece * piece_size<T>][column];
+            });
+    }
+
+    alignas(64) T rows_[Capacity][4];
+};
 
 // One row of an array for each lane.
 struct Rows {
@@ -123,13 +171,14 @@ struct Rows {
 };
 
 template <typename T>
-XSIMD_INLINE Vector<T> gather(const T* values, Rows rows) {
-    return load_rows<T>([&](std::size_t lane) { return values + rows.offsets[lane]; }, rows.may_be_last);
-}
-
-template <typename T>
-XSIMD_INLINE void scatter(const Vector<T>& vector, T* values, Rows rows) {
-    store_rows(vector, [&](std::size_t lane) { return values + rows.offsets[lane]; });
+Vector<T> gather(const T* values, Rows rows) {
+    // Loads are what limits a gather, so offsets are read two at a time.
+    const auto address = [&](std::size_t lane) {
+        std::uint64_t pair;
+        std::memcpy(&pair, rows.offsets + lane / 2 * 2, sizeof pair);
+        return values + std::bit_cast<std::array<std::uint32_t, 2>>(pair)[lane % 2];
+    };
+    return load_rows<T>(address, rows.may_be_last);
 }
 
 }  // namespace facefold::normals

@@ -24,7 +24,7 @@ using PerFan = std::array<Value, Window::capacity / lane_count<T>>;
 
 // Calls visit(fan, its number in the window).
 template <typename T, typename Visit>
-XSIMD_INLINE void for_each_fan(const Window& window, Visit&& visit) {
+void for_each_fan(const Window& window, Visit&& visit) {
     std::size_t number = 0;
     for (const Group& group : window.groups)
         for (std::size_t lane = 0; lane < lane_count<float>; lane += lane_count<T>)
@@ -33,7 +33,7 @@ XSIMD_INLINE void for_each_fan(const Window& window, Visit&& visit) {
 
 // Calls visit(load(rows), load(next rows)) all round the ring, loading each step once.
 template <typename Load, typename Visit>
-XSIMD_INLINE void for_each_corner(const Fan& fan, Load&& load, Visit&& visit) {
+void for_each_corner(const Fan& fan, Load&& load, Visit&& visit) {
     const auto first = load(fan.ring(0));
     auto previous = first;
     for (std::uint32_t step = 1; step < fan.steps; ++step) {
@@ -46,27 +46,20 @@ XSIMD_INLINE void for_each_corner(const Fan& fan, Load&& load, Visit&& visit) {
 
 // A loader of values at the ring less those at the centres: edges, if the values are positions.
 template <typename T>
-XSIMD_INLINE auto spokes(const Fan& fan, const T* values) {
+auto spokes(const Fan& fan, const T* values) {
     return
         [values, center = gather(values, fan.centers)](Rows rows) { return gather(values, rows) - center; };
 }
 
-template <Weighting weighting, typename T, typename Edges>
-XSIMD_INLINE NormalSum<weighting, T> sum_corners(const Fan& fan, Edges&& edges) {
-    NormalSum<weighting, T> sum;
-    for_each_corner(fan, edges, [&](const Vector<T>& a, const Vector<T>& b) { sum.add({a, b}); });
-    return sum;
-}
-
-// The normals of a window's vertices; edges(fan) gives a loader of that fan's edges.
-template <typename T, typename Edges>
-[[gnu::flatten]] void find_normals(const Window& window, Weighting weighting, Edges&& edges,
-                                   PerFan<Normal<T>, T>& normals) {
-    with_constant(weighting, [&](auto constant) {
-        for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
-            normals[number] = sum_corners<constant(), T>(fan, edges(fan)).normal();
-        });
+// Writes value(fan, its number) at each of a window's vertices.
+template <typename T, typename Value>
+[[gnu::flatten]] void fill_window(const Window& window, T* values, Value&& value) {
+    Quads<T, Window::capacity> quads;
+    for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
+        quads.set(number * lane_count<T>, value(fan, number));
     });
+    quads.copy_to(values + 3 * window.first_vertex, window.places.size(),
+                  [places = window.places.data()](std::size_t vertex) { return places[vertex]; });
 }
 
 // Below this many vertices, a pass is over before a second thread could help.

@@ -1,6 +1,7 @@
 """Vertex normals of a triangle mesh, their derivatives, and their angular error against a target."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -75,7 +76,7 @@ def vertex_normals(
     points = as_floats("vertices", vertices, (..., "vertices", 3), scan=False)
     count = as_count("the number of vertices", points.shape[-2], 1, MAX_VERTICES)
     corners = _within_limit(triangles)
-    if corners.dtype not in (np.int32, np.int64) or not corners.size:
+    if corners.dtype not in (np.int32, np.int64) or not (corners.size and points.size):
         corners = as_triangles(corners, count)
     corners = well_laid_out(corners, corners.dtype)
     out = as_output(out, points.shape, points.dtype, points, corners)
@@ -122,6 +123,10 @@ class Topology:
     @property
     def n_vertices(self) -> int:
         return self._n_vertices
+
+    @cached_property
+    def _patches(self) -> "_core.normals.Patches":
+        return _core.normals.Patches(self._triangles, self._n_vertices)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The prepared layout suits one instruction set, so each process makes its own.
@@ -240,7 +245,7 @@ class Topology:
         vertices : (vertices, 3)
         modes : (n, vertices, 3)
         step : float, optional
-            The default suits modes of one standard deviation: 1e-3 in float32, 1e-7 in float64.
+            The default suits modes of one standard deviation: 3e-3 in float32, 1e-7 in float64.
 
         Returns
         -------
@@ -250,10 +255,10 @@ class Topology:
         call = _Call(vertices, (self._n_vertices, 3), weighting)
         rows = call.beside("modes", modes, ("modes", self._n_vertices, 3))
         if step is None:
-            step = 1e-3 if rows.dtype == np.float32 else 1e-7
+            step = 3e-3 if rows.dtype == np.float32 else 1e-7
         slopes = np.empty(len(rows))
         call.run(
-            self._fans.differences,
+            self._patches.differences,
             call.target(target, weights, rotation),
             rows,
             as_number("step", step, 1e-15),

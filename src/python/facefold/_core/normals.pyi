@@ -18,6 +18,9 @@ class Fans:
     def error(
         self, vertices: Floats, weighting: int, target: _Target, out: Floats | None
     ) -> NDArray[np.float64]: ...
+
+class Patches:
+    def __init__(self, triangles: Indices, count: int) -> None: ...
     def differences(
         self, vertices: Floats, weighting: int, target: _Target, modes: Floats, step: float, out: Floats
     ) -> None: ...

@@ -1,0 +1,58 @@
+// From a normal to its target.
+#pragma once
+
+#include "normals/error.hpp"
+#include "normals/points.hpp"
+#include "normals/rows.hpp"
+
+namespace facefold::normals {
+
+// Where a normal should point, and how much that matters.
+template <typename T>
+struct Aim {
+    Vector<T> direction;
+    Lanes<T> weight;
+};
+
+template <typename T>
+Vector<T> rotated(const Vector<T>& vector, std::span<const double> matrix) {
+    const auto row = [&](std::size_t at) {
+        return dot({T(matrix[at]), T(matrix[at + 1]), T(matrix[at + 2])}, vector);
+    };
+    return {row(0), row(3), row(6)};
+}
+
+template <typename T>
+Aim<T> read_aim(const Target<T>& target, Rows rows) {
+    auto direction = gather(target.normals.data(), rows);
+    Lanes<T> weight = T(1);
+    if (!target.weights.empty()) {
+        T weights[lane_count<T>];
+        for (std::size_t lane = 0; lane < lane_count<T>; ++lane)
+            weights[lane] = target.weights[rows.offsets[lane] / 3];
+        weight = xsimd::load_unaligned(weights);
+        require(weight >= T(0) && weight <= T(max_magnitude));
+        const auto counts = weight > T(0);
+        direction = {where(counts, direction.x), where(counts, direction.y), where(counts, direction.z)};
+    }
+    if (!target.rotation.empty()) direction = rotated(direction, target.rotation);
+    return {direction, weight};
+}
+
+template <typename T>
+struct Turn {
+    Vector<T> axis;  // of length `sine`
+    Lanes<T> sine, cosine, weight;
+
+    Lanes<T> angle() const { return angle_from(sine, cosine); }
+};
+
+template <typename T>
+Turn<T> turn_to(const Aim<T>& aim, const Vector<T>& normal) {
+    const auto axis = cross(normal, aim.direction);
+    const auto square = dot(axis, axis), cosine = dot(normal, aim.direction);
+    require(xsimd::fma(cosine, cosine, square) <= T(4 * max_magnitude * max_magnitude));
+    return {axis, xsimd::sqrt(square), cosine, aim.weight};
+}
+
+}  // namespace facefold::normals
