@@ -4,7 +4,7 @@ import facefold as ff
 
 
 class Sphere:
-    params = (1, 1_000, 50_000)
+    params = ((1, 1_000, 50_000),)
     param_names = ("points",)
 
     def setup(self, count):

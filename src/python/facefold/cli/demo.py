@@ -96,7 +96,7 @@ def _turn(model: ff.ShapeModel, rng: np.random.Generator, out: Path) -> None:
         ff.PoseModel.train, ff.datasets.render_pose_set(model, _TRAINING_PEOPLE, rng, _TRAINED_YAWS)
     )
     print(f"  rendered and trained on {len(_TRAINED_YAWS)} views of each in {seconds:.1f} s")
-    truth = list(ff.datasets.render_pose_set(model, 1, rng, _SHOWN_YAWS))
+    truth = list(ff.datasets.render_pose_set(model, 1, rng, _SHOWN_YAWS, size=420))
     given = truth[_SHOWN_YAWS.index(0)]
 
     rows = {"the real views; only the middle one is given": [np.asarray(sample.image) for sample in truth]}
@@ -109,15 +109,16 @@ def _turn(model: ff.ShapeModel, rng: np.random.Generator, out: Path) -> None:
             f"  {name:18}landmarks off by {np.mean(gaps):.2f} pixels; {len(views)} views in {seconds:.3f} s"
         )
         rows[name] = [view.image for view in views]
+    low, high = (f(np.array([sample.landmarks for sample in truth]), axis=(0, 1)) for f in (np.min, np.max))
+    left, top, right, bottom = np.concatenate([low - 30, high + 30]).clip(0).astype(int)
+    faces = [[image[top:bottom, left:right] for image in row] for row in rows.values()]
     labels = [[f"{yaw} degrees" for yaw in _SHOWN_YAWS]] * len(rows)
-    ff.write_image(
-        out / "turn.png", contact_sheet(list(rows.values()), labels, "One picture at every pose", list(rows))
-    )
+    ff.write_image(out / "turn.png", contact_sheet(faces, labels, "One picture at every pose", list(rows)))
 
 
 def _draw(model: ff.ShapeModel, vertices: Floats, yaw: float, colors: Floats | None) -> Image:
     assert model.triangles is not None
-    pose = frame(model.mean, _PICTURE, yaw)
+    pose = frame(model.mean, _PICTURE, yaw, margin=0.09)
     return ff.render(
         vertices, model.triangles, _PICTURE, pose=pose, colors=colors, background=0.25, antialias=3
     ).image

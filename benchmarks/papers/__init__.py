@@ -1,0 +1,1 @@
+"""The two papers' experiments, remade with our data."""
