@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._checks import Floats
+from .._checks import Floats, Indices
 from ..alignment import Similarity
 from ..model_base import once_per_model
 from ..shape.model import ShapeModel
@@ -25,11 +25,20 @@ _COVERING, _CLOSE, _RELIEF_SMOOTHING = 0.15, 0.04, 0.04
 
 @dataclass(frozen=True, eq=False)
 class Probes:
-    """The k vertices that feel for a scan, and their shares (k, regions) in small overlapping regions."""
+    """The k vertices that feel for a scan.
+
+    Attributes
+    ----------
+    regions : (k, r) array
+        Their shares in small overlapping regions.
+    neighbours : (k // 2,) int array
+        For each of those in odd rows, the nearest in an even row.
+    """
 
     skin: Skin
     basis: PointBasis
     regions: Floats
+    neighbours: Indices
 
     def nearby_mean(self, values: Floats, weights: Floats) -> Floats:
         """The weighted mean (k, c) of values (k, c) around each vertex."""
@@ -42,15 +51,13 @@ class Probes:
 def probes_of(model: ShapeModel, expressions: bool, count: int) -> Probes:
     """About this many probes, densest where the model's interest is."""
     skin = skin_of(model).some(count, skin_of(model).interest)
-    points = (skin.points - skin.points.mean(axis=0)) / (_REGION_RADIUS * skin.size)
-    middles = (skin.some(_REGIONS, skin.areas**0.5).points - skin.points.mean(axis=0)) / (
-        _REGION_RADIUS * skin.size
-    )
+    origin, unit = skin.points.mean(axis=0), _REGION_RADIUS * skin.size
+    points, middles = ((some.points - origin) / unit for some in (skin, skin.some(_REGIONS, skin.areas**0.5)))
     nearness = 2 * points @ middles.T - np.square(middles).sum(axis=1)
     regions = np.exp(np.maximum(nearness - nearness.max(axis=1, keepdims=True), -50))
-    return Probes(
-        skin, Basis(model, expressions).at(skin.vertices), regions / regions.sum(axis=1, keepdims=True)
-    )
+    regions /= regions.sum(axis=1, keepdims=True)
+    neighbours = 2 * Surface(points[::2]).nearest(points[1::2])[0]
+    return Probes(skin, Basis(model, expressions).at(skin.vertices), regions, neighbours)
 
 
 class Matching:
@@ -71,8 +78,8 @@ class Matching:
         found = scan.closest(posed, (0.05 + 3 * slack) * self.size, _SMOOTHING * self.size)
         self._points, self.normals, self._covered = found.points, found.normals, ~found.beyond_rim
         self._gaps = self.gaps(posed)
-        cosines = np.einsum("kd,kd->k", found.normals @ pose.rotation, probes.skin.normals)
-        self._usable = self._covered & (np.abs(cosines) > _LEAST_COSINE)
+        self._cosines = np.einsum("kd,kd->k", found.normals @ pose.rotation, probes.skin.normals)
+        self._usable = self._covered & (np.abs(self._cosines) > _LEAST_COSINE)
         self.median_gap = float(np.median(np.abs(self._gaps[self._usable]))) if self._usable.any() else 0.0
         self.deviation = _MEDIAN_TO_DEVIATION * self.median_gap
         self.reach = max(slack * self.size, _OUTLYING * self.deviation)
@@ -97,6 +104,13 @@ class Matching:
         usual = np.median(nearby[self._usable])
         trust: Floats = self._usable * (2 * usual / (usual + nearby) / (1 + squares)) ** 2
         return trust
+
+    @cached_property
+    def correlation(self) -> float:
+        """How alike neighbouring gaps are: near 0 for a scanner's noise, near 1 for what the model lacks."""
+        gaps = self._gaps * np.sign(self._cosines) * np.sqrt(self.trust)
+        odd, even = gaps[1::2], gaps[self.probes.neighbours]
+        return max(float(odd @ even / (np.linalg.norm(odd) * np.linalg.norm(even) or 1)), 0.0)
 
 
 def resemblance(scan: Surface, probes: Probes, weights: Floats, pose: Similarity) -> tuple[float, float]:

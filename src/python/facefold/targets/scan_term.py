@@ -28,21 +28,23 @@ class _Stage(NamedTuple):
     steps: int
 
 
+_MOST_STEPS = 40
 _STAGES = [
     _Stage(500, 0.12, 0.3, 2),
     _Stage(500, 0.10, 0.08, 2),
     _Stage(1000, 0.06, 0.04, 3),
     _Stage(1000, 0.03, 0.02, 3),
-    _Stage(3000, 0.01, 1e-4, 40),
+    _Stage(3000, 0.01, 1e-4, _MOST_STEPS),
+    _Stage(16_000, 0.01, 1e-4, _MOST_STEPS),
 ]
-# Where a fit from an earlier result begins.
-_WARM_STAGE = 2
-# Neighbouring gaps are alike, so they say less than independent ones of their size would.
-_CORRELATION = 1.5
+# A fit from an earlier result begins at the first of these. Only one that is held back by the scanner's
+# noise, which more probes average away, goes on past the second.
+_WARM_STAGE, _FINE_STAGE = 2, 4
+_UNCORRELATED, _NOISELESS = 0.25, 3e-4
 # The error of a landmark's coordinate, and where a landmark begins to count as misplaced.
 _LANDMARK_ERROR, _LANDMARK_SLACK = 0.02, 0.1
 # Renewing the matches stirs the cost by this much for each: a noisy scan shows that it is more by going on.
-_LEAST_JITTER, _MOST_JITTER = 7e-4, 0.02
+_LEAST_JITTER, _MOST_JITTER = 5e-4, 0.02
 # The least `resemblance` of a fit that has succeeded. A search can place anything where it looks its best.
 _SEARCHED, _PLACED = (0.35, 0.15), (0.25, 0.02)
 
@@ -61,7 +63,7 @@ class ScanTerm(ResidualTerm):
         if marks:
             self._anchors = landmark_basis(setup.basis)[marks.which(model)]
         self._stage, self._steps = 0, 0
-        self._searched = False
+        self._searched, self._jitter = False, _LEAST_JITTER
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
         self._stage = _WARM_STAGE if pose else 0
@@ -75,22 +77,25 @@ class ScanTerm(ResidualTerm):
         return pose or locate(self._model, self._scan) or Similarity.identity(3)
 
     def advance(self, weights: Floats, pose: Similarity) -> bool:
-        if self._stage + 1 == len(_STAGES):
+        if self._stage >= _FINE_STAGE and not (self._stage == _FINE_STAGE and self._is_only_noisy):
             return False
         self._stage, self._steps = self._stage + 1, 0
         return True
 
     def refresh(self, weights: Floats, pose: Similarity) -> None:
-        if self._steps >= _STAGES[self._stage].steps:
+        if self._stage < _FINE_STAGE and self._steps >= _STAGES[self._stage].steps:
             self.advance(weights, pose)
         self._steps += 1
         stage = _STAGES[self._stage]
         self._matching = matching = Matching(self._scan, self._probes(stage), weights, pose, stage.slack)
         self._roots = np.sqrt(matching.trust)
         self.count = float(matching.trust.sum())
-        jitter = min(_LEAST_JITTER * 1.4 ** (self._steps - 1), _MOST_JITTER)
-        self.tolerance = math.inf if self._is_restless else jitter * max(self.count, 100)
-        level = max(stage.stiffness * matching.size, self._given_noise or _CORRELATION * matching.deviation)
+        if self._stage >= _FINE_STAGE:
+            self._jitter = min(1.4 * self._jitter, _MOST_JITTER)
+        self.tolerance = math.inf if self._is_restless else self._jitter * max(self.count, 100)
+        # Gaps that are alike say less than independent ones of their size would.
+        estimate = matching.deviation * (1 + matching.correlation / 3)
+        level = max(stage.stiffness * matching.size, self._given_noise or estimate)
         self.least_noise, self.noise = level, level if self._given_noise else None
 
         slack = max(_LANDMARK_SLACK * matching.size, matching.reach)
@@ -119,7 +124,13 @@ class ScanTerm(ResidualTerm):
 
     @property
     def _is_restless(self) -> bool:
-        return self._steps > _STAGES[-1].steps
+        # Beside other targets, the steps may be theirs.
+        return self._setup.alone and self._steps > _MOST_STEPS
+
+    @property
+    def _is_only_noisy(self) -> bool:
+        matching = self._matching
+        return matching.correlation < _UNCORRELATED and matching.deviation > _NOISELESS * matching.size
 
     def _failure(self, weights: Floats, pose: Similarity) -> str | None:
         likeness, cover = resemblance(self._scan, self._probes(_STAGES[_WARM_STAGE]), weights, pose)

@@ -1,0 +1,150 @@
+"""The files that ``facefold fit`` is given, as targets."""
+
+import argparse
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+import facefold as ff
+
+from .. import ibug
+from .._checks import Floats, Image, as_indices
+from ..io import images
+from ..io.folders import landmarks_beside
+from ..io.reading import decoding, naming
+from ..io.shapes import read_shape
+from ..pixels import to_working
+from ..targets import Target
+
+KINDS = ("scan", "vertices", "normals", "landmarks", "normal-map")
+# An unlabelled table of at least this many 3D points is a cloud.
+_CLOUD = 500
+
+
+@dataclass
+class Input:
+    """A target, the files that it came from, and what a picture of it needs."""
+
+    kind: str
+    files: list[Path]
+    target: Target = field(init=False)
+    mesh: "ff.Mesh | None" = None
+    image: Image | None = None
+    landmarks: Floats | None = None
+    camera: ff.Camera | None = None
+    in_picture: bool = False
+
+
+def read_input(path: Path, marks: Path | None, model: ff.ShapeModel, arguments: argparse.Namespace) -> Input:
+    """One input, with the landmark file given for it, if any."""
+    given = _read(path, model, arguments)
+    given.files += [file for file in (marks, arguments.mask) if file]
+    if marks:
+        if given.kind in ("vertices", "normals") or given.landmarks is not None:
+            raise ValueError(f"{path} is read as {given.kind}, so it takes no --landmarks; see --as")
+        given.landmarks = ff.read_landmarks(marks, arguments.face)
+    elif given.kind == "landmarks" and given.landmarks is None:
+        given.landmarks = _landmarks_of_photograph(given, model, arguments)
+    if arguments.mask and given.kind != "normal-map":
+        raise ValueError(f"--mask is for a normal map, but {path} is read as {given.kind}; see --as")
+    mask = ff.read_image(arguments.mask) if arguments.mask else None
+    try:
+        if given.landmarks is not None:
+            given.landmarks = _in_scheme(given.landmarks, model, arguments.indices)
+        given.target = _target(given, model, mask, arguments)
+    except ValueError as error:
+        raise ValueError(f"{' with '.join(map(str, given.files))}: {error}") from None
+    return given
+
+
+def _read(path: Path, model: ff.ShapeModel, arguments: argparse.Namespace) -> Input:
+    kind = arguments.kind
+    if path.suffix.lower() in images.SUFFIXES:
+        if kind not in (None, "landmarks", "normal-map"):
+            raise ValueError(f"{path} is an image, which cannot be read as {kind}")
+        return Input(kind or "landmarks", [path], image=ff.read_image(path), in_picture=True)
+    if path.suffix.lower() == ".npy" and kind in (None, "normal-map"):
+        with naming(path), decoding("a NumPy file"):
+            array = np.load(path, mmap_mode="r")
+        if kind or (array.ndim == 3 and array.shape[2] == 3 and min(array.shape[:2]) > 1):
+            return Input("normal-map", [path], image=np.array(array), in_picture=True)
+    if kind == "normal-map":
+        raise ValueError(f"{path}: a normal map must be an image or a .npy file")
+
+    shape = read_shape(path) if arguments.face is None else ff.read_landmarks(path, arguments.face)
+    mesh = shape if isinstance(shape, ff.Mesh) else ff.Mesh(shape, None)
+    count, dimensions = mesh.vertices.shape
+    if kind is None and mesh.vertices.shape == model.mean.shape and not arguments.landmarks:
+        kind = "vertices"
+    elif kind is None:
+        is_scan = isinstance(shape, ff.Mesh) or (dimensions == 3 and count >= _CLOUD)
+        kind = "scan" if is_scan else "landmarks"
+    if kind == "landmarks":
+        return Input(kind, [path], landmarks=mesh.vertices, in_picture=dimensions < model.mean.shape[1])
+    return Input(kind, [path], mesh=mesh)
+
+
+def _landmarks_of_photograph(given: Input, model: ff.ShapeModel, arguments: argparse.Namespace) -> Floats:
+    from ..detection import find_landmarks
+
+    assert given.image is not None
+    files = landmarks_beside(given.files[0])
+    if not files:
+        return find_landmarks(given.image, arguments.face)
+    wanted = len(arguments.indices or model.landmark_points)
+    found = {file: ff.read_landmarks(file, arguments.face) for file in files}
+    chosen = min(found, key=lambda file: len(_in_scheme(found[file], model, arguments.indices)) != wanted)
+    given.files.append(chosen)
+    return found[chosen]
+
+
+def _in_scheme(points: Floats, model: ff.ShapeModel, indices: list[int] | None) -> Floats:
+    """The detector's points in iBUG's order, and only those that ``indices`` names if all were given."""
+    from ..detection import MESH_COUNTS, to_ibug
+
+    count = len(model.landmark_points)
+    if count == ibug.COUNT and len(points) in MESH_COUNTS and points.shape[1] == 2:
+        points = to_ibug(points)
+    if indices and len(indices) < count == len(points):
+        return points[as_indices("--indices", indices, ("indices",), count)]
+    return points
+
+
+def _target(given: Input, model: ff.ShapeModel, mask: Image | None, arguments: argparse.Namespace) -> Target:
+    noise, indices = arguments.noise, arguments.indices
+    if given.kind == "normal-map":
+        assert given.image is not None
+        inside = None if mask is None else to_working(mask, 1)[..., 0] > 0.5
+        normals = given.image[..., :3] if given.image.ndim == 3 else given.image
+        return ff.targets.NormalMap(
+            normals, inside, given.landmarks, indices, axes=arguments.axes, noise=noise
+        )
+    if given.mesh is None:
+        assert given.landmarks is not None
+        given.camera = _camera(given.image, arguments)
+        return ff.targets.Landmarks(
+            given.landmarks, indices, not arguments.no_slide, camera=given.camera, noise=noise
+        )
+    vertices = given.mesh.vertices
+    if given.kind == "scan":
+        return ff.targets.Scan(vertices, given.mesh.triangles, given.landmarks, indices, noise=noise)
+    if vertices.shape != model.mean.shape:
+        raise ValueError(
+            f"it has {len(vertices):,} vertices, so it is not registered to the model's {model.n_vertices:,}"
+        )
+    if given.kind == "normals":
+        return ff.targets.Normals(model.topology.vertex_normals(vertices), noise=noise)
+    return ff.targets.Vertices(vertices, noise=noise)
+
+
+def _camera(image: Image | None, arguments: argparse.Namespace) -> ff.Camera | None:
+    if arguments.focal_length is None:
+        if arguments.principal_point:
+            raise ValueError("--principal-point needs --focal-length")
+        return None
+    if arguments.principal_point:
+        return ff.Camera(arguments.focal_length, arguments.principal_point)
+    if image is None:
+        raise ValueError("--focal-length needs --principal-point, or the photograph as the input")
+    return ff.Camera(arguments.focal_length, ((image.shape[1] - 1) / 2, (image.shape[0] - 1) / 2))
