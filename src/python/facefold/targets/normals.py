@@ -16,14 +16,14 @@ from .basis import Basis, PointBasis
 from .motion import Motion
 from .protocol import Report, Setup, Target, Term, as_noise
 from .rows import present_rows, require_rows
-from .stars import Rows, Stars, by_influence, evenly
+from .stars import TURN, Rows, Stars, by_influence, evenly
 
 # Vertices for each unknown: in the first stage, and in the estimate of the whole mesh's curvature.
 _COARSE, _FINE = 3, 15
 # In radians: the rounding of a normal, and a mean error that no fitted shape should have.
 _RESOLUTION = {"float32": 2e-5, "float64": 1e-8}
 _HOPELESS = math.radians(45)
-_TURN, _FIXED = Motion(np.zeros(3), shift=False, grow=False), Motion.fixed(3)
+_FIXED = Motion.fixed(3)
 
 
 class Normals(Target):
@@ -88,7 +88,7 @@ class _NormalTerm(Term):
         self._basis, self._topology, self._weighting = basis, model.topology, target.weighting
         self._goal = target.normals.astype(basis.dtype, copy=False)
         self._weights = None if target.weights is None else target.weights.astype(basis.dtype)
-        self.motion = _TURN if setup.solve_pose else _FIXED
+        self.motion = TURN if setup.solve_pose else _FIXED
         self.noise = None if target.noise is None else math.radians(target.noise)
         self.dtype, self.resolution = target.normals.dtype, _RESOLUTION[basis.dtype.name]
 
@@ -152,15 +152,17 @@ class _NormalTerm(Term):
         count = max(_FINE * self._basis.size, 600)
         shares = by_influence(self._basis, shape, self._shares, count, self._weighting)
         stars = Stars(self._topology, np.flatnonzero(shares), self._weighting)
-        points, roots = shape[stars.vertices], np.sqrt(shares[stars.centres, None])
-        jacobian = self._jacobian(stars, points, stars.normals(points), self._basis, roots)
+        jacobian = stars.jacobian(shape[stars.vertices], self._basis, self.motion)
+        jacobian = _weighted_rows(jacobian, np.sqrt(shares[stars.centres, None]))
         return Quadratic.of_squares(np.zeros(len(jacobian)), jacobian).curvature
 
     def expand(self, weights: Floats, pose: Similarity) -> Quadratic:
         if not self.costly:
             stars, points = self._sample.stars, self._sample.points.locate(weights)
             normals = stars.normals(points)
-            jacobian = self._jacobian(stars, points, normals, self._sample.points.modes, self._roots)
+            jacobian = _weighted_rows(
+                stars.jacobian(points, self._sample.points.modes, self.motion, normals), self._roots
+            )
             self._coarse = Quadratic.of_squares(self._residuals(normals, pose), jacobian)
             return self._coarse
         if self._coarse and self.noise is None and self._coarse.cost <= self._rounding(2 * len(self._aims)):
@@ -208,16 +210,11 @@ class _NormalTerm(Term):
         residuals: Floats = (away * (stretch[:, None] * self._roots)).ravel()
         return residuals
 
-    def _jacobian(
-        self, stars: Stars, points: Floats, normals: Floats, modes: Floats | Basis, roots: Floats
-    ) -> Floats:
-        size = self._basis.size
-        jacobian = np.empty((len(normals), 3, size + self.motion.size), points.dtype)
-        stars.jacobian(points, modes, jacobian[..., :size])
-        jacobian[..., size:] = self.motion.jacobian(normals)
-        if (roots != 1).any():
-            jacobian *= roots[..., None].astype(jacobian.dtype)
-        return jacobian.reshape(3 * len(normals), -1)
+
+def _weighted_rows(jacobian: Floats, roots: Floats) -> Floats:
+    if (roots != 1).any():
+        jacobian *= roots[..., None].astype(jacobian.dtype)
+    return jacobian.reshape(3 * len(jacobian), -1)
 
 
 def angles_between(first: Floats, second: Floats) -> Floats:

@@ -11,9 +11,11 @@ from ..model_base import once_per_model
 from ..normals import Topology
 from ..shape.model import ShapeModel
 from .basis import Basis
+from .motion import Motion
 
 Rows = NDArray[np.integer[Any]]
 
+TURN = Motion(np.zeros(3), shift=False, grow=False)
 _BLOCK_VERTICES = 512
 _PROBES = 4
 # The share of a sample that is spread evenly, so that no region goes unseen.
@@ -65,16 +67,29 @@ class Stars:
         """The centres' normals (s, 3), given this mesh's points (k, 3)."""
         return self._topology.vertex_normals(points, weighting or self._weighting).take(self.middles, axis=0)
 
-    def jacobian(self, points: Floats, modes: Floats | Basis, out: Floats) -> None:
-        """Write the derivatives (s, 3, m) of `normals`. ``modes`` is (k, 3, m), or a basis to gather it from."""
+    def jacobian(
+        self, points: Floats, modes: Floats | Basis, motion: Motion, normals: Floats | None = None
+    ) -> Floats:
+        """The derivatives (s, 3, m + motion.size) of `normals`, which may be passed if they are at hand.
+
+        ``modes`` is (k, 3, m), or a basis to gather them from a few at a time.
+        """
+        size = modes.size if isinstance(modes, Basis) else modes.shape[-1]
+        jacobian = np.zeros((len(self.centres), 3, size + motion.size), points.dtype)
         slopes = self._topology.normals_backward(np.array([points] * 3), self._axes, self._weighting)
         done = 0
-        for run, size in self._runs:
+        for run, members in self._runs:
             moves = modes.at(self.vertices[run]).modes if isinstance(modes, Basis) else modes[run]
-            stars = len(moves) // size
-            local = slopes[:, run].reshape(3, stars, 3 * size).transpose(1, 0, 2)
-            np.matmul(local, moves.reshape(stars, 3 * size, -1), out=out[done : done + stars])
+            stars = len(moves) // members
+            local = slopes[:, run].reshape(3, stars, -1).transpose(1, 0, 2)
+            np.matmul(local, moves.reshape(stars, -1, size), out=jacobian[done : done + stars, :, :size])
             done += stars
+        if motion.size:
+            # Only a turn moves a normal, and turns come first.
+            jacobian[..., size : size + 3] = TURN.jacobian(
+                self.normals(points) if normals is None else normals
+            )
+        return jacobian
 
 
 def evenly(rows: Rows, count: int) -> Rows:
@@ -94,8 +109,16 @@ def by_influence(basis: Basis, shape: Floats, shares: Floats, count: int, weight
     probes = _probes(basis.model, bool(basis.n_expressions))
     slopes = basis.model.topology.normal_derivatives(shape, probes, weighting)
     influence = shares * (np.square(slopes).sum(axis=0) @ np.ones(3))
-    chances = _EVEN_SHARE * shares / shares.sum() + (1 - _EVEN_SHARE) * influence / (influence.sum() or 1)
-    chances = np.minimum(count * chances, 1)
+    return thinned(
+        shares,
+        _EVEN_SHARE * shares / shares.sum() + (1 - _EVEN_SHARE) * influence / (influence.sum() or 1),
+        count,
+    )
+
+
+def thinned(shares: Floats, importance: Floats, count: int) -> Floats:
+    """Weights that are zero but for about ``count``, picked by importance, and that keep sums unbiased."""
+    chances = np.minimum(count * importance / (importance.sum() or 1), 1)
     picked = np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0) > 0
     weights: Floats = np.divide(shares, chances, out=np.zeros(len(shares)), where=picked)
     return weights

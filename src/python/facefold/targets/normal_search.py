@@ -1,0 +1,79 @@
+"""Find a model in a normal map, by correlating small pictures of it at many angles and sizes."""
+
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._checks import Floats, sealed
+from ..alignment import Similarity
+from ..model_base import once_per_model
+from ..rendering import render
+from ..shape.model import ShapeModel
+from ..warping import remap
+from .normal_image import AXES, NormalImage
+
+_PICTURE, _CANVAS = 40, 72
+_YAWS, _PITCHES, _ROLLS = range(-80, 81, 20), (-20, 0, 20), (-20, 0, 20)
+# The map's extent as a share of the model's: it may show only the face, or the shoulders too.
+_EXTENTS = np.geomspace(0.4, 1.6, 11)
+# Two normals count for a match if their cosine is above this, and against it if it is below.
+_BREAK_EVEN = 0.88
+
+
+def find_pose(model: ShapeModel, image: NormalImage) -> Similarity:
+    """The likeliest pose into the camera frame, to within about a tenth of the model's size."""
+    from scipy import fft
+
+    poses, spectra = _views(model)
+    found = []
+    for extent in _EXTENTS:
+        small = image.binned(max(1, int(image.extent / (extent * _PICTURE))))
+        for roll in _ROLLS:
+            canvas, frame = _on_canvas(small, extent * _PICTURE / small.extent, roll)
+            agreement = np.einsum("vcyx,cyx->vyx", spectra, fft.rfft2(canvas))
+            scores = fft.irfft2(agreement).reshape(len(poses), -1) / np.sqrt(canvas[3].sum() + 1e-6)
+            view, place = np.unravel_index(scores.argmax(), scores.shape)
+            # The canvas wraps round, and the picture's middle is what lies on it.
+            down, across = (np.array(divmod(place, _CANVAS)) + _PICTURE // 2) % _CANVAS - _PICTURE // 2
+            shift = Similarity(1.0, np.eye(3), np.array([across, down, 0.0]))
+            found.append((scores[view, place], frame.inverse() @ shift @ poses[view]))
+    return max(found, key=lambda pair: pair[0])[1]
+
+
+def _on_canvas(image: NormalImage, scale: float, roll: float) -> tuple[Floats, Similarity]:
+    """The map's channels (4, canvas, canvas), scaled, turned and centred; and the motion from the camera frame."""
+    cosine, sine = np.cos(np.radians(roll)), np.sin(np.radians(roll))
+    turn = np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
+    middle = np.array([image.pixels.shape[1], image.pixels.shape[0], 0]) / 2
+    motion = Similarity(scale, turn, np.array([_CANVAS, _CANVAS, 0]) / 2 - scale * turn @ middle)
+    grid = np.stack(np.meshgrid(np.arange(_CANVAS), np.arange(_CANVAS), [0.0]), axis=-1)[:, :, 0]
+    pixels = remap(image.pixels, motion.inverse()(grid)[..., :2])
+    pixels[..., :3] = pixels[..., :3] @ turn.T
+    return _channels(pixels), motion @ image.frame
+
+
+def _channels(pixels: Floats) -> Floats:
+    """Channels first, with the normals as long as the coverage again, so that blur costs no agreement."""
+    channels = np.moveaxis(pixels, -1, 0).copy()
+    channels[:3] *= channels[3] / np.maximum(np.linalg.norm(channels[:3], axis=0), 1e-6)
+    return channels
+
+
+@once_per_model
+def _views(model: ShapeModel) -> tuple[list[Similarity], NDArray[np.complex64]]:
+    """The mean shape's poses in its pictures, and those pictures' conjugate spectra."""
+    from scipy import fft
+
+    poses, spectra = [], []
+    for yaw, pitch in product(_YAWS, _PITCHES):
+        seen = render(
+            model.mean, model.topology.triangles, (2 * _PICTURE,) * 2, yaw, pitch=pitch, antialias=False
+        )
+        pixels = np.dstack([seen.normals * AXES["opengl"], seen.mask]).astype(np.float32)
+        small = NormalImage(pixels, seen.pose).binned(2)
+        channels = _channels(small.pixels) / np.sqrt(small.pixels[..., 3].sum() + 1e-6)
+        channels[3] *= -_BREAK_EVEN
+        poses.append(small.frame)
+        spectra.append(fft.rfft2(channels, (_CANVAS, _CANVAS)).conj())
+    return poses, sealed(np.array(spectra, np.complex64))
