@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import socket
 import threading
 from functools import partial
@@ -9,6 +10,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
+import tqdm
 from numpy.testing import assert_allclose
 
 import facefold as ff
@@ -79,6 +81,13 @@ def test_it_downloads_once_in_silence_and_keeps_one_file(requested, tmp_path, ca
     assert [file.suffix for file in (tmp_path / "cache").iterdir()] == [".ffm"]
     assert capfd.readouterr() == ("", "")
     assert not caplog.records
+
+
+def test_progress_is_shown_if_asked_for(requested, monkeypatch, capsys):
+    bar = tqdm.tqdm
+    monkeypatch.setattr(tqdm, "tqdm", lambda items, **options: bar(items, **options | {"delay": 0}))
+    ff.datasets.ict_facekit(progress=True)
+    assert re.search(r"Downloading ICT-FaceKit.*0/7", capsys.readouterr().err)
 
 
 def test_a_changed_file_is_refused_and_the_next_try_carries_on(maker, requested):

@@ -138,11 +138,13 @@ def _surface_cells(cells: Cells, types: NDArray[Any]) -> list[NDArray[Any]]:
 
 
 def _polygons(cells: Cells) -> NDArray[Any]:
-    return cells[1][fan(cells[0])]
+    sizes, corners = cells
+    return np.take(corners, fan(sizes))
 
 
 def _strips(cells: Cells) -> NDArray[Any]:
     """Each corner makes a triangle with the two before it, and every other one is turned over."""
-    last = fan(cells[0])[:, 2]
-    is_odd = ranks(np.maximum(cells[0] - 2, 0)) % 2
-    return cells[1][np.stack([last - 2 + is_odd, last - 1 - is_odd, last], axis=1)]
+    sizes, corners = cells
+    last = fan(sizes)[:, 2]
+    is_odd = ranks(np.maximum(sizes - 2, 0)) % 2
+    return np.take(corners, np.stack([last - 2 + is_odd, last - 1 - is_odd, last], axis=1))
