@@ -12,7 +12,7 @@ from .face import Face, format_points, to_points
 
 _AXES = {"x": 0, "col": 0, "column": 0, "y": 1, "row": 1, "z": 2}
 # A line that begins with #, unless it is the header that NumPy writes, or a spreadsheet's error.
-_COMMENT = re.compile(r"(?im)^#(?![ ,;\t]*+(x|y|row|col)\b|N/A|[A-Z/0]++[!?]).*")
+_COMMENT = re.compile(r"(?im)^#(?!([ ,;\t]*+([xyz]|row|col)\b){2,3} *$|N/A|[A-Z/0]++[!?]).*")
 _LIKE_A_NUMBER = re.compile(r"(?i)[-+(\N{MINUS SIGN}]?[\d.][\d.,'\xa0\u202f]*+(e[-+]?\d++)?[-)]?|nan?")
 _PANDAS_HEADERS = (["0", "1"], ["0", "1", "2"])
 _SAMPLE_LINES = 20
@@ -45,7 +45,7 @@ def _separator(text: str) -> str | None:
         cells = [cell for row in split_rows(sample, separator) for cell in row.cells if cell]
         return sum(1 if _LIKE_A_NUMBER.fullmatch(cell) else -any(map(str.isdigit, cell)) for cell in cells)
 
-    return max(["\t", ";", ",", "|", None], key=score)
+    return max(["\t", ";", ",", "|", None, " "], key=score)
 
 
 def _named_axes(header: Row) -> list[int]:
@@ -66,7 +66,13 @@ def _select(row: Row, columns: Sequence[int]) -> Row:
 
 
 def _below_header(header: Row, rows: list[Row], columns: Sequence[int]) -> Floats:
-    rows = [_select(row, columns) for row in rows if row.cells != header.cells]
+    rows = [row for row in rows if row.cells != header.cells]
+    width = len(header.cells)
+    if all(len(cells) == width + 1 and cells[0] == str(n) for n, (_, cells) in enumerate(rows, 1)):
+        columns = [column + 1 for column in columns]  # R numbers the rows, in a column with no name
+    elif long := next((row for row in rows if len(row.cells) > width), None):
+        raise ValueError(f"line {long.line} has {len(long.cells)} cells, but the header has {width}")
+    rows = [_select(row, columns) for row in rows]
     if rows and not any(rows[-1].cells):
         raise ValueError(
             f"line {rows[-1].line} has no coordinates; delete it, or write NA if the point is missing"
