@@ -57,16 +57,10 @@ def test_a_continuum_has_equal_angles_and_constant_distinctiveness(meshes):
 def test_the_ends_of_a_morph_are_the_photographs_of_people_outside_the_model(london, data):
     _, _, (a, b, *_) = london
     ends = stimuli.morph(a, b, 3)[::2]
-    for face, masked, whole in zip(
-        (a, b),
-        stimuli.show(ends, Presentation(align="none")),
-        stimuli.show(ends, Presentation(align="none", background=None)),
-        strict=True,
-    ):
+    for face, masked in zip((a, b), stimuli.show(ends, Presentation(align="none")), strict=True):
         photograph = ff.read_image(data / "london" / "neutral_front" / f"{face.name}.jpg")
         assert masked.mask.sum() > 30_000
         assert_array_equal(masked.image[masked.mask], photograph[masked.mask])
-        assert_array_equal(whole.image, photograph)
 
 
 def test_the_ends_of_a_morph_are_meshes_outside_the_model_in_any_pose(meshes, head):
@@ -113,7 +107,7 @@ def test_an_average_of_eight_keeps_fine_detail(london):
 
     def detail(face):
         (view,) = stimuli.show([face])
-        grey = frame.spread(frame.sample(view.image, view.landmarks[space.modelled], 1))[..., 0]
+        grey = frame.spread(frame.sample(view.image, view.landmarks, 1))[..., 0]
         return (grey - gaussian_filter(grey, 3))[gaussian_filter(frame.mask * 1.0, 12) > 0.97]
 
     mean = detail(space.from_coefficients(np.zeros(space.n_components)))

@@ -1,7 +1,9 @@
 """What a new process pays: the import, and the first call of each feature."""
 
 HEAD = "import facefold as ff; head = ff.datasets.synthetic_head()"
-VIEWS = f"{HEAD}; views = list(ff.datasets.render_pose_set(head, 6, 0, [0, 30], 128)); _, _, image, points = views[0]"
+VIEWS = f"""{HEAD}
+views = list(ff.datasets.render_pose_set(head, 6, 0, [0, 30], 128))
+image, points = views[0][2:]"""
 FIRST_CALLS = {
     "sphere": ("ff.sphere.log([1, 0], [0, 1])", "import facefold as ff"),
     "head": ("ff.datasets.synthetic_head()", "import facefold as ff"),

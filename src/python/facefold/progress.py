@@ -1,5 +1,6 @@
 """Progress bars, shown only when asked for."""
 
+import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -12,4 +13,6 @@ def track(items: Iterable[Item], label: str, show: bool, total: int | None = Non
         return items
     from tqdm import tqdm
 
-    return tqdm(items, desc=label, total=total, delay=0.5, leave=False)
+    # A log file keeps every redraw, so it gets few.
+    interval = 0.1 if sys.stderr.isatty() else 5
+    return tqdm(items, desc=label, total=total, delay=0.5, mininterval=interval, leave=False)

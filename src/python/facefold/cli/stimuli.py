@@ -75,7 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--distinctiveness", type=float, default=1.0, help="1 is that of a real face (default: 1)"
     )
 
-    example = "--model photos photos --table people.csv --trait attractiveness --hold age gender --face photos/a.jpg"
+    example = "--model photos photos --table people.csv --trait rating --hold age --face photos/a.jpg"
     command = kind(trait, example, _add_table, _add_part, _add_looks)
     command.add_argument("faces", nargs="+", metavar="FACES", help="the people to learn from")
     command.add_argument("--trait", required=True, metavar="COLUMN", help="numbers, or two words")
@@ -158,9 +158,7 @@ def trait(space: Space, arguments: argparse.Namespace) -> list[Face]:
     found = ff.stimuli.learn_trait(
         people, table, arguments.trait, arguments.hold, key=arguments.key, part=arguments.part
     )
-    print(
-        f"{found.name}: learned from {found.people} of {len(people)} faces; r = {found.correlation:.2f} when left out"
-    )
+    print(f"Learned from {found.people} of {len(people)} faces; r = {found.correlation:.2f} when left out")
     return [made for face in _faces(space, arguments.face) for made in found.apply(face, arguments.levels)]
 
 
@@ -196,16 +194,11 @@ def _add_table(command: argparse.ArgumentParser) -> None:
 
 
 def _add_looks(command: argparse.ArgumentParser) -> None:
-    def background(text: str) -> str | None:
-        return None if text == "keep" else text
-
     def luminance(text: str) -> str | float:
         return text if text == "match" else float(text)
 
     looks = command.add_argument_group("presentation")
-    looks.add_argument(
-        "--background", type=background, default="gray", help="a colour, or 'keep' (default: gray)"
-    )
+    looks.add_argument("--background", default="gray", help="a colour, such as white (default: gray)")
     looks.add_argument("--align", choices=ALIGNMENTS, help="for photographs (default: eyes)")
     looks.add_argument(
         "--luminance", type=luminance, help="'match', or a mean relative luminance such as 0.3"

@@ -39,7 +39,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     photographs.add_argument(
         "--eyes", nargs=2, type=int, metavar="I", help="the pupils, in an unusual scheme"
     )
-    photographs.add_argument("--whole-head", action="store_true", help="keep hair, ears and neck")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -63,14 +62,14 @@ def _train_on_photographs(folder: Path, arguments: argparse.Namespace) -> Model:
     _refuse_unused(arguments, "photographs", "remove_size", "units", "landmark_vertices", "evaluate")
     pairs = find_photographs(folder, arguments.suffix)
     options.protect_inputs([arguments.out], [file for pair in pairs for file in pair])
-    settings = {name: getattr(arguments, name) for name in ("suffix", "eyes", "whole_head")}
+    settings = {name: getattr(arguments, name) for name in ("suffix", "eyes")}
     return ff.stimuli.PhotoSpace.train(folder, arguments.components, progress=True, **settings)
 
 
 def _train_on_manifest(manifest: Path, arguments: argparse.Namespace) -> Model:
     from ..io.manifest import read_manifest
 
-    unused = "remove_size", "units", "landmark_vertices", "evaluate", "suffix", "eyes", "whole_head"
+    unused = "remove_size", "units", "landmark_vertices", "evaluate", "suffix", "eyes"
     _refuse_unused(arguments, "a manifest", *unused)
     listed = [str(file) for sample in read_manifest(manifest) for file in (sample.image, sample.landmarks)]
     options.protect_inputs([arguments.out], [manifest, *listed])
@@ -78,7 +77,7 @@ def _train_on_manifest(manifest: Path, arguments: argparse.Namespace) -> Model:
 
 
 def _train_on_shapes(files: list[Path], arguments: argparse.Namespace) -> Model:
-    _refuse_unused(arguments, "shapes", "suffix", "eyes", "whole_head")
+    _refuse_unused(arguments, "shapes", "suffix", "eyes")
     if not files:
         raise ValueError(
             f"{arguments.inputs[0]} holds no meshes, landmark files or photographs with landmarks"

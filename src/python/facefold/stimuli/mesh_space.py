@@ -19,7 +19,7 @@ from ..rendering import frame, render
 from ..shape.model import ShapeModel
 from ..view import View
 from .face import Face, Space
-from .presentation import Presentation, with_luminance
+from .presentation import Presentation
 
 _SIZE = 512
 # Room around the mean shape for larger heads.
@@ -83,10 +83,8 @@ class MeshSpace(Space):
                 landmarks=self.model.landmarks,
                 antialias=3,
             )
-            image = drawn.image
-            if isinstance(presentation.luminance, float | int):
-                exposed = with_luminance(to_working(image), drawn.mask, presentation.luminance)
-                image = np.where(drawn.mask[..., None], from_working(exposed, image.dtype), image)
+            exposed = from_working(presentation.exposed(to_working(drawn.image), drawn.mask), np.uint8)
+            image = np.where(drawn.mask[..., None], exposed, drawn.image)
             landmarks = np.empty((0, 2)) if drawn.landmarks is None else drawn.landmarks
             yield View(image, landmarks, drawn.mask, presentation.yaw)
 

@@ -42,7 +42,7 @@ def write(
     from ..io.sheets import contact_sheet, thumbnail, write_animation
 
     space, folder = space_of(faces), Path(folder)
-    rows, previews = [], []
+    rows, previews, box = [], [], None
     views = track(_draw(faces, presentation), "Drawing", progress, len(faces))
     for face, stem, view in zip(faces, _stems(faces), views, strict=True):
         folder.mkdir(parents=True, exist_ok=True)
@@ -54,7 +54,8 @@ def write(
         }
         rows.append({"image": Path(f"{stem}.png"), "stimulus": face.name, **face.parameters, **measures})
         if len(previews) < _PREVIEWED:
-            previews.append(thumbnail(view.image, 512))
+            box = box or _around(view)
+            previews.append(thumbnail(view.image[box], 512))
     write_table(folder / TABLE, rows)
 
     labels = [_label(face) for face in faces]
@@ -92,8 +93,17 @@ def _draw(faces: Sequence[Face], presentation: Presentation | None) -> Iterator[
     return space.draw(faces, presentation)
 
 
+def _around(view: View) -> tuple[slice, ...]:
+    """The part of the picture that previews show: this face, with room for larger ones."""
+    places = np.nonzero(view.mask if view.mask.any() else ~view.mask)
+    margins = [np.ptp(axis) // 5 for axis in places]
+    return tuple(
+        slice(max(np.min(a) - m, 0), np.max(a) + m + 1) for a, m in zip(places, margins, strict=True)
+    )
+
+
 def _stems(faces: Sequence[Face]) -> list[str]:
-    """File names that are distinct, sort in order, and are safe on any system whatever the faces are called."""
+    """File names that are distinct and safe on any system, whatever the faces are called."""
     names = [re.sub(r"\W+", "-", face.name).strip("-")[:60] or "face" for face in faces]
     digits = max(len(str(len(faces))), 2)
     return [f"{name}_{number:0{digits}}" for number, name in enumerate(names, 1)]

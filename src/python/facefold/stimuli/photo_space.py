@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from os import PathLike as OsPath
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -13,7 +12,6 @@ from numpy.typing import ArrayLike
 from .._checks import Floats, Image, Indices, PathLike, as_floats, as_image_shape, as_indices, frozen
 from ..alignment import fit_similarity, size_of
 from ..appearance import AppearanceModel
-from ..appearance.landmark_checks import as_landmarks
 from ..appearance.training import default_size, load_image, load_landmarks, read_shapes
 from ..io.archive import Record
 from ..io.folders import find_photographs, landmarks_beside
@@ -23,11 +21,11 @@ from ..progress import track
 from ..view import View
 from .face import Face, Space
 from .presentation import Presentation
-from .schemes import SCHEMES, Scheme
+from .schemes import eyes_of, face_points
 
 Source: TypeAlias = ArrayLike | PathLike
 
-# Finer detail than this many pixels a face comes from the photographs, not from the model.
+# Detail finer than this many pixels a face comes from the photographs, not from the model.
 _LARGEST_FRAME = 512
 
 
@@ -46,13 +44,11 @@ class PhotoSpace(Model, Space):
     Attributes
     ----------
     appearance : AppearanceModel
-        The model of the face itself, without hair, ears or neck.
+        Of the face itself: landmarks on the hair, ears and neck are left out.
     template : (k, 2) array
-        The mean landmarks, where stimuli are drawn.
+        The mean face's landmarks, where stimuli are drawn.
     canvas : (height, width)
         The size of stimuli: that of a typical photograph.
-    modelled : int array
-        Which of the k landmarks the appearance model has.
     eyes : two int arrays, or None
         The landmarks of each eye.
     """
@@ -63,7 +59,6 @@ class PhotoSpace(Model, Space):
     appearance: AppearanceModel
     template: Floats
     canvas: tuple[int, int]
-    modelled: Indices
     eyes: tuple[Indices, ...] | None
 
     def __init__(
@@ -71,17 +66,13 @@ class PhotoSpace(Model, Space):
         appearance: AppearanceModel,
         template: ArrayLike,
         canvas: Sequence[int],
-        modelled: ArrayLike,
         eyes: Sequence[ArrayLike] | None,
     ) -> None:
-        points = as_floats("template", template, ("landmarks", 2), dtype=np.float64)
+        points = as_floats("template", template, appearance.frame.landmarks.shape, dtype=np.float64)
         self._set(
             appearance=appearance,
             template=frozen(points),
             canvas=as_image_shape(canvas, "canvas"),
-            modelled=frozen(
-                as_indices("modelled", modelled, (len(appearance.frame.landmarks),), len(points))
-            ),
             eyes=_as_eyes(eyes, len(points)),
         )
 
@@ -93,7 +84,6 @@ class PhotoSpace(Model, Space):
         *,
         suffix: str | None = None,
         eyes: Sequence[ArrayLike] | None = None,
-        whole_head: bool = False,
         progress: bool = False,
     ) -> Self:
         """Learn a space from photographs in one pose.
@@ -109,31 +99,26 @@ class PhotoSpace(Model, Space):
             Which landmark files to read in a folder, such as ".pts". By default .tem comes first.
         eyes : two indices or groups of indices, optional
             The landmarks of the eyes. Those of the common schemes are known.
-        whole_head : bool
-            Model and show everything inside the landmarks, even hair, ears and neck.
         progress : bool
         """
         pairs = _pairs_in(photographs, suffix) if isinstance(photographs, str | OsPath) else list(photographs)
-        shapes = read_shapes(landmarks for _, landmarks in pairs)
-        scheme = SCHEMES.get(shapes.shape[1], Scheme())
-        known_eyes = _as_eyes(scheme.eyes if eyes is None else eyes, shapes.shape[1])
-        modelled = np.delete(np.arange(shapes.shape[1]), [] if whole_head else list(scheme.beyond_the_face))
-        inner = shapes[:, modelled]
-        size = default_size(inner, _LARGEST_FRAME)
-        images = [image for image, _ in pairs]
-        appearance = AppearanceModel.train(images, inner, n_components, size=size, progress=progress)
+        images, marked = [image for image, _ in pairs], read_shapes(points for _, points in pairs)
+        shapes = face_points(marked)
+        known_eyes = _as_eyes(eyes_of(marked.shape[1]) if eyes is None else eyes, shapes.shape[1])
+        size = default_size(shapes, _LARGEST_FRAME)
+        appearance = AppearanceModel.train(
+            images, shapes, n_components, size=size, fitter=False, progress=progress
+        )
 
-        frame = appearance.frame
-        mean = np.mean([frame.placement(points[modelled]).inverse()(points) for points in shapes], axis=0)
-        typical = int(np.argsort([size_of(points) for points in inner])[len(inner) // 2])
+        typical = int(np.argsort([size_of(points) for points in shapes])[len(shapes) // 2])
         height, width = load_image("image", images[typical]).shape[:2]
+        template = appearance.shape.mean
         if known_eyes:
-            left, right = sorted(_eye_centres(mean, known_eyes).tolist())
-            level = np.array([[0.0, 0.0], [1.0, 0.0]])
-            mean = fit_similarity(np.array([left, right]), level)(mean)
-        mean *= size_of(inner[typical]) / size_of(mean[modelled])
-        mean += (np.array([width, height]) - 1 - mean[modelled].min(axis=0) - mean[modelled].max(axis=0)) / 2
-        return cls(appearance, mean, (height, width), modelled, known_eyes)
+            left_to_right = np.array(sorted(_eye_centres(template, known_eyes).tolist()))
+            template = fit_similarity(left_to_right, np.array([[0.0, 0.0], [1.0, 0.0]]))(template)
+        template = template * size_of(shapes[typical]) / size_of(template)
+        template += (np.array([width, height]) - 1 - template.min(axis=0) - template.max(axis=0)) / 2
+        return cls(appearance, template, (height, width), known_eyes)
 
     @property
     def variances(self) -> tuple[Floats, Floats]:
@@ -143,19 +128,27 @@ class PhotoSpace(Model, Space):
         """The face in a photograph, which need not be one of the model's.
 
         ``source`` is an image or its path. With a path, ``landmarks`` defaults to the file of the same name
-        that has the model's number of points.
+        that is in the model's scheme.
         """
-        is_file = isinstance(source, str | OsPath)
-        kept = Path(source) if isinstance(source, str | OsPath) else frozen(load_image("image", source))
-        image = load_image("image", kept)
-        if landmarks is None:
-            if not isinstance(kept, Path):
-                raise ValueError("an image that is an array needs its landmarks")
-            landmarks = self._landmarks_beside(kept)
-        points = frozen(load_landmarks("landmarks", landmarks, self.template))
-        coefficients = frozen(self.appearance.encode(image, points[self.modelled]).astype(np.float64))
-        name = name or (Path(str(source)).stem if is_file else "face")
-        return Face(name, self, coefficients, {}, {Photograph(kept, points, coefficients): np.ones(2)})
+        image: Image | Path
+        if isinstance(source, str | OsPath):
+            image = Path(source)
+            name, choices = name or image.stem, landmarks_beside(image) if landmarks is None else [landmarks]
+        else:
+            image, choices = frozen(load_image("image", source)), [] if landmarks is None else [landmarks]
+        pixels = load_image("image", image)
+        if not choices:
+            raise ValueError(
+                f"{name or 'the image'} needs landmarks: an array, or a .tem or .pts file beside it"
+            )
+        readings = [(choice, face_points(load_landmarks("landmarks", choice))) for choice in choices]
+        chosen, points = min(readings, key=lambda reading: len(reading[1]) != len(self.template))
+        points = self.appearance.frame.checked(
+            points, str(chosen) if isinstance(chosen, str | OsPath) else "landmarks"
+        )
+        coefficients = frozen(self.appearance.encode(pixels, points).astype(np.float64))
+        photograph = Photograph(image, frozen(points), coefficients)
+        return Face(name or "face", self, coefficients, {}, {photograph: np.ones(2)})
 
     def faces(self, folder: PathLike, *, progress: bool = False) -> list[Face]:
         return [self.face(image) for image, _ in track(_pairs_in(folder, None), "Reading faces", progress)]
@@ -169,14 +162,13 @@ class PhotoSpace(Model, Space):
         write_landmarks(f"{stem}{self.geometry_suffix}", view.landmarks)
 
     def landmarks_of(self, face: Face) -> Floats:
-        """All of a face's landmarks, in the place and at the size of the template."""
-        points = self._explained(face.coefficients)
-        for photograph, (weight, _) in face.sources.items():
-            motion = fit_similarity(self.template[self.modelled], photograph.landmarks[self.modelled])
-            points += weight * (
-                motion.inverse()(photograph.landmarks) - self._explained(photograph.coefficients)
-            )
-        return points
+        """A face's landmarks, in the place and at the size of the template."""
+        frame, shape = self.appearance.frame, self.appearance.shape
+        points = shape.decode(face.coefficients[: shape.n_components])
+        for source, (weight, _) in face.sources.items():
+            explained = shape.decode(source.coefficients[: shape.n_components])
+            points += weight * (frame.aligned(source.landmarks) - explained)
+        return frame.placement(self.template)(points)
 
     def eye_centres(self, landmarks: Floats) -> Floats:
         """The middle of each eye, (2, 2)."""
@@ -185,7 +177,7 @@ class PhotoSpace(Model, Space):
         return _eye_centres(landmarks, self.eyes)
 
     def to_record(self) -> Record:
-        fields = {name: getattr(self, name) for name in ("template", "canvas", "modelled", "eyes")}
+        fields = {"template": self.template, "canvas": self.canvas, "eyes": self.eyes}
         return fields | {"appearance": self.appearance.to_record()}
 
     @classmethod
@@ -194,31 +186,9 @@ class PhotoSpace(Model, Space):
 
     def __repr__(self) -> str:
         return (
-            f"<PhotoSpace: {self.appearance.n_shape} shape and {self.appearance.n_texture} texture components, "
-            f"{len(self.template)} landmarks, {self.canvas[1]} x {self.canvas[0]} pixels>"
+            f"<PhotoSpace: {self.appearance.n_shape} shape and {self.appearance.n_texture} texture "
+            f"components, {len(self.template)} landmarks, {self.canvas[1]} x {self.canvas[0]} pixels>"
         )
-
-    def _explained(self, coefficients: Floats) -> Floats:
-        explained: Floats = self.template + np.tensordot(coefficients[: len(self._modes)], self._modes, 1)
-        return explained
-
-    @cached_property
-    def _modes(self) -> Floats:
-        """The shape modes on the template. A point beyond the face moves as the nearest modelled ones do."""
-        inner = self.template[self.modelled]
-        pulls = (np.linalg.norm(self.template[:, None] - inner, axis=-1) + 1e-6) ** -4
-        pulls[self.modelled] = np.eye(len(inner))
-        motion = self.appearance.frame.placement(inner)
-        modes = self.appearance.shape.modes @ (motion.scale * motion.rotation.T)
-        return np.asarray(pulls / pulls.sum(axis=1, keepdims=True) @ modes)
-
-    def _landmarks_beside(self, image: Path) -> Floats:
-        files = landmarks_beside(image)
-        if not files:
-            raise ValueError(f"{image} has no landmark file beside it, such as {image.stem}.tem or .pts")
-        readings = ((file, load_landmarks("landmarks", file)) for file in files)
-        file, points = min(readings, key=lambda reading: len(reading[1]) != len(self.template))
-        return as_landmarks(str(file), points, self.template)
 
 
 def _pairs_in(folder: PathLike, suffix: str | None) -> list[tuple[Source, Source]]:

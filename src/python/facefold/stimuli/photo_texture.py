@@ -28,7 +28,7 @@ class _Analysis(NamedTuple):
     strength: Floats
 
     def grain(self) -> "_Analysis":
-        """Plain skin's share of the detail. An antiface keeps this, since a mole or a hair has no opposite."""
+        """Plain skin's share of the detail, which an antiface keeps: a mole or a hair has no opposite."""
         strength = np.minimum(self.strength, np.quantile(self.strength, 0.25).astype(np.float32))
         detail = self.detail * (strength / self.strength)[:, None] ** 1.5
         return _Analysis(self.texture, detail, detail, strength)
@@ -45,7 +45,7 @@ class TextureCorrector:
     """Finds corrections, and remembers the last few photographs, which a continuum shares."""
 
     def __init__(self, space: PhotoSpace) -> None:
-        self._space, self._appearance = space, space.appearance
+        self._appearance = space.appearance
         self._analysis = lru_cache(maxsize=4)(self._analyse)
 
     def correction(self, face: Face) -> Floats:
@@ -72,7 +72,7 @@ class TextureCorrector:
         return self._appearance.texture.decode(coefficients[self._appearance.n_shape :])
 
     def _analyse(self, source: Photograph) -> _Analysis:
-        frame, points = self._appearance.frame, source.landmarks[self._space.modelled]
+        frame, points = self._appearance.frame, source.landmarks
         texture = frame.sample(load_image("image", source.image), points, self._appearance.channels)
         unexplained = texture - self._explained(source.coefficients)
         detail = unexplained - self._smoothed(self._smoothed(unexplained, _SKIN_TEXTURE), _SKIN_TEXTURE)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Floats, Image, Mask, as_choice, as_floats, as_number
-from ..pixels import from_working, to_working
+from .._checks import MAX_SIDE, Floats, Image, Mask, as_choice, as_count, as_floats, as_number
+from ..pixels import to_working
 
 ALIGNMENTS = ("eyes", "points", "none")
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
@@ -18,9 +18,8 @@ class Presentation:
 
     Parameters
     ----------
-    background : str, (red, green, blue) or None
-        A colour's name, such as "white" or "#808080", or levels from 0 to 255. None keeps what surrounds
-        the faces in their photographs.
+    background : str or (red, green, blue)
+        A colour's name, such as "white" or "#808080", or levels from 0 to 255.
     align : {"eyes", "points", "none"}, optional
         For photographs: put the eyes of every face at the same pixels, fit all its landmarks to the mean
         face's, or leave it where it was photographed. By default "eyes", if the model knows them.
@@ -32,7 +31,7 @@ class Presentation:
         For meshes: the angle to draw them from.
     """
 
-    background: str | Sequence[float] | None = "gray"
+    background: str | Sequence[float] = "gray"
     align: str | None = None
     luminance: float | str | None = None
     size: int | None = None
@@ -43,15 +42,14 @@ class Presentation:
             as_choice("align", self.align, ALIGNMENTS)
         if self.luminance is not None and self.luminance != "match":
             as_number("luminance", self.luminance, 0.001, 0.9)
-        if self.background is not None:
-            self.color()
+        if self.size is not None:
+            as_count("size", self.size, 16, MAX_SIDE)
+        self.color()
 
     def color(self) -> Floats:
         """The background as RGB from 0 to 1."""
         from PIL import ImageColor
 
-        if self.background is None:
-            raise ValueError("only a face made from photographs has a background to keep; choose a colour")
         named = isinstance(self.background, str)
         levels = ImageColor.getrgb(str(self.background))[:3] if named else self.background
         color = as_floats("background", levels, (3,), dtype=np.float32) / np.float32(255)
@@ -59,14 +57,20 @@ class Presentation:
             raise ValueError(f"background must have levels from 0 to 255, not {self.background}")
         return color
 
+    def exposed(self, pixels: Floats, inside: Mask) -> Floats:
+        """Working pixels at the luminance asked for, if that is a number."""
+        if self.luminance is None or isinstance(self.luminance, str):
+            return pixels
+        return _with_luminance(pixels, inside, self.luminance)
+
 
 def mean_luminance(image: Image, mask: Mask) -> float:
     """The mean relative luminance of an sRGB picture inside a mask."""
     return _luminance(_linear(to_working(image[mask][None])[0])) if mask.any() else 0.0
 
 
-def with_luminance(pixels: Floats, inside: Mask, target: float) -> Floats:
-    """Working pixels exposed so that those inside have this mean luminance. Highlights bend, and never clip."""
+def _with_luminance(pixels: Floats, inside: Mask, target: float) -> Floats:
+    """Expose pixels so that those inside have this mean luminance. Highlights bend and never clip."""
     from scipy.optimize import brentq
 
     light = _linear(pixels)
@@ -83,11 +87,6 @@ def with_luminance(pixels: Floats, inside: Mask, target: float) -> Floats:
         raise ValueError(f"no exposure gives this face a mean luminance of {target:g}")
     light = exposed(light, brentq(excess, -12, 12, xtol=1e-4))
     return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
-
-
-def over(face: Floats, alpha: Floats, behind: Floats, dtype: np.dtype[np.generic]) -> Image:
-    """Working pixels laid over others, as a finished picture."""
-    return from_working(behind + alpha * (face - behind), dtype)
 
 
 def _linear(pixels: Floats) -> Floats:

@@ -1,20 +1,27 @@
 """What is known about the common landmark schemes, by their number of points."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
+import numpy as np
 
-class Scheme(NamedTuple):
-    # Two groups of points; the middle of each is an eye.
-    eyes: tuple[Sequence[int], Sequence[int]] | None = None
-    # Points on the hair, ears and neck.
-    beyond_the_face: Sequence[int] = ()
+from .._checks import Floats
 
-
-SCHEMES = {
-    58: Scheme((range(13, 21), range(21, 29))),  # IMM
-    68: Scheme((range(36, 42), range(42, 48))),  # iBUG
-    189: Scheme(([0], [1]), [*range(115, 125), *range(145, 158), 183, 184]),  # WebMorph's FRL template
-    468: Scheme(([33, 133], [362, 263])),  # MediaPipe
-    478: Scheme(([468], [473])),  # MediaPipe, with irises
+_EYES: dict[int, tuple[Sequence[int], Sequence[int]]] = {
+    58: (range(13, 21), range(21, 29)),  # IMM
+    68: (range(36, 42), range(42, 48)),  # iBUG
+    164: ([0], [1]),  # The next, as `face_points` leaves it
+    189: ([0], [1]),  # WebMorph's FRL template
+    468: ([33, 133], [362, 263]),  # MediaPipe
+    478: ([468], [473]),  # MediaPipe, with irises
 }
+_HAIR_EARS_AND_NECK = {189: [*range(115, 125), *range(145, 158), 183, 184]}
+
+
+def eyes_of(count: int) -> tuple[Sequence[int], Sequence[int]] | None:
+    """Two groups of points, with an eye at the middle of each; None for an unknown scheme."""
+    return _EYES.get(count)
+
+
+def face_points(landmarks: Floats) -> Floats:
+    """Landmarks (..., k, 2) without those on hair, ears and neck, which would blend into double images."""
+    return np.delete(landmarks, _HAIR_EARS_AND_NECK.get(landmarks.shape[-2], []), axis=-2)

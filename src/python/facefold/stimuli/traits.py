@@ -41,7 +41,7 @@ class Trait:
         return float(self._own(face).coefficients @ self.slope / (self.slope @ self.slope))
 
     def apply(self, face: Face, levels: ArrayLike) -> list[Face]:
-        """The face turned towards the trait by each number of standard deviations, and no more distinctive."""
+        """The face moved by each number of the trait's standard deviations, at its own distinctiveness."""
         span = self._own(face).space.span("both") & (self.slope != 0)
         start, slope = face.coefficients[span], self.slope[span]
         here = self.score(face)
