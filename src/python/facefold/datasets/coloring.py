@@ -7,7 +7,7 @@ from .._checks import Floats, Mask
 from ..model_base import once_per_model
 from ..shape.model import ShapeModel
 from .eye_parts import eye_parts
-from .fields import bell, blob, curve_through, distance_to_line, ramp, signed_distance, spline
+from .fields import Triple, bell, blob, curve_through, distance_to_line, ramp, signed_distance, spline
 
 # Lengths are in mm on the standard head.
 _IRIS_RADIUS = 5.9
@@ -35,17 +35,17 @@ _PALETTE = {
 }
 _TONE = (0.125, 0.115, 0.105)
 # One standard deviation of each way in which people's colours differ.
-_VARIATIONS = {
+_VARIATIONS: dict[str, dict[str, Triple]] = {
     "skin tone": {
         "skin": _TONE, "flush": _TONE, "beard": _TONE, "lips": (0.11, 0.075, 0.075),
         "white": (0.03, 0.035, 0.04), "brows": (0.07, 0.055, 0.04), "hair": (0.07, 0.055, 0.035),
         "iris": (0.03, 0.06, 0.07),
     },
     "fair hair": {"hair": (0.07, 0.055, 0.03), "brows": (0.04, 0.03, 0.02)},
-    "undertone": {"skin": (0.006, -0.01, 0.004), "beard": (0.006, -0.01, 0.004), "flush": (0.01, -0.015, 0)},
+    "undertone": {"skin": (0.004, -0.006, 0.004), "beard": (0.004, -0.006, 0.004), "flush": (0.006, -0.009, 0.003)},
     "red hair": {"hair": (0.025, 0, -0.012), "brows": (0.012, 0, -0.006)},
     "stubble": {"beard": (-0.026, -0.018, -0.012)},
-    "flush": {"flush": (0.01, -0.025, -0.02)},
+    "flush": {"flush": (0.006, -0.018, -0.014)},
     "lip colour": {"lips": (0.012, -0.025, -0.015)},
     "eye colour": {"iris": (-0.035, 0.02, 0.05)},
 }
@@ -141,7 +141,8 @@ def _between_lips(points: Floats, marks: Floats) -> Floats:
     line = (marks[[48, 61, 62, 63, 54]] + marks[[48, 67, 66, 65, 54]]) / 2
     height, depth = spline(line[:, 0], line[:, 1:], x).T
     inside = bell(y, height, 4) * ramp(depth - z, 1, 5)
-    return np.maximum(0.6 * bell(y, height, 0.8), inside) * ramp(x - marks[54, 0], 2, -1)
+    cover: Floats = np.maximum(0.6 * bell(y, height, 0.8), inside) * ramp(x - marks[54, 0], 2, -1)
+    return cover
 
 
 def _brow(points: Floats, marks: Floats) -> Floats:
@@ -161,4 +162,5 @@ def _lashes(points: Floats, marks: Floats) -> Floats:
     lashes = np.maximum(0.85 * bell(upper, 0, 1.5), 0.35 * bell(lower, 0, 1.2)) * ramp(
         points[:, 0] - x[0], -5, 7
     )
-    return np.maximum(lashes, crease + 0.1 * bell(np.minimum(upper, lower), 0, 7))
+    cover: Floats = np.maximum(lashes, crease + 0.1 * bell(np.minimum(upper, lower), 0, 7))
+    return cover

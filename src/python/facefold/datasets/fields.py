@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from .._checks import Floats
 
+Triple = tuple[float, float, float]
+
 
 def spline(knots: ArrayLike, values: ArrayLike, at: ArrayLike) -> Floats:
     """The natural cubic spline through values (k, ...) at rising knots (k,), level beyond its ends."""
@@ -41,7 +43,7 @@ def bell(values: ArrayLike, centre: ArrayLike, radius: ArrayLike) -> Floats:
 
 def blob(points: Floats, centre: ArrayLike, radii: ArrayLike) -> Floats:
     """A `bell` over the last axis of the points."""
-    offsets = (points - centre) / radii
+    offsets = np.subtract(points, centre) / np.asarray(radii)
     height: Floats = np.exp(-np.minimum(np.einsum("...d,...d->...", offsets, offsets), 50))
     return height
 

@@ -26,6 +26,8 @@ from .eye_parts import opaque_triangles
 _FIELD_OF_VIEW = 2.1
 _HEADROOM = 0.15
 _BACKGROUND = 0.8
+# Points of a path tie if they are within this share of the landmark's slide from being outermost.
+_TIE = 0.3
 
 
 def render_pose_set(
@@ -147,13 +149,18 @@ def _pose(model: ShapeModel, yaw: float, size: int) -> Similarity:
 
 @once_per_model
 def _paths_to_midline(model: ShapeModel) -> SurfacePoints:
-    return level_paths(model, np.arange(len(model.landmark_points), dtype=np.int32), innermost=0)
+    opaque = model.replace(triangles=opaque_triangles(model))
+    return level_paths(opaque, np.arange(len(model.landmark_points), dtype=np.int32), innermost=0)
 
 
 def _on_visible_face(path_points: Floats, pose: Similarity) -> Floats:
     """Each landmark, or if it is hidden, the edge of what hides it: the outermost point of its path."""
     seen = pose(path_points)
     towards_nose = np.sign(pose.rotation[0, 2])
-    is_far = towards_nose * (path_points[:, 0, 0] - path_points[:, -1, 0]) > 0
-    outermost = towards_nose * (towards_nose * seen[..., 0]).max(axis=1)
-    return np.column_stack([np.where(is_far, outermost, seen[:, 0, 0]), seen[:, 0, 1]])
+    is_far = towards_nose * (path_points[:, :1, 0] - path_points[:, -1:, 0]) > 0
+    beyond = is_far * towards_nose * (seen[..., 0] - seen[:, :1, 0])
+    slide = beyond.max(axis=1, keepdims=True)
+    # A path is level only on the mean face. Near ties share in the height, so that it never jumps.
+    shares = np.maximum(beyond - (1 - _TIE) * slide, 0)
+    rise = (shares * (seen[..., 1] - seen[:, :1, 1])).sum(axis=1) / np.maximum(shares.sum(axis=1), 1e-12)
+    return np.column_stack([seen[:, 0, 0] + towards_nose * slide[:, 0], seen[:, 0, 1] + rise])

@@ -1,8 +1,8 @@
 """The detector's own process: it reads pickled RGB images, and answers each with its faces or an error."""
 
+import io
 import os
 import pickle
-import sys
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -25,8 +25,9 @@ def serve() -> None:
     """Answer until the input ends."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    while sys.stdin.buffer.peek(1):
-        picture = fromarray(pickle.load(sys.stdin.buffer))
+    images = io.BufferedReader(io.FileIO(0))
+    while images.peek(1):
+        picture = fromarray(pickle.load(images))
         try:
             pickle.dump(_faces(picture), answers)
         except ImportError as error:

@@ -36,7 +36,7 @@ def turn(
     ----------
     image : (height, width) or (height, width, channels) array
     landmarks : (68, 2) or (478, 2) array, optional
-        iBUG points, where NaN rows are missing, or the detector's. By default the ``detect`` extra finds them.
+        iBUG points, where NaN rows are missing, or the detector's. By default they are detected.
     to : (views,) array
         The yaws to show, in degrees from -90 to 90. The photograph's pitch and roll are kept.
     model : ShapeModel, optional
@@ -94,10 +94,8 @@ def _ibug_points(landmarks: ArrayLike, image: Image) -> Floats:
     given = points[np.isfinite(points).all(axis=1)]
     if 2 * ((given >= -0.5) & (given <= (width - 0.5, height - 0.5))).all(axis=1).sum() < len(given):
         raise ValueError(f"most landmarks lie outside the {width} x {height} image; they must be its pixels")
-    if len(given) and np.ptp(given, axis=0).max() < _SMALLEST_FACE:
-        raise ValueError(
-            f"landmarks span under {_SMALLEST_FACE} pixels; they must be in pixels, not fractions"
-        )
+    if not len(given) or np.ptp(given, axis=0).max() < _SMALLEST_FACE:
+        raise ValueError(f"landmarks span under {_SMALLEST_FACE} pixels; they must be a face's, in pixels")
     return points
 
 

@@ -11,7 +11,7 @@ from .. import ibug
 from .._checks import Floats, Indices
 from ..alignment import Similarity
 from ..datasets.eye_parts import opaque_triangles
-from ..datasets.fields import spline
+from ..datasets.fields import ramp, spline
 from ..model_base import once_per_model
 from ..normals import Topology
 from ..rendering import render
@@ -22,11 +22,18 @@ SHAPE = (121, 181)
 # The face fades out over this many degrees beyond its edge.
 FADE = 3.0
 _MIDDLE = (np.array(SHAPE[::-1]) - 1) / 2
+# Each column's degrees round the head, and each row's up it, shaped to broadcast against maps.
+AZIMUTHS = (np.arange(SHAPE[1], dtype=np.float32) - SHAPE[1] // 2)[None, :, None]
+ELEVATIONS = (SHAPE[0] // 2 - np.arange(SHAPE[0], dtype=np.float32))[:, None, None]
 # In mm on the standard head.
 _VIEWPOINT = (0, -30, -10)
 # The face's edge above the end of the jaw, up to the midline: degrees round the head, and up.
 _FOREHEAD = ((58, 30), (38, 41), (0, 44))
+# In degrees. The face goes on a little under the chin, and the mesh some way beyond the face.
+_UNDER_CHIN = 2.5
 _SPARE = 12.0
+# The share of the way from the middle of an eye to its corners over which the iris moves.
+_GAZE = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +53,8 @@ class Chart:
         How many degrees each vertex is inside the face's edge.
     surface : SurfacePoints
         The point at each pixel of the map.
+    eyes : (2, 2, 2) array
+        For each eye, the centre of the part that shows its gaze, and that ellipse's radii, in pixels.
     millimetre : float
         In the model's units.
     """
@@ -56,6 +65,7 @@ class Chart:
     places: Floats
     inside: Floats
     surface: SurfacePoints
+    eyes: Floats
     millimetre: float
 
     def draw(self, values: Floats) -> Floats:
@@ -66,37 +76,43 @@ class Chart:
 @once_per_model
 def chart_of(model: ShapeModel) -> Chart:
     """The chart of a model that has the 68 iBUG landmarks."""
-    from scipy.ndimage import distance_transform_edt
-
     standard = ibug.to_standard_head(model.landmark_points.locate(model.mean))
     offsets = standard(model.mean) - _VIEWPOINT
     directions = _directions(offsets)
-    inside = _inside_edge(directions, _directions(model.landmark_points.locate(offsets)[ibug.JAW]))
+    inside = _inside_edge(directions, model.landmark_points.locate(directions)[ibug.JAW])
+    places = directions * [1, -1] + _MIDDLE
+    lids = [model.landmark_points.locate(places)[eye] for eye in ibug.EYES]
+    eyes = np.array([(lid.mean(axis=0), np.ptp(lid, axis=0) / 2 * (_GAZE, 1.3) + 1e-3) for lid in lids])
 
     triangles = opaque_triangles(model)
     used, renumbered = np.unique(triangles[(inside[triangles] > -_SPARE).all(axis=1)], return_inverse=True)
-    triangles, places = renumbered.astype(np.int32), directions[used] * [1, -1] + _MIDDLE
-    flat = np.column_stack([places, -np.linalg.norm(offsets[used], axis=1)])
-    drawn = render(flat, triangles, SHAPE, pose=Similarity.identity(3), light=None, antialias=False)
+    triangles = renumbered.astype(np.int32)
+    surface = _outermost(np.column_stack([places, -np.linalg.norm(offsets, axis=1)])[used], triangles)
+    topology = Topology(triangles, len(used))
+    return Chart(used, triangles, topology, places[used], inside[used], surface, eyes, 1 / standard.scale)
+
+
+def _outermost(flattened: Floats, triangles: Indices) -> SurfacePoints:
+    """The point of a flattened mesh at each pixel of the map, or failing that at the nearest."""
+    from scipy.ndimage import distance_transform_edt
+
+    drawn = render(flattened, triangles, SHAPE, pose=Similarity.identity(3), light=None, antialias=False)
     nearest = tuple(distance_transform_edt(~drawn.mask, return_distances=False, return_indices=True))
-    surface = SurfacePoints(
-        triangles[drawn.triangle_index[nearest].ravel()], drawn.barycentric[nearest].reshape(-1, 3)
-    )
-    return Chart(
-        used, triangles, Topology(triangles, len(used)), places, inside[used], surface, 1 / standard.scale
-    )
+    corners = triangles[drawn.triangle_index[nearest].ravel()]
+    return SurfacePoints(corners, drawn.barycentric[nearest].reshape(-1, 3))
 
 
 def _directions(offsets: Floats) -> Floats:
     """Degrees round the head and up it."""
     x, y, z = offsets.T
-    return np.degrees(np.column_stack([np.arctan2(x, z), np.arctan2(y, np.hypot(x, z))]))
+    return np.column_stack([np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(y, np.hypot(x, z)))])
 
 
 def _inside_edge(directions: Floats, jaw: Floats) -> Floats:
     """How far directions are inside the smooth, symmetric loop through the jaw's and round the forehead."""
     half = np.vstack([jaw[ibug.CHIN :], _FOREHEAD])
     half[0, 0] = 0
+    half[:, 1] -= _UNDER_CHIN * ramp(half[:, 1], -10, -40)
     loop = np.vstack([half, half[-2:0:-1] * [-1, 1]]) @ [1, 1j]
     bearings = np.add.outer([-2 * np.pi, 0, 2 * np.pi], np.angle(loop)).ravel()
     order, everywhere = np.argsort(bearings), np.linspace(-np.pi, np.pi, 361)

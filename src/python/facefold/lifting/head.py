@@ -4,65 +4,89 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import ibug
 from .._checks import Floats
-from ..alignment import Similarity
+from ..alignment import Similarity, size_of
 from ..camera import view_angles, view_rotation
-from ..fitting import fit
+from ..datasets.fields import ramp
+from ..fitting.fit import fit
 from ..shape.model import ShapeModel
 from ..shape.outline import landmarks_in_view
 from ..targets import Landmarks
 from .chart import chart_of
 
+# As a share of the landmarks' size. Their errors go together, and a fit that took them for chance would
+# follow them with an unlikely depth.
+_NOISE = 0.05
 # In mm: how far a landmark's correction spreads, and the miss beyond which it is taken for a mistake.
 _REACH = 15.0
 _STRAY = 15.0
 # Lets landmarks that touch on the model, as shut lips do, disagree a little.
 _SLACK = 0.01
+# The yaws over which a photograph goes from frontal to seen from the side.
+_FROM_THE_SIDE = (8.0, 28.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """Vertices (v, 3) in the model's frame, and the pose that lays them on the photograph."""
+    """A head, and the pose that lays it on the photograph.
+
+    Attributes
+    ----------
+    model : ShapeModel
+    pose : Similarity
+    vertices : (v, 3) array
+        In the model's frame, bent to meet every landmark.
+    likely_vertices : (v, 3) array
+        Bent only as far as the photograph tells the shape. From the side, a miss across the picture could
+        be one of width or of depth.
+    """
 
     model: ShapeModel
-    vertices: Floats
     pose: Similarity
+    vertices: Floats
+    likely_vertices: Floats
 
     @property
     def yaw(self) -> float:
         """In the photograph, in degrees."""
         return view_angles(self.pose.rotation)[0]
 
-    def turned(self, yaw: float) -> Similarity:
-        """The pose at another yaw, with the same pitch and roll, and the face's middle where it was."""
+    def turned(self, yaw: float) -> tuple[Floats, Similarity]:
+        """The vertices and pose for another yaw. Pitch and roll are kept, and so is the face's middle."""
         landmarks = self.model.landmark_points.locate(self.vertices)
         pivot = (landmarks.min(axis=0) + landmarks.max(axis=0)) / 2
         scale, rotation = self.pose.scale, view_rotation(yaw, *view_angles(self.pose.rotation)[1:])
-        return Similarity(scale, rotation, self.pose(pivot) - scale * rotation @ pivot)
-
-    def landmarks(self, pose: Similarity) -> Floats:
-        """The landmarks (68, 3) in the camera frame, with the far side of the jaw on the outline."""
-        return pose(landmarks_in_view(self.model, self.vertices, pose.rotation).locate(self.vertices))
+        vertices = self.vertices + ramp(abs(yaw - self.yaw), 0, 30) * (self.likely_vertices - self.vertices)
+        return vertices, Similarity(scale, rotation, self.pose(pivot) - scale * rotation @ pivot)
 
 
 def fit_head(model: ShapeModel, landmarks: Floats) -> Head:
     """The head whose landmarks are these (68, 2)."""
-    from scipy.spatial.distance import cdist
-
-    result = fit(model, Landmarks(landmarks))
+    size = size_of(landmarks[np.isfinite(landmarks).all(axis=1)])
+    result = fit(model, Landmarks(landmarks, noise=_NOISE * size))
     if failure := result.parts[0].failure:
         raise ValueError(f"landmarks are not those of a face: {failure}")
-    pose, posed = result.pose, result.vertices.astype(np.float64)
-    fitted = Head(model, pose.inverse()(posed), pose).landmarks(pose)
-    millimetre = chart_of(model).millimetre * pose.scale
+    pose, millimetre = result.pose, chart_of(model).millimetre
+    vertices = pose.inverse()(result.vertices)
+    fitted = landmarks_in_view(model, vertices, pose.rotation).locate(vertices)
 
-    misses = landmarks - fitted[:, :2]
+    misses = (landmarks - pose(fitted)[:, :2]) @ pose.rotation[:2] / pose.scale
     trusted = np.linalg.norm(misses, axis=1) < _STRAY * millimetre
+    misses[~trusted] = 0
+    symmetric_heights = (misses + misses[list(ibug.MIRROR)]) / 2 * [0, 1, 0]
+    symmetric_heights[ibug.JAW] = 0
+    from_the_side = ramp(abs(view_angles(pose.rotation)[0]), *_FROM_THE_SIDE)
+    moves = np.hstack([misses, misses + from_the_side * (symmetric_heights - misses)])
+    bends = _interpolate(fitted[trusted], moves[trusted], vertices, _REACH * millimetre)
+    return Head(model, pose, vertices + bends[:, :3], vertices + bends[:, 3:])
 
-    def influence(points: Floats) -> Floats:
-        weights: Floats = np.exp(cdist(points, fitted[trusted]) / (-_REACH * millimetre))
-        return weights
 
-    pulls = np.linalg.solve(influence(fitted[trusted]) + _SLACK * np.eye(trusted.sum()), misses[trusted])
-    posed[:, :2] += influence(posed) @ pulls
-    return Head(model, pose.inverse()(posed), pose)
+def _interpolate(points: Floats, values: Floats, places: Floats, reach: float) -> Floats:
+    """Values at points, spread over places. An exponential kernel hardly overshoots between close points."""
+    from scipy.spatial.distance import cdist
+
+    pulls = np.linalg.solve(np.exp(cdist(points, points) / -reach) + _SLACK * np.eye(len(points)), values)
+    influence = np.divide(cdist(places, points), -reach, dtype=np.float32)
+    spread: Floats = np.exp(influence, out=influence) @ pulls.astype(np.float32)
+    return spread

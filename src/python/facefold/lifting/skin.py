@@ -1,105 +1,124 @@
-"""A photograph's pixels on a head: its own where it saw them, else mirrored, else filled in."""
+"""A photograph's pixels on a head: its own where it saw them well, else mirrored, else filled in."""
 
 import numpy as np
 
 from .._checks import Floats, Image
 from ..alignment import Similarity
 from ..datasets.fields import ramp
-from ..pixels import white_level
-from ..rendering import render
+from ..pixels import color_channels, white_level
 from ..warping import remap
-from .chart import chart_of
+from .chart import AZIMUTHS, SHAPE, chart_of
 from .head import Head
 from .smoothing import blur, spread
+from .visibility import unobscured
 
-# What the photograph saw is worked out in a picture of this side, at 1 mm to a pixel.
-_SURVEY_SIDE = 256
-# In mm: a point this far behind the surface is hidden, and one this near the outline may be background.
-_HIDDEN = (3.0, 7.0)
-_OUTLINE_DOUBT = 5.0
-# Pixels serve a new view that widens them by the second of these factors, and not by the first.
-_STRETCH = (5.0, 2.5)
+# A spot's width in the photograph over its width in a new view: from too narrow to serve, to wide enough.
+_WIDE_ENOUGH = (0.25, 0.45)
+# Past a seam, the near side's mirror image serves better than the far side itself. For each yaw of the
+# photograph, this is how many degrees round the head the seam starts, and ends.
+_SEAMS = {5: (70, 90), 12: (38, 55), 20: (28, 36), 24: (6, 12), 32: (-1, 5)}
+# In degrees: the turn towards the far side over which its mirror image takes over.
+_TAKEOVER = (2.0, 10.0)
 # In degrees. Within this turn the photograph is taken as it is, since little that it missed can show.
-_SMALL_TURN = 12.0
+_SMALL_TURN = 5.0
+# In degrees round the head: the blurs that tell light from features, and that fill what was not seen.
+_LIGHT_RADIUS, _FILL_RADIUS = 20.0, 3.0
 # Keeps ratios of dark colours sensible.
 _BLACK = 0.05
 
 
 class Skin:
-    """The maps from which any view of a head is coloured."""
+    """The maps from which any view of a head is coloured.
+
+    Attributes
+    ----------
+    per_vertex : (v, 4) array
+        Each of the chart's vertices' place on its map, and then in the photograph.
+    """
 
     def __init__(self, image: Image, head: Head) -> None:
-        self._image, self._head, self._chart = image, head, chart_of(head.model)
+        self._image, self._yaw, self._chart = image, head.yaw, chart_of(head.model)
+        self._range = (float(image.min()), float(image.max())) if image.dtype.kind == "f" else (0.0, 1.0)
         vertices = head.vertices[self._chart.used]
         posed = head.pose(vertices).astype(np.float32)
         self.per_vertex = np.column_stack([self._chart.places, posed[:, :2]]).astype(np.float32)
 
-        self._normals = blur(self._chart.draw(self._chart.topology.vertex_normals(vertices)), 2)
-        self._facing = self._facing_camera(head.pose)
         points = self._chart.draw(posed)
-        self._clear = self._unobscured(posed, points)
-        self._mirror_sources = points[:, ::-1, :2]
+        self._sources = np.ascontiguousarray(points[..., :2])
+        self._normals = blur(self._chart.draw(self._chart.topology.vertex_normals(vertices)), 2)
+        self._widths = self._widths_from(head.pose)
+        self._clear = unobscured(head, points, image.shape)
+        seam = [np.interp(abs(head.yaw), list(_SEAMS), ends) for ends in zip(*_SEAMS.values(), strict=True)]
+        self._past_seam = ramp(AZIMUTHS * np.sign(head.yaw), *seam)
 
-        colors = self._pixels(points[..., :2], "bilinear")
-        seen = self._clear * ramp(self._facing, 0.1, 0.35)
-        # The light differs between the sides, by a smooth factor that shows where both were seen.
-        shades = np.log(np.maximum(colors, 0) + _BLACK)
-        self._relighting = np.exp(spread(shades - shades[:, ::-1], seen * seen[:, ::-1], 8))
-        borrowed = (1 - seen) * seen[:, ::-1]
-        known = seen * colors + borrowed * self._relit(colors[:, ::-1], self._relighting)
-        self._fill = spread(known / np.maximum(seen + borrowed, 1e-6), seen + borrowed, 2)
+        colors = self._pixels(self._sources)
+        seen = self._clear * ramp(self._widths, 0.15, 0.4) * (1 - self._past_seam * _mirrored(self._clear))
+        self._relighting = _light_ratio(colors, seen * _mirrored(seen), color_channels(image))
+        borrowed = (1 - seen) * _mirrored(seen)
+        known = seen * colors + borrowed * _relit(_mirrored(colors), self._relighting)
+        self._fill = spread(known / np.maximum(seen + borrowed, 1e-6), seen + borrowed, _FILL_RADIUS)
 
     def colors(self, attributes: Floats, pose: Similarity, yaw: float) -> Floats:
         """The colours (n, c), from 0 to 1, of points in a view, given `per_vertex` at each (n, 4)."""
-        needed = np.maximum(self._facing_camera(pose), 0.1)
-        own = self._clear * ramp(self._facing / needed, *np.reciprocal(_STRETCH))
-        own = 1 - (1 - own) * ramp(abs(yaw - self._head.yaw), 0, _SMALL_TURN)
-        mirrored = self._clear[:, ::-1] * ramp(self._facing[:, ::-1] / needed, *np.reciprocal(_STRETCH))
-
-        def look_up(maps: Floats, places: Floats) -> Floats:
-            return remap(np.asarray(maps, np.float32), places, border="edge")
-
-        colors = self._pixels(attributes[:, 2:], "bicubic")
-        shares = look_up(np.concatenate([own, mirrored, self._mirror_sources], axis=2), attributes[:, :2])
+        colors = self._pixels(attributes[:, 2:])
+        shares = _look_up(self._shares(pose, yaw), attributes[:, :2])
         lacking = np.flatnonzero(shares[:, 0] < 0.999)
-        shares, places = shares[lacking], attributes[lacking, :2]
-        other_side = self._relit(self._pixels(shares[:, 2:], "bicubic"), look_up(self._relighting, places))
-        stand_in = look_up(self._fill, places)
-        stand_in += shares[:, 1:2] * (other_side - stand_in)
-        colors[lacking] = stand_in + shares[:, :1] * (colors[lacking] - stand_in)
+        own, mirrored = shares.take(lacking, axis=0).T[..., None]
+        places = np.ascontiguousarray(attributes.take(lacking, axis=0)[:, :2])
+        other_side = _relit(self._other_side(places), _look_up(self._relighting, places))
+        stand_in = _look_up(self._fill, places)
+        stand_in += mirrored * (other_side - stand_in)
+        colors[lacking] = stand_in + own * (colors.take(lacking, axis=0) - stand_in)
+        return colors.clip(*self._range, out=colors)
+
+    def _shares(self, pose: Similarity, yaw: float) -> Floats:
+        """Two maps: the share of a spot's own pixels, and that of mirrored ones in the rest."""
+        needed = np.maximum(self._widths_from(pose), 0.1)
+        own = self._clear * ramp(self._widths / needed, *_WIDE_ENOUGH)
+        mirrored = _mirrored(self._clear) * ramp(_mirrored(self._widths) / needed, *_WIDE_ENOUGH)
+        turn = (self._yaw - yaw) * np.sign(self._yaw)
+        own *= 1 - mirrored * self._past_seam * ramp(turn, *_TAKEOVER)
+        own = 1 - (1 - own) * ramp(abs(yaw - self._yaw), 0, _SMALL_TURN)
+        return np.concatenate([own, mirrored], axis=2)
+
+    def _other_side(self, places: Floats) -> Floats:
+        """The pixels for the mirror images of places. An iris is copied instead, to look the same way."""
+        colors = self._pixels(
+            _look_up(self._sources, np.column_stack([SHAPE[1] - 1 - places[:, 0], places[:, 1]]))
+        )
+        for (centre, radii), (other_centre, _) in zip(self._chart.eyes, self._chart.eyes[::-1], strict=True):
+            near = np.flatnonzero(np.abs(places[:, 1] - centre[1]) < radii[1])
+            distance = np.linalg.norm((places[near] - centre) / radii, axis=1, keepdims=True)
+            copied = self._pixels(_look_up(self._sources, places[near] - centre + other_centre))
+            colors[near] += ramp(distance, 1, 0.7) * (copied - colors[near])
         return colors
 
-    def _pixels(self, places: Floats, interpolation: str) -> Floats:
-        pixels = remap(self._image, places, interpolation=interpolation, border="edge")
+    def _pixels(self, places: Floats) -> Floats:
+        pixels = remap(self._image, places, interpolation="bicubic", border="edge")
         scaled: Floats = np.divide(pixels, white_level(pixels.dtype), dtype=np.float32)
         return scaled
 
-    @staticmethod
-    def _relit(colors: Floats, relighting: Floats) -> Floats:
-        return (colors + _BLACK) * relighting - _BLACK
+    def _widths_from(self, pose: Similarity) -> Floats:
+        """How much of its true area each spot shows to a camera."""
+        widths: Floats = self._normals @ -pose.rotation[2, :, None].astype(np.float32)
+        return widths
 
-    def _facing_camera(self, pose: Similarity) -> Floats:
-        return (self._normals @ -pose.rotation[2])[..., None]
 
-    def _unobscured(self, posed: Floats, points: Floats) -> Floats:
-        """From 0 to 1: how surely each point of the map shows in the photograph, and is no background."""
-        scale = 1 / (self._chart.millimetre * self._head.pose.scale)
-        middle = (posed.min(axis=0) + posed.max(axis=0)) / 2
-        survey = Similarity(scale, np.eye(3), _SURVEY_SIDE / 2 - scale * middle)
-        drawn = render(
-            posed, self._chart.triangles, (_SURVEY_SIDE,) * 2, pose=survey, light=None, antialias=False
-        )
-        on_face = drawn.mask & (drawn.interpolate(self._chart.inside) > -3)
-        depth = np.where(drawn.mask, drawn.depth, _SURVEY_SIDE)
-        seen_at = survey(points)
-        maps = np.dstack([depth, blur(on_face[..., None], _OUTLINE_DOUBT)])
-        nearest, surrounded = remap(maps, seen_at[..., :2]).transpose(2, 0, 1)
+def _mirrored(maps: Floats) -> Floats:
+    return maps[:, ::-1]
 
-        last = np.array(self._image.shape[1::-1]) - 1
-        in_picture = ((points[..., :2] >= 0) & (points[..., :2] <= last)).all(axis=2)
-        clear = (
-            in_picture
-            * ramp(nearest - seen_at[..., 2], -_HIDDEN[1], -_HIDDEN[0])
-            * ramp(surrounded, 0.7, 0.9)
-        )
-        return ramp(blur(clear[..., None], 2.5), 0.5, 0.95)
+
+def _light_ratio(colors: Floats, weights: Floats, channels: int) -> Floats:
+    """The smooth map of how much brighter each spot is than its mirror image; 1 for an alpha channel."""
+    shades = np.log(np.maximum(colors[..., :channels].mean(axis=2, keepdims=True), 0) + _BLACK)
+    ratio = np.ones_like(colors)
+    ratio[..., :channels] = np.exp(spread(shades - _mirrored(shades), weights, _LIGHT_RADIUS))
+    return ratio
+
+
+def _relit(colors: Floats, relighting: Floats) -> Floats:
+    return (colors + _BLACK) * relighting - _BLACK
+
+
+def _look_up(maps: Floats, places: Floats) -> Floats:
+    return remap(np.asarray(maps, np.float32), places, border="edge")

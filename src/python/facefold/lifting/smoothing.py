@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._checks import Floats
+from .._checks import Floats, Mask
 from ..datasets.fields import bell
 
 # In pixels, widest first. Each blur gives way to the last where it has less than the faint weight to go on.
@@ -12,7 +12,7 @@ _SPREADS = (40.0, 14.0, 5.0)
 _FAINT = 0.02
 
 
-def blur(maps: Floats, radius: float) -> Floats:
+def blur(maps: Floats | Mask, radius: float) -> Floats:
     """Maps (height, width, c) under a Gaussian blur."""
     height, width, _ = maps.shape
     planes = np.ascontiguousarray(maps.transpose(2, 0, 1), np.float32)

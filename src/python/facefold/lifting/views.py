@@ -1,38 +1,47 @@
 """Drawing a lifted face at a new yaw."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .._checks import Floats, Image, Mask
 from ..alignment import Similarity
 from ..datasets.fields import ramp
 from ..pixels import from_working, white_level
 from ..rendering import render
+from ..shape.outline import landmarks_in_view
 from ..view import View
 from .chart import FADE, chart_of
 from .head import Head
 from .skin import Skin
 
+# In pixels.
+_RIM_REACH = 3
+
 
 def draw_view(head: Head, skin: Skin, yaw: float, backdrop: Image) -> View:
     """The face at a yaw, over a copy of the backdrop."""
-    chart, pose = chart_of(head.model), head.turned(yaw)
+    chart, (vertices, pose) = chart_of(head.model), head.turned(yaw)
     image, mask = backdrop.copy(), np.zeros(backdrop.shape[:2], bool)
-    posed = pose(head.vertices[chart.used])
+    posed = pose(vertices[chart.used])
     rows, columns = window = _window(posed[chart.inside > -2 * FADE], mask.shape)
     canvas = np.atleast_3d(image)[window]
 
     shift = Similarity(1.0, np.eye(3), np.array([-columns.start, -rows.start, 0.0]))
     drawn = render(posed, chart.triangles, canvas.shape[:2], pose=shift, light=None, antialias=False)
-    inside = drawn.interpolate(chart.inside.astype(np.float32))
-    mask[window] = drawn.mask & (inside >= 0)
-    painted = drawn.mask & (inside > -FADE)
+    opacity = _opacity(drawn.mask, drawn.interpolate(chart.inside.astype(np.float32)))
+    mask[window], painted = opacity == 1, opacity > 0
 
-    colors = skin.colors(drawn.interpolate(skin.per_vertex)[painted], pose, yaw)
-    behind = canvas[0, 0] / np.float32(white_level(image.dtype))
-    opacity = ramp(inside[painted], -FADE, 0)[:, None]
-    canvas[painted] = from_working(behind + opacity * (colors - behind), image.dtype)
-    _soften_edge(canvas, painted)
-    return View(image, head.landmarks(pose)[:, :2], mask, yaw)
+    attributes = (
+        drawn.interpolate(skin.per_vertex).reshape(painted.size, -1).compress(painted.ravel(), axis=0)
+    )
+    colors, shares = skin.colors(attributes, pose, yaw), opacity[painted]
+    fading, behind = np.flatnonzero(shares < 1), canvas[0, 0] / np.float32(white_level(image.dtype))
+    colors[fading] = behind + shares[fading, None] * (colors[fading] - behind)
+    # One channel at a time is several times as fast as whole pixels.
+    for channel, levels in enumerate(from_working(colors, image.dtype).T):
+        canvas[..., channel][painted] = levels
+    landmarks = landmarks_in_view(head.model, vertices, pose.rotation).locate(vertices)
+    return View(image, pose(landmarks)[:, :2], mask, yaw)
 
 
 def _window(points: Floats, shape: tuple[int, ...]) -> tuple[slice, slice]:
@@ -43,9 +52,18 @@ def _window(points: Floats, shape: tuple[int, ...]) -> tuple[slice, slice]:
     return slice(low[1], high[1]), slice(low[0], high[0])
 
 
-def _soften_edge(canvas: Image, painted: Mask) -> None:
-    """Average each pixel just outside the painted ones with its neighbours, so that no steps show."""
-    touching = painted[:-2, 1:-1] | painted[2:, 1:-1] | painted[1:-1, :-2] | painted[1:-1, 2:]
-    rows, columns = np.nonzero(touching & ~painted[1:-1, 1:-1])
-    down, across = np.indices((3, 3)).reshape(2, 9, 1)
-    canvas[rows + 1, columns + 1] = canvas[rows + down, columns + across].mean(axis=0)
+def _opacity(covered: Mask, inside: Floats) -> Floats:
+    """1 on the face. It fades beyond the face's edge, and over one pixel at the silhouette to hide steps."""
+    opacity = covered * ramp(inside, -FADE, 0)
+    around = sliding_window_view(np.pad(covered, _RIM_REACH, mode="edge"), (2 * _RIM_REACH + 1,) * 2)
+    surrounded = np.logical_and.reduce(
+        [
+            around[..., _RIM_REACH + down, _RIM_REACH + across]
+            for down, across in ((-1, 0), (1, 0), (0, -1), (0, 1))
+        ]
+    )
+    rim = np.nonzero(covered & ~surrounded)
+    # From 0 to 2 along the run of pixels between two steps of a straight edge.
+    depth = around[rim].sum(axis=(1, 2)) / (2 * _RIM_REACH + 1) - _RIM_REACH
+    opacity[rim] *= np.clip(depth / 2, 0, 1)
+    return opacity

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._checks import Floats
-from ..fields import blob, ramp
+from ..fields import Triple, blob, ramp
 from . import mouth
 from .patches import HeadMesh
 from .variation import lid_motion
@@ -13,7 +13,7 @@ _JAW_ANGLE = np.radians(13)
 
 # fmt: off
 # Each pull of a muscle: centre, radii and motion, in mm.
-_PULLS = {
+_PULLS: dict[str, list[tuple[Triple, Triple, Triple]]] = {
     "smile": [((27, -67, 86), (17, 15, 30), (7, 6.5, -5.5)), ((38, -36, 80), (20, 18, 30), (1.5, 3, 2.5))],
     "mouth_down": [((26, -70, 86), (13, 15, 30), (1, -4.5, -1))],
     "pucker": [((26, -68, 87), (17, 16, 30), (-8, 0, 5)), ((0, -68, 100), (20, 14, 30), (0, 0, 5))],

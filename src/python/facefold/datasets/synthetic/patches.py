@@ -73,7 +73,8 @@ class HeadMesh:
 
     def with_mirror_image(self, motion: Floats, sign: int = 1) -> Floats:
         """A motion (vertices, 3) plus its mirror image, or with a sign of -1, less it."""
-        return motion + motion.take(self.mirror, axis=0) * (sign * np.array([-1.0, 1.0, 1.0]))
+        both: Floats = motion + motion.take(self.mirror, axis=0) * (sign * np.array([-1.0, 1.0, 1.0]))
+        return both
 
 
 def _coincide(a: Floats, b: Floats) -> Mask:

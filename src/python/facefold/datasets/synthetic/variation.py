@@ -7,11 +7,9 @@ import numpy as np
 
 from ..._checks import Floats, sealed
 from ...pca import spectrum
-from ..fields import blob, curve_through, ramp
+from ..fields import Triple, blob, curve_through, ramp
 from . import eyes
 from .patches import HeadMesh
-
-Triple = tuple[float, float, float]
 
 
 class Region(NamedTuple):
@@ -103,7 +101,8 @@ def principal_modes(mesh: HeadMesh, count: int) -> Floats:
     rigid = _rigid_motions(mesh.vertices)
     motions -= motions @ rigid @ rigid.T
     _, mixtures = spectrum(motions @ motions.T)
-    return sealed((mixtures[:, :count].T @ motions).astype(np.float32).reshape(count, -1, 3))
+    modes: Floats = (mixtures[:, :count].T @ motions).astype(np.float32)
+    return sealed(modes.reshape(count, -1, 3))
 
 
 def _symmetric_traits(mesh: HeadMesh) -> dict[str, Floats]:
