@@ -32,6 +32,8 @@ MIN_SIZE = 8
 MAX_SIZE = 4096
 # Pixels around the mesh, so that interpolation at its edge stays inside the frame.
 _BORDER = 2
+# Interpolation alone is blur enough for a picture that shrinks by less than this.
+_ALIASING_SHRINK = 1.25
 
 
 class ReferenceFrame:
@@ -108,7 +110,13 @@ class ReferenceFrame:
     ) -> View:
         """A picture (height, width) of a texture stretched onto landmarks, black outside them."""
         warp = PiecewiseAffine(landmarks, shape, self.triangles)
-        image = warp(self.spread(from_working(texture, dtype)), self.landmarks)
+        shrink = size_of(self.landmarks) / max(size_of(landmarks), 1.0)
+        if shrink < _ALIASING_SHRINK:
+            image = warp(self.spread(from_working(texture, dtype)), self.landmarks)
+        else:
+            picture = self.spread(texture.astype(np.float32, copy=False))
+            pixels, points = reduced(picture, self.landmarks, shrink, picture.shape[2])
+            image = warp(from_working(pixels, dtype), points, border="edge")
         return View(as_picture(image), landmarks, warp.mask)
 
     def to_record(self) -> Record:

@@ -11,7 +11,7 @@ from .._checks import Floats, Image, as_array, as_floats
 _MIRRORED = 0.25
 # The least spread across the points, as a share of the spread along them.
 _THINNEST = 1e-3
-_SWAPPED = "look like (row, column); points are (x, y), so pass points[:, ::-1]"
+SWAPPED = "look like (row, column); points are (x, y), so pass points[:, ::-1]"
 
 
 def as_landmarks(name: str, value: ArrayLike, like: Floats | None = None) -> Floats:
@@ -58,7 +58,7 @@ def require_on_image(name: str, points: Floats, image: Image) -> None:
     """Refuse points that belong to no face in this image. Some may lie outside it."""
     inside = share_inside(points, image)
     if inside < 0.5 and share_inside(points[:, ::-1], image) == 1:
-        raise ValueError(f"the points of {name} mostly lie outside the image and {_SWAPPED}")
+        raise ValueError(f"the points of {name} mostly lie outside the image and {SWAPPED}")
     if inside == 0:
         height, width = image.shape[:2]
         raise ValueError(f"the points of {name} all lie outside the image, which is {width} x {height}")
@@ -80,7 +80,7 @@ def _reflection(points: Floats, like: Floats) -> str | None:
         return None
     # The mirror's axis lies at half this number's angle: on the diagonal when x and y are exchanged.
     if mirrored.imag > abs(mirrored.real):
-        return _SWAPPED
+        return SWAPPED
     if mirrored.real > abs(mirrored.imag):
         return "look mirrored top to bottom; y runs down the image"
     return "look mirrored; if the image was flipped, exchange the left and right points too"

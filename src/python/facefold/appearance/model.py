@@ -6,13 +6,14 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .._checks import Floats, PathLike, as_array, as_choice, as_floats, as_image_shape
+from .._checks import Floats, PathLike, as_array, as_choice, as_floats, as_image_shape, require_finite
 from ..io.archive import Record
 from ..model_base import Model
 from ..pca import count_components
 from ..pixels import PIXEL_TYPES
 from ..progress import track
 from ..view import View
+from .axis_order import AxisOrderCheck
 from .cascade import AppearanceFit, Examples, Fitter
 from .frame import ReferenceFrame
 from .subspace import Subspace
@@ -121,24 +122,31 @@ class AppearanceModel(Model):
         fitter : bool
             Whether to learn `fit` too, which is most of the work on a small set.
         progress : bool
+
+        Examples
+        --------
+        >>> import facefold as ff
+        >>> photos = list(ff.datasets.render_pose_set(ff.datasets.synthetic_head(), 6, rng=0, yaws=[0]))
+        >>> images, landmarks = [p.image for p in photos], [p.landmarks for p in photos]
+        >>> model = ff.AppearanceModel.train(images, landmarks, n_components=3, fitter=False)
+        >>> model.encode(images[0], landmarks[0]).shape
+        (6,)
         """
         shapes = read_shapes(landmarks)
         _counts(n_components, len(shapes))
         frame = ReferenceFrame.from_shapes(shapes, default_size(shapes) if size is None else size, triangles)
         stack = TextureStack(frame, len(shapes))
         examples = Examples(frame.landmarks, len(shapes)) if fitter else None
+        axis_order = AxisOrderCheck(frame.landmarks, len(shapes))
         photographs = track(read_images(images, len(shapes)), "Reading photographs", progress, len(shapes))
         for index, (name, image) in enumerate(photographs):
             with blaming(name):
                 stack.add(image, shapes[index])
                 if examples:
                     examples.offer(index, image, shapes[index])
+            axis_order.offer(image, shapes[index])
         model = cls.from_textures(frame, shapes, stack.textures, n_components, dtype=stack.dtype)
-        return (
-            cls(frame, model.shape, model.texture, model.dtype, examples.learn(progress))
-            if examples
-            else model
-        )
+        return cls(frame, model.shape, model.texture, model.dtype, examples and examples.learn(progress))
 
     @classmethod
     def from_textures(
@@ -153,6 +161,7 @@ class AppearanceModel(Model):
         """Learn from landmarks (m, k, 2) and the textures (m, pixels, channels) that ``frame`` sampled."""
         shapes = as_floats("landmarks", landmarks, ("photographs", *frame.landmarks.shape), dtype=np.float64)
         textures = as_array("textures", textures, (len(shapes), frame.n_pixels, (1, 3)))
+        require_finite("textures", textures)
         n_shape, n_texture = _counts(n_components, len(shapes))
         shape = Subspace.train(np.array([frame.aligned(points) for points in shapes]), n_shape, np.float64)
         return cls(frame, shape, Subspace.train(textures, n_texture, np.float32), dtype)

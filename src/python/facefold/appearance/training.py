@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
 from os import PathLike as OsPath
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -53,14 +53,19 @@ def read_shapes(landmarks: Sources) -> Floats:
 
 def read_images(images: Sources, count: int) -> Iterator[tuple[str, Image]]:
     """Each of ``count`` photographs, and its name for messages."""
+
+    def refuse(found: object) -> NoReturn:
+        raise ValueError(f"images has {found} photographs, but landmarks has {count}")
+
     found = 0
     for found, (name, source) in enumerate(_named("images", images), 1):
-        total = len(images) if isinstance(images, Sized) else max(found, count)
-        if total != count:
-            raise ValueError(f"images has {total} or more photographs, but landmarks has {count}")
+        if isinstance(images, Sized) and len(images) != count:
+            refuse(len(images))
+        if found > count:
+            refuse(f"more than {count}")
         yield name, load_image(name, source)
-    if found != count:
-        raise ValueError(f"images has {found} photographs, but landmarks has {count}")
+    if found < count:
+        refuse(found)
 
 
 def default_size(shapes: Floats, largest: int = 256) -> int:

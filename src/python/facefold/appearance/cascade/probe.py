@@ -13,8 +13,9 @@ from ..resampling import Crop, cropped
 from .prior import Estimate, ShapePrior
 
 _CELL = _core.appearance.CELL_PIXELS
-# Squares of the warp's mesh across the face.
+# Squares of the warp's mesh across the face, and their least side in pixels.
 _MESH_SQUARES = 20
+_LEAST_SQUARE = 4
 # The pyramid reaches this far beyond the start, as a share of the face's size.
 _MARGIN = 0.4
 
@@ -36,7 +37,7 @@ class Probe:
         width, height = (counts * _CELL + 2).tolist()
         self.shape = height, width
         self.landmarks = prior.mean * scale - origin
-        vertices, triangles = _grid(width - 1, height - 1, size / _MESH_SQUARES)
+        vertices, triangles = _grid(width - 1, height - 1, max(size / _MESH_SQUARES, _LEAST_SQUARE))
         self._warp = PiecewiseAffine(vertices, self.shape, triangles)
         self._vertices = (vertices + origin) / scale
         self._vertex_modes = prior.field(self._vertices).astype(np.float32)

@@ -70,7 +70,10 @@ class Judge:
 
 
 def _terms(estimate: Estimate) -> Floats:
-    return np.concatenate([[1], estimate.coefficients[:_LEADING_MODES]], dtype=np.float32)
+    """What the expected edges are linear in: 1 and the leading coefficients, of which there may be fewer."""
+    terms, leading = np.zeros(1 + _LEADING_MODES, np.float32), estimate.coefficients[:_LEADING_MODES]
+    terms[: 1 + len(leading)] = 1, *leading
+    return terms
 
 
 def _unit(vectors: Floats) -> Floats:
