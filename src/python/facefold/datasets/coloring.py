@@ -42,7 +42,7 @@ _VARIATIONS: dict[str, dict[str, Triple]] = {
         "iris": (0.03, 0.06, 0.07),
     },
     "fair hair": {"hair": (0.07, 0.055, 0.03), "brows": (0.04, 0.03, 0.02)},
-    "undertone": {"skin": (0.004, -0.006, 0.004), "beard": (0.004, -0.006, 0.004), "flush": (0.006, -0.009, 0.003)},
+    "undertone": dict.fromkeys(("skin", "flush", "beard"), (0.004, -0.006, 0.004)),
     "red hair": {"hair": (0.025, 0, -0.012), "brows": (0.012, 0, -0.006)},
     "stubble": {"beard": (-0.026, -0.018, -0.012)},
     "flush": {"flush": (0.006, -0.018, -0.014)},

@@ -1,0 +1,196 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import facefold as ff
+from facefold import ibug
+from facefold.detection import to_ibug
+from facefold.io.manifest import read_manifest
+from facefold.lifting.head import fit_head
+from facefold.rendering import frame
+from facefold.shape.outline import landmarks_in_view
+
+SHAPE = (240, 220)
+GREEN = (0, 255, 0)
+
+
+def photograph(head, yaw, seed=0, expression=None, **options):
+    """An evenly lit picture of a random person, and its landmarks."""
+    rng = np.random.default_rng(seed)
+    vertices = head.decode(head.sample(1, rng)[0], expression)
+    pose = frame(head.mean, SHAPE, yaw)
+    options = {"colors": head.colors, "background": GREEN, "light": None} | options
+    marks = landmarks_in_view(head, vertices, pose.rotation)
+    picture = ff.render(vertices, head.triangles, SHAPE, pose=pose, landmarks=marks, **options)
+    return picture.image, picture.landmarks
+
+
+@pytest.fixture(scope="module")
+def photo(head):
+    return photograph(head, 0)
+
+
+@pytest.fixture(scope="module")
+def london(data):
+    return {(s.subject, s.yaw): s for s in read_manifest(data / "london" / "test.csv")}
+
+
+def greenness(pixels):
+    return pixels[..., 1].astype(int) - pixels[..., 0]
+
+
+@pytest.mark.parametrize("model_name", ["head", "ict"])
+@pytest.mark.parametrize("yaw", [0, -45])
+def test_the_photographs_own_yaw_gives_it_back(london, request, model_name, yaw):
+    model, sample = request.getfixturevalue(model_name), next(s for s in london.values() if s.yaw == yaw)
+    image, mesh = ff.read_image(sample.image), ff.read_landmarks(sample.landmarks)
+    points = to_ibug(mesh)
+    (view,) = ff.turn(image, mesh, fit_head(model, points).yaw, model)
+    assert np.abs(view.image[view.mask].astype(int) - image[view.mask]).max() <= 1
+    assert view.mask.sum() > 0.7 * np.ptp(points, axis=0).prod()
+    assert np.linalg.norm(view.landmarks - points, axis=1)[17:].mean() < 0.3
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 40), (0, -60), (35, 0), (-35, 35)])
+def test_a_turned_picture_matches_the_true_view(head, start, end):
+    (view,) = ff.turn(*photograph(head, start), to=end)
+    truth, points = photograph(head, end)
+    motion = ff.alignment.fit_similarity(points, view.landmarks)
+    assert np.linalg.norm(motion(points) - view.landmarks, axis=1).mean() < 2
+    aligned, inside = ff.warp(truth, points, view.landmarks, SHAPE, return_mask=True)
+    compared = ndimage.binary_erosion(inside & view.mask, iterations=2)
+    errors = np.abs(view.image[compared].astype(int) - aligned[compared])
+    assert errors.mean() < 0.5 * np.abs(aligned[compared] - aligned[compared].mean(axis=0)).mean()
+
+
+def test_real_people_stay_themselves(london):
+    people = sorted({subject for subject, _ in london})[:8]
+
+    def read(subject, yaw):
+        sample = london[subject, yaw]
+        return ff.read_image(sample.image), to_ibug(ff.read_landmarks(sample.landmarks))
+
+    def detail(image, points):
+        grey = ff.warp(image.mean(axis=2), points, reference, (96, 96), border="edge")
+        band = ndimage.gaussian_filter(grey, 1) - ndimage.gaussian_filter(grey, 4)
+        return band[core]
+
+    real = [read(subject, 45) for subject in people]
+    reference = np.mean([points - points.min(axis=0) for _, points in real], axis=0)
+    reference *= 95 / reference.max()
+    core = ndimage.binary_erosion(ff.PiecewiseAffine(reference, (96, 96)).mask, iterations=6)
+    views = [ff.turn(*read(subject, 0), to=40)[0] for subject in people]
+    made = np.array([detail(view.image, view.landmarks) for view in views])
+    seen = np.array([detail(*pair) for pair in real])
+    likeness = np.corrcoef(made - made.mean(axis=0), seen - seen.mean(axis=0))[: len(people), len(people) :]
+    assert (likeness.argmax(axis=1) == np.arange(len(people))).mean() >= 0.75
+
+
+@pytest.mark.parametrize("start", [0, 30, -45])
+def test_no_background_reaches_the_face_though_the_landmarks_stray_on_to_it(head, start):
+    image, points = photograph(head, start, seed=1)
+    points[ibug.JAW] += 0.03 * (points[ibug.JAW] - points[30])
+    for view in ff.turn(image, points, [-90, -40, 15, 60]):
+        assert greenness(view.image[view.mask]).max() < 8
+
+
+def test_the_mask_is_one_smooth_piece(photo):
+    for view in ff.turn(*photo, to=[-70, 0, 30]):
+        assert ndimage.label(view.mask)[1] == ndimage.label(~view.mask)[1] == 1
+        rounded = ndimage.gaussian_filter(view.mask.astype(float), 2) > 0.5
+        assert (rounded != view.mask).sum() < 0.01 * view.mask.sum()
+
+
+def test_a_mark_stays_on_its_own_cheek(head):
+    colors = head.colors.copy()
+    colors[np.linalg.norm(head.mean[:, :2] - (38, -35), axis=1) < 5] = (0, 0, 1)
+    towards, away = ff.turn(*photograph(head, 0, colors=colors), to=[-30, 30])
+    for view in (towards, away):
+        _, columns = np.nonzero(view.image[..., 2] > 200 + view.image[..., 0].astype(int))
+        assert len(columns) > 5
+        assert columns.min() > view.landmarks[33, 0]
+
+
+def test_the_mirrored_side_leaves_no_seam_under_side_light(head):
+    light = ff.rendering.Light((1, 0, 1), specular=0)
+    for start in (15, 35):
+        (view,) = ff.turn(*photograph(head, start, colors=(0.8, 0.6, 0.5), light=light), to=0)
+        x, y = np.rint(view.landmarks[[19, 24]]).astype(int).T
+        forehead = view.image[y.min() - 10, x[0] : x[1], 0].astype(int)
+        assert np.abs(np.diff(forehead)).max() <= 6
+
+
+def test_an_open_mouth_stays_open(head):
+    expression = 0.8 * (np.array(head.expression_names) == "jaw_open")
+    image, points = photograph(head, 0, expression=expression)
+    (view,) = ff.turn(image, points, 30)
+    gaps = [marks[66, 1] - marks[62, 1] for marks in (points, view.landmarks)]
+    assert gaps[0] > 10
+    assert gaps[1] == pytest.approx(gaps[0], abs=1)
+
+
+@pytest.mark.parametrize(("dtype", "white"), [(np.uint16, 65535), (np.float32, 1), (np.float64, 1)])
+@pytest.mark.parametrize("channels", [0, [0], [0, 1, 2], [0, 1, 2, 0]], ids=str)
+def test_type_and_channels_are_kept(photo, dtype, white, channels):
+    image = (photo[0][..., channels] / 255 * white).astype(dtype)
+    image.flags.writeable = False
+    (view,), (expected,) = ff.turn(image, photo[1], 30), ff.turn(*photo, 30)
+    assert (view.image.shape, view.image.dtype, view.yaw) == (image.shape, dtype, 30)
+    assert 0 <= view.image.min() <= view.image.max() <= white
+    assert np.abs(view.image / white - expected.image[..., channels] / 255).mean() < 0.004
+
+
+def test_the_background_is_the_photographs_unless_given(photo):
+    assert tuple(ff.turn(*photo, 30)[0].image[0, 0]) == GREEN
+    assert tuple(ff.turn(*photo, 30, background=(1, 2, 3))[0].image[0, 0]) == (1, 2, 3)
+
+
+def test_missing_landmarks_and_a_face_cut_by_the_frame_are_borne(photo):
+    image, points = photo
+    gappy = points.copy()
+    gappy[[2, 20, 50]] = np.nan
+    (view,), (whole,) = ff.turn(image[:, :135], gappy, 20), ff.turn(image, points, 20)
+    assert np.abs(view.landmarks - whole.landmarks).max() < 3
+    assert greenness(view.image[view.mask]).max() < 8
+
+
+def test_landmarks_are_detected_when_none_are_given(head):
+    pytest.importorskip("mediapipe")
+    photo = next(ff.datasets.render_pose_set(head, 1, 0, [0]))
+    (found,), (given,) = ff.turn(photo.image, to=25), ff.turn(photo.image, photo.landmarks, 25)
+    assert np.linalg.norm(found.landmarks - given.landmarks, axis=1).mean() < 4
+
+
+def test_threads_agree(photo):
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(lambda _: ff.turn(*photo, 30)[0].image, range(2))
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("image", lambda image: image * np.nan),
+        ("image", lambda image: image.ravel()),
+        ("landmarks", lambda points: points[:40]),
+        ("landmarks", lambda points: points * np.nan),
+        ("landmarks", lambda points: points / SHAPE),
+        ("landmarks", lambda points: points * 10),
+        ("landmarks", lambda points: points[:, ::-1]),
+        ("landmarks", lambda points: np.random.default_rng(0).permutation(points)),
+        ("to", lambda _: []),
+        ("to", lambda _: [100]),
+        ("model", lambda model: model.replace(triangles=None)),
+        ("model", lambda model: model.replace(landmarks=model.landmarks[17:])),
+        ("model", lambda model: model.replace(mean=-model.mean)),
+        ("face", lambda _: 0),
+        ("background", lambda _: (1, 2)),
+        ("background", lambda _: 256),
+    ],
+)
+def test_bad_arguments_are_named(head, photo, name, spoil):
+    arguments = {"image": photo[0], "landmarks": photo[1], "model": head}
+    with pytest.raises(ValueError, match=name):
+        ff.turn(**arguments | {name: spoil(arguments.get(name))})
