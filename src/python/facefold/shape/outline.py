@@ -15,6 +15,7 @@ from .._checks import Floats, Indices
 from ..alignment import size_of
 from ..model_base import once_per_model
 from .model import ShapeModel
+from .pieces import trimmings, vertex_areas
 from .surface_points import SurfacePoints
 
 PATH_STEPS = 24
@@ -132,10 +133,10 @@ def _outline_landmarks(places: Floats, normals: Floats, shape_size: float) -> In
 
 def _frontmost(model: ShapeModel, xs: Floats, y: float) -> tuple[Indices, SurfacePoints]:
     """Which of the points (x, y) the mean shape covers from the front, and its points there."""
-    assert model.triangles is not None
+    triangles = _solid_triangles(model)
     above = model.mean[:, 1] > y
-    first, second, third = above[model.triangles.T]
-    crossing = model.triangles[(first != second) | (first != third)]
+    first, second, third = above[triangles.T]
+    crossing = triangles[(first != second) | (first != third)]
     corners = model.mean[crossing].astype(np.float64)
     across, up = corners[..., 0] - xs[:, None, None], corners[..., 1] - y
     areas = np.roll(across, -1, -1) * np.roll(up, 1, -1) - np.roll(across, 1, -1) * np.roll(up, -1, -1)
@@ -145,6 +146,14 @@ def _frontmost(model: ShapeModel, xs: Floats, y: float) -> tuple[Indices, Surfac
     front_first = np.argsort(-(weights * corners[triangle, :, 2]).sum(axis=1))
     met, rows = np.unique(point[front_first], return_index=True)
     return met.astype(np.int32), SurfacePoints(crossing[triangle], weights)[front_first[rows]]
+
+
+@once_per_model
+def _solid_triangles(model: ShapeModel) -> Indices:
+    """Eyelashes stand out from a face, but are not its silhouette."""
+    assert model.triangles is not None
+    slight = trimmings(model.triangles, vertex_areas(model.mean, model.triangles))
+    return model.triangles[~slight[model.triangles[:, 0]]]
 
 
 def _unit(vectors: Floats) -> Floats:

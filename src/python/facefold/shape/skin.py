@@ -11,6 +11,7 @@ from .._checks import Floats, Indices, Mask
 from ..model_base import once_per_model
 from ..surface import Surface, draw_evenly, frames_of
 from .model import ShapeModel
+from .pieces import trimmings, vertex_areas
 
 _CANDIDATES = 30_000
 _FEWEST = 8
@@ -70,13 +71,14 @@ def skin_of(model: ShapeModel) -> Skin:
         areas, normals = np.ones(len(drawn)), surface.closest(mean[drawn]).normals
         seen = normals.any(axis=1)
     else:
-        areas = _vertex_areas(mean, model.triangles)[drawn] * (len(mean) / len(drawn))
+        areas = vertex_areas(mean, model.triangles)
+        drawn = drawn[~trimmings(model.triangles, areas)[drawn]]
+        areas = areas[drawn] * max(len(mean) / _CANDIDATES, 1)
         normals = model.topology.vertex_normals(mean)[drawn]
         seen = _exposed(surface, mean[drawn], normals, areas)
         # A closed shape that is wound inside out shows nothing.
         if seen.mean() < 0.1:
             seen = _exposed(surface, mean[drawn], -normals, areas)
-        seen &= ~_trimmings(_pieces(len(mean), model.triangles)[drawn], areas * seen)
     if seen.sum() < _FEWEST:
         raise ValueError(f"the model has {seen.sum()} vertices on an outer surface; a scan needs {_FEWEST}")
 
@@ -87,31 +89,6 @@ def skin_of(model: ShapeModel) -> Skin:
         gaps = Surface(model.landmark_points.locate(mean)).nearest(points)[1] / (_LANDMARK_REACH * size)
         interest *= _LEAST_INTEREST + (1 - _LEAST_INTEREST) / (1 + gaps**4)
     return Skin(drawn[seen], points, normals[seen], areas, interest, size)
-
-
-def _vertex_areas(vertices: Floats, triangles: Indices) -> Floats:
-    first, second, third = vertices[triangles.T]
-    thirds = np.linalg.norm(np.cross(second - first, third - first), axis=1) / 6
-    return np.bincount(triangles.ravel(), np.repeat(thirds, 3), len(vertices)).astype(np.float64)
-
-
-def _pieces(count: int, triangles: Indices) -> Indices:
-    """For each of ``count`` vertices, the lowest vertex that it is joined to."""
-    roots = np.arange(count, dtype=np.int32)
-    first, second = triangles[:, :2].ravel(), triangles[:, 1:].ravel()
-    while (apart := roots[first] != roots[second]).any():
-        first, second = roots[first[apart]], roots[second[apart]]
-        np.minimum.at(roots, np.maximum(first, second), np.minimum(first, second))
-        while not np.array_equal(deeper := roots[roots], roots):
-            roots = deeper
-    return roots
-
-
-def _trimmings(pieces: Indices, areas: Floats) -> Mask:
-    """Which vertices belong to tiny pieces beside a large one, such as eyelashes, which scanners miss."""
-    totals = np.bincount(pieces, areas)
-    tiny: Mask = totals[pieces] < 0.01 * totals.max()
-    return tiny
 
 
 def _exposed(surface: Surface, points: Floats, normals: Floats, areas: Floats) -> Mask:

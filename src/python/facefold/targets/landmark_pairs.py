@@ -9,9 +9,10 @@ from .._checks import Floats, Indices
 from ..alignment import Similarity, fit_similarity, size_of
 from ..viewpoint import fit_orthographic
 
-# Lengths are shares of the landmarks' size. A misfit under this may be just another shape.
+# Lengths are shares of the landmarks' size. One point's misfit under this may be just another shape.
 _PLAUSIBLE = 0.25
-_HOPELESS = 0.45
+# And for the typical point's misfit:
+_SUSPECT, _HOPELESS = 0.15, 0.45
 # Among so few, a wrong pair spoils any alignment, so each swap is tried instead.
 _FEW = 12
 
@@ -51,7 +52,10 @@ class LandmarkPairs:
         if len(errors) <= _FEW:
             swaps = self._best_swap(errors)
         else:
-            pose, errors = self._align_majority(errors)
+            # Outer points have such leverage that wrong ones would hold the pose, so also begin without them.
+            remoteness = np.square((self.known - self.known.mean(axis=0)) / size_of(self.known)).sum(axis=1)
+            found = map(self._align_majority, (errors, remoteness))
+            pose, errors = min(found, key=lambda each: float(np.median(each[1])))
             swaps = self._crossings(pose, errors)
         if swaps:
             listed = ", ".join(f"{self.rows[i]} with {self.rows[j]}" for i, j in swaps[:4])
@@ -73,6 +77,7 @@ class LandmarkPairs:
         return pose, np.linalg.norm(self._placed(pose) - self.seen, axis=1) / size_of(self.seen)
 
     def _align_majority(self, errors: Floats) -> tuple[Similarity, Floats]:
+        """The pose that suits most of the points, reweighted from these first errors."""
         for _ in range(3):
             trust = 1 / (1 + (errors / (np.median(errors) + 0.01)) ** 2) ** 2
             pose, errors = replace(self, weights=self.weights * trust)._align()
@@ -89,7 +94,9 @@ class LandmarkPairs:
         """Whether a correction removes a misfit that neither shape nor chance explains."""
         now, then = (np.sqrt(np.average(each**2, weights=self.weights)) for each in (errors, before))
         spare = max(self.seen.size - (6 if self._is_picture else 7), 1)
-        return bool(then > max(0.15, self.variation) and now < then * min(0.6, 1e-2 ** (1 / spare)))
+        # The larger the misfit, the less it takes to believe that it is not chance.
+        chance = min(0.01 * (then / _SUSPECT) ** 3, 0.1)
+        return bool(then > max(_SUSPECT, self.variation) and now < then * min(0.6, chance ** (1 / spare)))
 
     def _mirrored(self) -> "LandmarkPairs":
         return replace(self, seen=self.seen * [-1, 1, 1][: self.seen.shape[1]])
@@ -121,6 +128,8 @@ class LandmarkPairs:
         if not len(far):
             return []
         nearest, each = gaps.argmin(axis=1), np.arange(len(far))
-        close = gaps[each, nearest] < 0.35 * gaps.diagonal()
-        mutual = close & close[nearest] & (nearest[nearest] == each) & (each < nearest)
-        return list(zip(far[mutual].tolist(), far[nearest[mutual]].tolist(), strict=True))
+        close = gaps[each, nearest] < 0.5 * gaps.diagonal()
+        # Where a whole feature is swapped, its points may each land nearest to a neighbour's place.
+        back = gaps[nearest, each] < 0.5 * gaps[nearest, nearest]
+        pairs = np.sort(np.column_stack([far, far[nearest]])[close & back], axis=1)
+        return sorted({(first, second) for first, second in pairs.tolist()})

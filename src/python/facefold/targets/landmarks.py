@@ -19,8 +19,8 @@ _FEWEST = 4
 _ENOUGH_TO_OUTVOTE = 12
 # Sliding and weighting stop after this many steps, so that the cost holds still for the last ones.
 _REFRESHES = 12
-# As a share of the landmarks' size.
-_FAILED = 0.25
+# As shares of the landmarks' size.
+_FINEST, _FAILED = 1e-3, 0.25
 
 
 class Landmarks(Target):
@@ -77,6 +77,7 @@ class Landmarks(Target):
         self.views = tuple(
             Marks.checked(name, view, indices, weights, _FEWEST) for name, view in views.items()
         )
+        self.dtype = array.dtype
         self.slide = bool(slide)
         self.camera = camera
         self.noise = as_noise(noise)
@@ -94,8 +95,11 @@ class Landmarks(Target):
 
 
 class _LandmarkTerm(ResidualTerm):
+    # What is left is then a quarter of a standard deviation, shared among all the unknowns.
+    tolerance = 0.03
+
     def __init__(self, target: Landmarks, marks: Marks, setup: Setup) -> None:
-        self.noise = target.noise
+        self.noise, self.dtype = target.noise, target.dtype
         self._marks, self._camera, self._setup = marks, target.camera, setup
         which = marks.which(setup.basis.model)
         self._points = landmark_basis(setup.basis)[which]
@@ -106,6 +110,9 @@ class _LandmarkTerm(ResidualTerm):
         self.motion = Motion(centre, grow=not self._camera) if setup.solve_pose else Motion.fixed(known)
         self.count = marks.points.size
         self._size = size_of(marks.points)
+        if self.count < 3 * setup.basis.size:
+            # The model can pass through so few points, and would spend many steps on doing so exactly.
+            self.least_noise = _FINEST * self._size * float(np.sqrt(marks.weights.mean()))
         # Each point's error is multiplied by a matrix, which holds its weight in each direction.
         self._metric = np.sqrt(marks.weights)[:, None, None] * np.eye(seen)
         self._refreshes = 0

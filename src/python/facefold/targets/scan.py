@@ -32,6 +32,8 @@ class Scan(Target):
         Which of ``model.landmarks`` they are. By default all.
     noise : float, optional
         The standard deviation of a distance to the scan, in its units. By default it is estimated.
+    scale : bool
+        Whether the pose includes a change of size. Turn it off if the units are the model's and size matters.
 
     Examples
     --------
@@ -39,8 +41,8 @@ class Scan(Target):
     >>> model = ff.datasets.synthetic_head()
     >>> face = model.decode(model.sample(1, rng=0)[0])
     >>> result = ff.fit(model, Scan(face[:, [1, 2, 0]] / 1000, model.triangles))
-    >>> result.converged, round(1000 * result.pose.scale, 1)
-    (True, 1.0)
+    >>> result.converged, bool(result.distances.max() < 1e-4)
+    (True, True)
     """
 
     def __init__(
@@ -51,8 +53,9 @@ class Scan(Target):
         indices: ArrayLike | None = None,
         *,
         noise: float | None = None,
+        scale: bool = True,
     ) -> None:
-        self.noise = as_noise(noise)
+        self.noise, self.scale = as_noise(noise), bool(scale)
         self.landmarks = None
         if landmarks is not None:
             points = as_floats("landmarks", landmarks, ("landmarks", 3), allow_nan=True)
@@ -69,7 +72,7 @@ class Scan(Target):
             raise ValueError("the scan has no extent: its vertices all coincide")
 
     def terms(self, setup: Setup) -> list[Term]:
-        return [ScanTerm(self.surface, self.landmarks, self.noise, setup)]
+        return [ScanTerm(self, setup)]
 
     def __repr__(self) -> str:
         surface = self.surface

@@ -1,7 +1,7 @@
 """A scan's part in a fit: robust point-to-plane distances, matched afresh at every step."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -9,12 +9,14 @@ from .._checks import Floats
 from ..alignment import Similarity
 from ..locating import locate
 from ..shape.skin import skin_of
-from ..surface import Surface
 from .basis import PointBasis
-from .marks import Marks, landmark_basis
-from .motion import Motion
+from .marks import landmark_basis
+from .motion import Motion, posed
 from .protocol import Report, ResidualTerm, Setup
 from .scan_matching import Matching, Probes, probes_of, resemblance
+
+if TYPE_CHECKING:
+    from .scan import Scan
 
 
 class _Stage(NamedTuple):
@@ -25,26 +27,26 @@ class _Stage(NamedTuple):
     slack: float
     # The least noise. While it is high the shape is stiff, and bad matches cannot crumple it.
     stiffness: float
-    steps: int
+    steps: float = math.inf
 
 
-_MOST_STEPS = 40
-_STAGES = [
-    _Stage(500, 0.12, 0.3, 2),
-    _Stage(500, 0.10, 0.08, 2),
-    _Stage(1000, 0.06, 0.04, 3),
-    _Stage(1000, 0.03, 0.02, 3),
-    _Stage(3000, 0.01, 1e-4, _MOST_STEPS),
-    _Stage(16_000, 0.01, 1e-4, _MOST_STEPS),
-]
-# A fit from an earlier result begins at the first of these. Only one that is held back by the scanner's
-# noise, which more probes average away, goes on past the second.
-_WARM_STAGE, _FINE_STAGE = 2, 4
+_FINE = _Stage(3000, 0.01, 1e-4)
+_FROM_AFAR = (
+    _Stage(500, 0.12, 0.3, steps=2),
+    _Stage(500, 0.10, 0.08, steps=2),
+    _Stage(1000, 0.06, 0.04, steps=3),
+    _Stage(1000, 0.03, 0.02, steps=3),
+    _FINE,
+)
+_FROM_NEAR = (_Stage(1000, 0.06, 0.003, steps=3), _FINE)
+# Only for a fit that is held back by the scanner's noise, which more probes average away.
+_FINEST = _FINE._replace(probes=16_000)
 _UNCORRELATED, _NOISELESS = 0.25, 3e-4
-# The error of a landmark's coordinate, and where a landmark begins to count as misplaced.
-_LANDMARK_ERROR, _LANDMARK_SLACK = 0.02, 0.1
+_MOST_STEPS = 40
 # Renewing the matches stirs the cost by this much for each: a noisy scan shows that it is more by going on.
 _LEAST_JITTER, _MOST_JITTER = 5e-4, 0.02
+# The error of a landmark's coordinate, and where a landmark begins to count as misplaced.
+_LANDMARK_ERROR, _LANDMARK_SLACK = 0.02, 0.1
 # The least `resemblance` of a fit that has succeeded. A search can place anything where it looks its best.
 _SEARCHED, _PLACED = (0.35, 0.15), (0.25, 0.02)
 
@@ -52,51 +54,54 @@ _SEARCHED, _PLACED = (0.35, 0.15), (0.25, 0.02)
 class ScanTerm(ResidualTerm):
     """The rows are the probes' distances from the scan, then the landmarks' errors."""
 
-    def __init__(self, scan: Surface, marks: Marks | None, noise: float | None, setup: Setup) -> None:
-        self._scan, self._marks, self._given_noise, self._setup = scan, marks, noise, setup
+    def __init__(self, target: "Scan", setup: Setup) -> None:
+        self._target, self._scan, self._setup = target, target.surface, setup
         self._model = model = setup.basis.model
         centre = skin_of(model).points.mean(axis=0)
-        self.motion = Motion(centre) if setup.solve_pose else Motion.fixed(3)
-        self.dtype = scan.vertices.dtype
-        self._marked = marks.points if marks else np.zeros((0, 3))
+        self.motion = Motion(centre, grow=target.scale) if setup.solve_pose else Motion.fixed(3)
+        self.dtype = self._scan.vertices.dtype
+        self._marked = target.landmarks.points if target.landmarks else np.zeros((0, 3))
         self._anchors = PointBasis(self._marked, np.zeros((0, 3, setup.basis.size)))
-        if marks:
-            self._anchors = landmark_basis(setup.basis)[marks.which(model)]
-        self._stage, self._steps = 0, 0
-        self._searched, self._jitter = False, _LEAST_JITTER
+        if target.landmarks:
+            self._anchors = landmark_basis(setup.basis)[target.landmarks.which(model)]
+        self._stages: tuple[_Stage, ...] = _FROM_AFAR
+        self._steps, self._jitter, self._searched = 0, _LEAST_JITTER, False
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
-        self._stage = _WARM_STAGE if pose else 0
+        if pose and self._resembles(weights, pose, _PLACED):
+            self._stages = _FROM_NEAR
+            return self._with_allowed_scale(pose) if self._setup.solve_pose else pose
         if not self._setup.solve_pose:
             return pose or Similarity.identity(3)
-        if self._marks:
-            return self._marks.paired(self._model, self._anchors.locate(weights)).checked_pose(
-                "the landmarks"
-            )
-        self._searched = pose is None
-        return pose or locate(self._model, self._scan) or Similarity.identity(3)
+        if marks := self._target.landmarks:
+            found = marks.paired(self._model, self._anchors.locate(weights)).checked_pose("the landmarks")
+        else:
+            self._searched = True
+            found = locate(self._model, self._scan) or Similarity.identity(3)
+        return self._with_allowed_scale(found)
 
     def advance(self, weights: Floats, pose: Similarity) -> bool:
-        if self._stage >= _FINE_STAGE and not (self._stage == _FINE_STAGE and self._is_only_noisy):
-            return False
-        self._stage, self._steps = self._stage + 1, 0
-        return True
+        later = (_FINEST,) if self._stages[0] is _FINE and self._is_only_noisy else self._stages[1:]
+        if later:
+            self._stages, self._steps = later, 0
+        return bool(later)
 
     def refresh(self, weights: Floats, pose: Similarity) -> None:
-        if self._stage < _FINE_STAGE and self._steps >= _STAGES[self._stage].steps:
+        if self._steps >= self._stages[0].steps:
             self.advance(weights, pose)
         self._steps += 1
-        stage = _STAGES[self._stage]
+        stage, given_noise = self._stages[0], self._target.noise
         self._matching = matching = Matching(self._scan, self._probes(stage), weights, pose, stage.slack)
         self._roots = np.sqrt(matching.trust)
         self.count = float(matching.trust.sum())
-        if self._stage >= _FINE_STAGE:
+        if len(self._stages) == 1:
             self._jitter = min(1.4 * self._jitter, _MOST_JITTER)
         self.tolerance = math.inf if self._is_restless else self._jitter * max(self.count, 100)
+
         # Gaps that are alike say less than independent ones of their size would.
         estimate = matching.deviation * (1 + matching.correlation / 3)
-        level = max(stage.stiffness * matching.size, self._given_noise or estimate)
-        self.least_noise, self.noise = level, level if self._given_noise else None
+        level = max(stage.stiffness * matching.size, given_noise or estimate)
+        self.least_noise, self.noise = level, level if given_noise else None
 
         slack = max(_LANDMARK_SLACK * matching.size, matching.reach)
         strays = np.square(self._landmark_errors(weights, pose) / slack).sum(axis=1, keepdims=True)
@@ -107,20 +112,22 @@ class ScanTerm(ResidualTerm):
         return np.append(self._roots * gaps, self._pulls * self._landmark_errors(weights, pose))
 
     def linearise(self, weights: Floats, pose: Similarity) -> tuple[Floats, Floats]:
-        linear, probes = pose.scale * pose.rotation, self._matching.probes.basis
-        residuals = self.residuals(weights, pose)
+        probes, residuals = self._matching.probes.basis, self.residuals(weights, pose)
+        linear = pose.scale * pose.rotation
         jacobian = np.empty((len(residuals), len(weights) + self.motion.size), probes.modes.dtype)
         normals = self._roots[:, None] * (self._matching.normals @ linear)
         self._fill(jacobian[: len(normals)], probes, weights, normals[:, None])
-        if self._marks:
+        if len(self._marked):
             self._fill(jacobian[len(normals) :], self._anchors, weights, self._pulls[:, None] * linear)
         return residuals, jacobian
 
     def report(self, weights: Floats, pose: Similarity) -> Report:
-        vertices = pose(self._setup.basis.decode(weights))
+        vertices = posed(self._setup.basis.decode(weights), pose, np.float64)
         is_cloud = self._scan.triangles is None
         distances = self._scan.closest(vertices).distances if is_cloud else self._scan.nearest(vertices)[1]
-        return Report(self._matching.median_gap, "target units", distances, self._failure(weights, pose))
+        distances = distances.astype(np.result_type(self.dtype, self._setup.basis.dtype))
+        residual = self._matching.median_gap if self.count else float(np.median(distances))
+        return Report(residual, "target units", distances, self._failure(weights, pose))
 
     @property
     def _is_restless(self) -> bool:
@@ -133,16 +140,25 @@ class ScanTerm(ResidualTerm):
         return matching.correlation < _UNCORRELATED and matching.deviation > _NOISELESS * matching.size
 
     def _failure(self, weights: Floats, pose: Similarity) -> str | None:
-        likeness, cover = resemblance(self._scan, self._probes(_STAGES[_WARM_STAGE]), weights, pose)
-        least_likeness, least_cover = _SEARCHED if self._searched else _PLACED
-        if likeness >= least_likeness and cover >= least_cover:
+        if self._resembles(weights, pose, _SEARCHED if self._searched else _PLACED):
             return "the matches with the scan did not settle" if self._is_restless else None
         if self._searched:
             return "the model's pose was not found in the scan; give five or more landmarks"
-        where = (
-            "its landmarks put the model; check them and their order" if self._marks else "the model starts"
+        if self._target.landmarks and self._setup.solve_pose:
+            return "the scan does not resemble the model where its landmarks are; check them and their order"
+        return "the scan does not resemble the model in the pose that it started from"
+
+    def _resembles(self, weights: Floats, pose: Similarity, least: tuple[float, float]) -> bool:
+        likeness, cover = resemblance(self._scan, self._probes(_FROM_NEAR[0]), weights, pose)
+        return likeness >= least[0] and cover >= least[1]
+
+    def _with_allowed_scale(self, pose: Similarity) -> Similarity:
+        centre = self.motion.centre
+        return (
+            pose
+            if self._target.scale
+            else Similarity(1.0, pose.rotation, pose(centre) - pose.rotation @ centre)
         )
-        return f"the scan does not resemble the model where {where}"
 
     def _probes(self, stage: _Stage) -> Probes:
         return probes_of(self._model, bool(self._setup.basis.n_expressions), stage.probes)

@@ -1,0 +1,96 @@
+"""Shape and pose from 68 image points, on the whole of ICT-FaceKit, against eos."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import facefold as ff
+from facefold.alignment import fit_similarity
+from facefold.camera import view_rotation
+
+from .. import data
+from .race import Race
+
+FACES = 8
+NARROW_FACE = slice(6706)
+IMAGE_SIDE = 800
+# Pixels to the centimetre, and the noise in centimetres.
+SCALE, NOISE = 20, 0.1
+
+
+def photographed(model: ff.ShapeModel, count: int, seed: int) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Random identities, and their noisy landmarks at a yaw within 30 degrees."""
+    rng = np.random.default_rng(seed)
+    identities = model.sample(count, rng)
+    marks = [model.decode(identity)[model.landmarks] for identity in identities]
+    turned = [(points @ view_rotation(rng.uniform(-30, 30)).T)[:, :2] for points in marks]
+    return identities, [SCALE * rng.normal(points, NOISE) + IMAGE_SIDE / 2 for points in turned]
+
+
+def error(model: ff.ShapeModel, found: Any, identities: np.ndarray) -> float:
+    """The narrow face's mean error in millimetres, after a similarity fit."""
+    pairs = zip(model.decode(found)[:, NARROW_FACE], model.decode(identities)[:, NARROW_FACE], strict=True)
+    return 10 * float(np.mean([np.linalg.norm(fit_similarity(a, b)(a) - b, axis=1) for a, b in pairs]))
+
+
+def eos_fitter(model: ff.ShapeModel) -> Callable[..., list[Any]]:
+    import eos
+
+    modes = model.modes.reshape(model.n_components, -1)
+    lengths = np.linalg.norm(modes, axis=1)
+    shape = eos.morphablemodel.PcaModel(
+        model.mean.ravel(), modes.T / lengths, lengths**2, model.triangles.tolist()
+    )
+    # It insists on an expression model; one empty blendshape is the cheapest.
+    still = [eos.morphablemodel.Blendshape("none", np.zeros(model.mean.size, np.float32))]
+    theirs = eos.morphablemodel.MorphableModel(shape, still, eos.morphablemodel.PcaModel())
+    mapper = eos.core.LandmarkMapper()
+
+    def fit(photographs: list[np.ndarray], regularisation: float, iterations: int) -> list[Any]:
+        found = []
+        for points in photographs:
+            marks = [
+                eos.core.Landmark(str(vertex), point)
+                for vertex, point in zip(model.landmarks, points, strict=True)
+            ]
+            fitted = eos.fitting.fit_shape_and_pose(
+                theirs,
+                marks,
+                mapper,
+                IMAGE_SIDE,
+                IMAGE_SIDE,
+                num_iterations=iterations,
+                lambda_identity=regularisation,
+            )
+            found.append(fitted[2])
+        return found
+
+    return fit
+
+
+def races() -> Iterator[Race]:
+    model = data.ict()
+    eos = eos_fitter(model)
+    # eos takes its regularisation from the caller, so it gets the best of several, found on other faces.
+    identities, practice = photographed(model, FACES, seed=0)
+    best = min(
+        (0.7, 1.0, 1.4, 2.0, 3.0, 30.0), key=lambda weight: error(model, eos(practice, weight, 5), identities)
+    )
+    identities, photographs = photographed(model, FACES, seed=1)
+
+    def ours() -> list[np.ndarray]:
+        return [
+            ff.fit(model, ff.targets.Landmarks(points, slide=False)).coefficients for points in photographs
+        ]
+
+    def check(found: list[np.ndarray], theirs: list[Any]) -> str:
+        our_error, their_error = error(model, found, identities), error(model, theirs, identities)
+        assert our_error <= their_error, (our_error, their_error)
+        return f"{our_error:.2f} mm against {their_error:.2f} mm"
+
+    # Five iterations are its default; twenty bring it near our accuracy.
+    for iterations in (5, 20):
+        peer = {f"eos, {iterations} iterations": partial(eos, photographs, best, iterations)}
+        yield Race(f"Fit shape and pose to 68 image points, {FACES} faces", ours, peer, 10, check)

@@ -1,0 +1,32 @@
+"""The connected pieces of a mesh, and which of them are mere trimmings."""
+
+import numpy as np
+
+from .._checks import Floats, Indices, Mask
+
+
+def vertex_areas(vertices: Floats, triangles: Indices) -> Floats:
+    """A third of the area of the triangles at each vertex."""
+    first, second, third = vertices[triangles.T]
+    thirds = np.linalg.norm(np.cross(second - first, third - first), axis=1) / 6
+    return np.bincount(triangles.ravel(), np.repeat(thirds, 3), len(vertices)).astype(np.float64)
+
+
+def trimmings(triangles: Indices, areas: Floats) -> Mask:
+    """Which vertices belong to tiny pieces beside a large one, such as eyelashes, given each one's area."""
+    pieces = _pieces(len(areas), triangles)
+    totals = np.bincount(pieces, areas)
+    tiny: Mask = totals[pieces] < 0.01 * totals.max()
+    return tiny
+
+
+def _pieces(count: int, triangles: Indices) -> Indices:
+    """For each of ``count`` vertices, the lowest vertex that it is joined to."""
+    roots = np.arange(count, dtype=np.int32)
+    first, second = triangles[:, :2].ravel(), triangles[:, 1:].ravel()
+    while (apart := roots[first] != roots[second]).any():
+        first, second = roots[first[apart]], roots[second[apart]]
+        np.minimum.at(roots, np.maximum(first, second), np.minimum(first, second))
+        while not np.array_equal(deeper := roots[roots], roots):
+            roots = deeper
+    return roots
