@@ -188,7 +188,7 @@ def test_a_saved_space_makes_the_same_stimuli(photos, sample_files, tmp_path):
 
 
 def test_written_stimuli_are_listed_safely_and_read_back(photos, faces, tmp_path):
-    made = stimuli.morph(faces[0].named("=SUM(A1)"), faces[1].named("007"), 3) + [faces[2].named("../-x")]
+    made = [*stimuli.morph(faces[0].named("=SUM(A1)"), faces[1].named("007"), 3), faces[2].named("../-x")]
     stimuli.write(made, tmp_path / "out")
     assert sorted((tmp_path / "out").iterdir()) == sorted(stimuli.output.paths(made, tmp_path / "out"))
     with (tmp_path / "out" / "stimuli.csv").open(newline="") as file:

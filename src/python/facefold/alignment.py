@@ -27,7 +27,8 @@ class Similarity:
         return cls(1.0, np.eye(dimensions), np.zeros(dimensions))
 
     def __call__(self, points: ArrayLike) -> Floats:
-        return np.asarray(points) @ (self.scale * self.rotation.T) + self.translation
+        moved: Floats = np.asarray(points) @ (self.scale * self.rotation.T) + self.translation
+        return moved
 
     def __matmul__(self, first: "Similarity") -> "Similarity":
         """The motion that applies ``first`` and then this one."""
@@ -85,7 +86,7 @@ def align_all(shapes: Sequence[Floats] | Floats, *, scale: bool) -> tuple[Floats
             total += motion(shape)
         return total / len(shapes), motions
 
-    mean = np.asarray(shapes[0], np.float64)
+    mean: Floats = np.asarray(shapes[0], np.float64)
     for _ in range(_MAX_ROUNDS):
         previous, (mean, motions) = mean, onto(mean)
         if size:

@@ -35,7 +35,8 @@ class Camera:
 
     def project(self, points: Floats) -> Floats:
         """The pixels (..., 2) that show points (..., 3) of the camera frame."""
-        return points[..., :2] * (self.focal_length / points[..., 2:]) + np.array(self.principal_point)
+        pixels: Floats = points[..., :2] * (self.focal_length / points[..., 2:]) + self.principal_point
+        return pixels
 
 
 def view_rotation(yaw: float = 0, pitch: float = 0, roll: float = 0) -> Floats:

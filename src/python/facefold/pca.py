@@ -82,7 +82,7 @@ def principal_components(
     blocks = column_blocks(data) if isinstance(data, np.ndarray) else data
     mean, gram = centred_gram(blocks)
     samples = len(gram)
-    rounding = np.finfo(np.dtype(precision or dtype)).eps * np.sqrt(np.mean(mean**2))
+    rounding = np.spacing(np.ones((), precision or dtype)) * np.sqrt(np.mean(mean**2))
     values, vectors = spectrum(gram, (2 * rounding * (np.sqrt(samples) + np.sqrt(len(mean)))) ** 2)
     if not len(values):
         raise ValueError(f"the {samples} samples are all alike; at least two that differ are needed")

@@ -10,6 +10,7 @@ import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import fields
 from pathlib import Path
+from typing import cast
 
 import facefold as ff
 
@@ -218,7 +219,7 @@ def _open_space(arguments: argparse.Namespace) -> Space:
         return MeshSpace(model if count is None else model.truncate(count))
     if count is not None:
         raise ValueError(f"{name} is trained already; give --components to facefold train")
-    return model
+    return cast(PhotoSpace, model)
 
 
 def _face(space: Space, word: str) -> Face:

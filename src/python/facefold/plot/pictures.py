@@ -61,7 +61,7 @@ def error_map(
             "an error map needs a result with its model, and a target with an error at each vertex"
         )
     top = np.nanquantile(errors, 0.98) if limit is None else as_number("limit", limit, 0)
-    scale = ScalarMappable(Normalize(0, top or 1), colormaps["viridis"].with_extremes(bad="0.8"))
+    scale = ScalarMappable(Normalize(0, float(top) or 1), colormaps["viridis"].with_extremes(bad="0.8"))
     figure, ax = axes_or_new(ax, 4.8, 4)
     _show_shape(
         ax, model, model.decode(result.coefficients, result.expression), yaw, scale.to_rgba(errors)[:, :3]
@@ -75,7 +75,7 @@ def landmarks(image: ArrayLike, points: ArrayLike, numbers: bool = False, ax: Ax
     marks = as_floats("points", points, ("points", 2), allow_nan=True)
     figure, ax = axes_or_new(ax, 6, 6)
     _show_image(ax, image)
-    ax.scatter(*marks.T, s=7, c="lime", edgecolors="black", linewidths=0.3)
+    ax.scatter(marks[:, 0], marks[:, 1], s=7, c="lime", edgecolors="black", linewidths=0.3)
     for number, (x, y) in enumerate(marks.tolist() if numbers else ()):
         ax.annotate(
             str(number), (x, y), xytext=(2, 2), textcoords="offset points", fontsize=5, color="yellow"
@@ -98,8 +98,8 @@ def _show_shape(
             ax, render(vertices, model.triangles, _PICTURE, pose=pose, colors=colors, background=1.0).image
         )
         return
-    widest = np.sort(np.argsort(np.ptp(model.mean, axis=0))[-2:])
-    ax.scatter(*model.mean[:, widest].T, s=2, c="0.8")
-    ax.scatter(*vertices[:, widest].T, s=2, c=colors)
+    across, up = np.sort(np.argsort(np.ptp(model.mean, axis=0))[-2:])
+    ax.scatter(model.mean[:, across], model.mean[:, up], s=2, c="0.8")
+    ax.scatter(vertices[:, across], vertices[:, up], s=2, c=colors)
     ax.set_aspect("equal")
     ax.set_axis_off()

@@ -313,7 +313,7 @@ class ShapeModel(Model):
         # Scaled to a unit diagonal first, so that a small mode is not taken for a redundant one.
         lengths = np.sqrt(np.diag(self.gram))
         scales = np.outer(*[np.where(lengths > 0, lengths, 1)] * 2)
-        cutoff = max(1e-13, 100 * np.finfo(self.modes.dtype).eps ** 2)
+        cutoff = max(1e-13, 100 * float(np.finfo(self.modes.dtype).eps) ** 2)
         inverse: Floats = np.linalg.pinv(self.gram / scales, cutoff, hermitian=True) / scales
         return inverse
 

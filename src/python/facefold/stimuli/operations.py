@@ -153,9 +153,9 @@ def _tempered_average(points: Floats, weights: Floats) -> Floats:
     if not (square := step @ step) > 1e-12:
         return straight
     along, missing = straight @ step, on_sphere @ on_sphere - straight @ straight
-    to_sphere = (np.sqrt(max(along**2 + square * missing, 0)) - along) / square
+    to_sphere = (np.sqrt(np.maximum(along**2 + square * missing, 0)) - along) / square
     farthest = _LARGE_GROUP / count * np.sqrt(straight @ straight / square)
-    tempered: Floats = straight + min(to_sphere, farthest) * step
+    tempered: Floats = straight + np.minimum(to_sphere, farthest) * step
     return tempered
 
 

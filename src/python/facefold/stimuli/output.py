@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .._checks import PathLike
+from .._checks import Image, PathLike
 from ..io.images import write_image
 from ..io.tables import write_table
 from ..progress import track
@@ -42,7 +42,8 @@ def write(
     from ..io.sheets import contact_sheet, thumbnail, write_animation
 
     space, folder = space_of(faces), Path(folder)
-    rows, previews, box = [], [], None
+    rows, box = [], None
+    previews: list[Image] = []
     views = track(_draw(faces, presentation), "Drawing", progress, len(faces))
     for face, stem, view in zip(faces, _stems(faces), views, strict=True):
         folder.mkdir(parents=True, exist_ok=True)
@@ -59,9 +60,9 @@ def write(
     write_table(folder / TABLE, rows)
 
     labels = [_label(face) for face in faces]
-    starts = range(0, len(previews), _COLUMNS)
-    grid = ([items[start : start + _COLUMNS] for start in starts] for items in (previews, labels))
-    write_image(folder / SHEET, contact_sheet(*grid))
+    lines = [slice(start, start + _COLUMNS) for start in range(0, len(previews), _COLUMNS)]
+    sheet = contact_sheet([previews[line] for line in lines], [labels[line] for line in lines])
+    write_image(folder / SHEET, sheet)
     if len(previews) > 1:
         write_animation(folder / ANIMATION, previews + previews[-2:0:-1], fps=8)
 

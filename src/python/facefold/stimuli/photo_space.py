@@ -182,7 +182,8 @@ class PhotoSpace(Model, Space):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(**record | {"appearance": AppearanceModel.from_record(record["appearance"])})
+        appearance = AppearanceModel.from_record(record["appearance"])
+        return cls(appearance, record["template"], record["canvas"], record["eyes"])
 
     def __repr__(self) -> str:
         return (

@@ -78,7 +78,7 @@ def _with_luminance(pixels: Floats, inside: Mask, target: float) -> Floats:
 
     def exposed(values: Floats, stops: float) -> Floats:
         gain = np.float32(2**stops)
-        return values * gain / (1 + (gain - 1) * values.max(axis=-1, keepdims=True))
+        return np.asarray(values * gain / (1 + (gain - 1) * values.max(axis=-1, keepdims=True)))
 
     def excess(stops: float) -> float:
         return _luminance(exposed(measured, stops)) - target
@@ -91,7 +91,8 @@ def _with_luminance(pixels: Floats, inside: Mask, target: float) -> Floats:
 
 def _linear(pixels: Floats) -> Floats:
     levels = pixels.clip(0, 1)
-    return np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+    light: Floats = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+    return light
 
 
 def _luminance(light: Floats) -> float:

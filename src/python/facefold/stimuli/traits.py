@@ -113,7 +113,7 @@ def learn_trait(
         )
 
     def unexplained(data: Floats) -> Floats:
-        return data - held @ np.linalg.lstsq(held, data)[0]
+        return np.asarray(data - held @ np.linalg.lstsq(held, data)[0])
 
     own, points = unexplained(values), unexplained(points)
     if own.std() <= 1e-9 * np.abs(values).max():
