@@ -19,10 +19,17 @@ std::shared_ptr<Body> copy_mesh(const Array<Real>& vertices, const Array<Index>&
     return std::make_shared<Body>(coordinates, corners);
 }
 
-// Copies of the scaled vertices and of the triangles, flat.
-py::tuple arrays(const Body& body) {
-    return py::make_tuple(Array<float>(std::ssize(body.vertices()), body.vertices().data()),
-                          Array<std::int32_t>(std::ssize(body.triangles()), body.triangles().data()));
+// A read-only view, which keeps its owner alive.
+template <typename T>
+py::array view_of(const py::object& owner, const T* data, py::ssize_t rows, py::ssize_t columns) {
+    py::array view = Array<T>({rows, columns}, data, owner);
+    view.attr("setflags")(false);
+    return view;
+}
+
+py::array triangles_of(const py::object& body) {
+    const auto indices = body.cast<const Body&>().triangles();
+    return view_of(body, indices.data(), std::ssize(indices) / 3, 3);
 }
 
 std::unique_ptr<Scene> set_scene(std::shared_ptr<Body> body, const View& view, int height, int width,
@@ -77,12 +84,9 @@ void draw(Scene& scene, const Surface& surface, const std::optional<Light>& ligh
     scene.draw(look, pixels);
 }
 
-// A read-only view, which keeps the scene alive.
 py::array labels(const py::object& scene) {
     const auto map = scene.cast<const Scene&>().map();
-    py::array view = Array<std::int32_t>({map.size.height, map.size.width}, map.labels, scene);
-    view.attr("setflags")(false);
-    return view;
+    return view_of(scene, map.labels, map.size.height, map.size.width);
 }
 
 void find_visible(const Scene& scene, const Array<double>& points, Array<bool>& out) {
@@ -130,10 +134,8 @@ void bind_render(py::module_ module) {
              py::arg("table").noconvert(), py::arg("texture").noconvert() = py::none(),
              py::arg("triangles").noconvert() = py::none());
     py::class_<Body, std::shared_ptr<Body>> body(module, "Body", py::module_local());
-    body.def("arrays", &arrays)
-        .def_property_readonly("n_vertices", [](const Body& self) { return self.vertices().size() / 3; })
+    body.def("triangles", &triangles_of)
         .def_readonly("centre", &Body::centre)
-        .def_readonly("unit", &Body::unit)
         .def_readonly("radius", &Body::radius)
         .def_readonly("half_height", &Body::half_height);
     py::class_<Scene> scene(module, "Scene", py::module_local());

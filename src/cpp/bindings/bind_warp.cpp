@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "bindings/raster_arrays.hpp"
+#include "raster/delaunay.hpp"
 #include "raster/warp.hpp"
 
 namespace facefold {
@@ -16,6 +17,17 @@ Coverage cover(const Array<double>& points, const Array<std::int32_t>& triangles
     const Size size = checked_size(height, width);
     const py::gil_scoped_release released;
     return {coordinates, corners, size};
+}
+
+py::tuple delaunay(const Array<double>& points) {
+    const auto coordinates = input(points, {any_length, 2});
+    const Triangulation found = [&] {
+        const py::gil_scoped_release released;
+        return triangulate(coordinates);
+    }();
+    return py::make_tuple(
+        Array<std::int32_t>({std::ssize(found.triangles) / 3, std::ptrdiff_t{3}}, found.triangles.data()),
+        found.is_unique);
 }
 
 void label(const Coverage& coverage, Array<std::int32_t>& out) {
@@ -82,6 +94,7 @@ void bind_warp(py::module_ module) {
         .def("label", &label, py::arg("out").noconvert())
         .def("interpolate", &interpolate<float>, py::arg("values").noconvert(), py::arg("out").noconvert())
         .def("interpolate", &interpolate<double>, py::arg("values").noconvert(), py::arg("out").noconvert());
+    module.def("delaunay", &delaunay, py::arg("points").noconvert());
     bind_pixel_type<std::uint8_t>(module);
     bind_pixel_type<float>(module);
     bind_pixel_type<double>(module);

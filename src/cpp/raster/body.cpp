@@ -14,14 +14,15 @@ namespace {
 
 template <typename Index>
 void copy_indices(std::span<const Index> indices, std::size_t vertex_count, std::int32_t* copies) {
-    const auto last = static_cast<Index>(vertex_count - 1);
-    Index signs = 0;
+    using Bits = std::make_unsigned_t<Index>;
+    const auto last = static_cast<Bits>(vertex_count - 1);
+    Bits signs = 0;
     for (std::size_t i = 0; i < indices.size(); ++i) {
         const Index index = indices[i];
         copies[i] = static_cast<std::int32_t>(index);
-        signs |= index | -static_cast<Index>(index > last);
+        signs |= static_cast<Bits>(index) | (last - static_cast<Bits>(index));
     }
-    if (signs < 0) throw std::domain_error("a vertex index is out of range");
+    if (static_cast<Index>(signs) < 0) throw std::domain_error("a vertex index is out of range");
 }
 
 template <typename Real>
@@ -37,8 +38,10 @@ std::vector<Real> without_strays(std::span<const Real> vertices, std::span<const
     if (triangles.empty()) return {};
     std::vector<std::uint8_t> flags(vertices.size() / 3);
     std::uint8_t* const used = flags.data();
-    for (std::size_t i = 0; i < triangles.size(); i += 3)
-        used[triangles[i]] = 1, used[triangles[i + 1]] = 1, used[triangles[i + 2]] = 1;
+    for (std::size_t i = 0; i < triangles.size(); i += 3) {
+        const std::int32_t a = triangles[i], b = triangles[i + 1], c = triangles[i + 2];
+        used[a] = used[b] = used[c] = 1;
+    }
     if (!std::memchr(used, 0, flags.size())) return {};
     std::vector<Real> moved(vertices.begin(), vertices.end());
     for (std::size_t v = 0; v < flags.size(); ++v)
@@ -64,8 +67,8 @@ template <typename Real, typename Index>
 Body::Body(std::span<const Real> vertices, std::span<const Index> triangles)
     : vertex_count_(vertices.size() / 3),
       index_count_(triangles.size()),
-      vertices_(std::make_unique_for_overwrite<float[]>(vertices.size() + 1)),
-      triangles_(std::make_unique_for_overwrite<std::int32_t[]>(index_count_)) {
+      vertices_(make_buffer<float>(vertices.size() + 1)),
+      triangles_(make_buffer<std::int32_t>(index_count_)) {
     require_finite(vertices);
     copy_indices(triangles, vertex_count_, triangles_.get());
     const std::vector<Real> moved = without_strays(vertices, this->triangles());
@@ -92,7 +95,7 @@ Body::Body(std::span<const Real> vertices, std::span<const Index> triangles)
 const float* Body::normals() const {
     std::call_once(has_normals_, [this] {
         const std::size_t size = 3 * vertex_count_;
-        normals_ = std::make_unique_for_overwrite<float[]>(size + 1);
+        normals_ = make_buffer<float>(size + 1);
         normals_[size] = 0;
         normals::vertex_normals(vertices(), triangles(), normals::Weighting::uniform,
                                 std::span(normals_.get(), size));

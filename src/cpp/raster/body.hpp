@@ -8,6 +8,8 @@
 #include <mutex>
 #include <span>
 
+#include "raster/buffer.hpp"
+
 namespace facefold::raster {
 
 class Body {
@@ -31,9 +33,9 @@ class Body {
 
   private:
     std::size_t vertex_count_, index_count_;
-    std::unique_ptr<float[]> vertices_;
-    std::unique_ptr<std::int32_t[]> triangles_;
-    mutable std::unique_ptr<float[]> normals_;
+    Buffer<float> vertices_;
+    Buffer<std::int32_t> triangles_;
+    mutable Buffer<float> normals_;
     mutable std::once_flag has_normals_;
 };
 

@@ -58,7 +58,7 @@ Coverage::Coverage(std::span<const double> points, std::span<const std::int32_t>
         {vertices, triangles_, 0, 0}, {size.width, static_cast<int>(bands_.size()), band_rows_, band_rows_});
     parallel_for(size.height, band_rows_, [&](std::size_t top, std::size_t bottom) {
         const Canvas canvas = converter.draw(static_cast<int>(top) / band_rows_);
-        const auto runs = std::make_unique_for_overwrite<Run[]>((bottom - top) * (size.width + 1));
+        const auto runs = make_buffer<Run>((bottom - top) * (size.width + 1));
         Band& band = bands_[top / band_rows_];
         band.row_starts.resize(bottom - top + 1);
         Run* end = runs.get();
@@ -86,7 +86,7 @@ void Coverage::label(std::span<std::int32_t> labels) const {
 
 template <typename T>
 void Coverage::interpolate(const T* values, std::size_t columns, T* out) const {
-    const auto labels = std::make_unique_for_overwrite<std::int32_t[]>(size_.area());
+    const auto labels = make_buffer<std::int32_t>(size_.area());
     label({labels.get(), size_.area()});
     TriangleMap<double>{{points_, triangles_, 0, 0}, labels.get(), size_}.interpolate(values, columns, out);
 }

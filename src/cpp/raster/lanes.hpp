@@ -31,6 +31,12 @@ XSIMD_INLINE Batch<Real> lane_numbers() {
     }(std::make_index_sequence<Batch<Real>::size>{});
 }
 
+// Zero in the other lanes.
+template <typename Real>
+XSIMD_INLINE Batch<Real> where(xsimd::batch_bool<Real> wanted, Batch<Real> values) {
+    return values & xsimd::bitwise_cast(wanted);
+}
+
 namespace detail {
 
 // The records of lanes `lane`, `lane + 4`, ..., one in each 128-bit block.

@@ -12,9 +12,8 @@ namespace {
 
 using Lanes = Batch<float>;
 constexpr int points_per_band = 1 << 15, fewest_band_rows = 16;
-// A pixel is smooth while its second differences are under this share of white. Its mean then differs
-// from its centre by about an eighth of that, or one level in 255.
-constexpr float smooth_limit = 1.f / 32;
+// A pixel is smooth while the second differences about it are under this share of white.
+constexpr float smooth_limit = 1.f / 16;
 
 // A point of the grid within a pixel, and its share of the pixel's mean.
 struct Tap {
@@ -23,7 +22,9 @@ struct Tap {
 };
 
 // The mean over the pixel's square. With an even factor, points on its sides are shared with a neighbour.
-std::vector<Tap> taps_around_centre(int factor) {
+std::vector<Tap> taps_around_centre(int factor, bool sparse) {
+    // The corners alone smooth level and upright edges as well as all eight, at half the cost.
+    if (sparse) return {{-1, -1, 0.125f}, {1, -1, 0.125f}, {-1, 1, 0.125f}, {1, 1, 0.125f}};
     const int reach = factor / 2;
     const auto share = [&](int offset) {
         return (2 * std::abs(offset) == factor ? 0.5f : 1.f) / static_cast<float>(factor);
@@ -55,7 +56,7 @@ class BandPicture {
     void shade_centres(int y, std::int32_t* labels) {
         const double* keys = canvas_.row(y * factor_);
         int begin = 0, end = size_.width;
-        for (int x = 0; x < end; ++x) labels[x] = canvas_.triangle(keys[x * factor_]);
+        canvas_.triangles(keys, factor_, end, labels);
         while (begin < end && labels[begin] < 0) ++begin;
         while (begin < end && labels[end - 1] < 0) --end;
         for (int at = begin; at < end; at += block_size) {
@@ -106,7 +107,9 @@ class BandPicture {
     void average(std::span<const Place> pixels, std::span<const Tap> taps) {
         const int count = samples_.count = static_cast<int>(pixels.size()), factor = factor_;
         Planes<float> sums{};
+        float centre_share = 1;
         for (const Tap tap : taps) {
+            centre_share -= tap.share;
             for (int i = 0; i < count; ++i) {
                 const int x = pixels[i].x * factor + tap.across, y = pixels[i].y * factor + tap.down;
                 samples_.triangles[i] = canvas_.triangle(canvas_.row(y)[x]);
@@ -118,7 +121,6 @@ class BandPicture {
                 for (int i = 0; i < count; ++i)
                     sums.channel[channel][i] += tap.share * colors_.channel[channel][i];
         }
-        const float centre_share = 1.f / static_cast<float>(factor * factor);
         for (int channel = 0; channel < 4; ++channel) {
             for (int i = 0; i < count; ++i) {
                 float& value = plane(channel, pixels[i].y)[pixels[i].x];
@@ -141,21 +143,23 @@ class BandPicture {
 template <typename Pixel>
 void composite(const std::array<const float*, 4>& planes, int width, const float* background, bool per_pixel,
                Pixel* pixels) {
-    Planes<float> values{};
+    Planes<float> values;
     for (int at = 0; at < width; at += block_size) {
         const int count = std::min(block_size, width - at);
         for (int channel = 0; channel < 3; ++channel) {
-            const auto lay = [&](auto behind) {
-                for (int i = 0; i < count; ++i) {
-                    const float value = planes[channel][at + i] + (1 - planes[3][at + i]) * behind(at + i);
-                    values.channel[channel][i] =
-                        std::is_integral_v<Pixel> ? std::clamp(value, 0.f, 1.f) * white_level<Pixel> : value;
-                }
-            };
+            float* laid = values.channel[channel];
             if (per_pixel)
-                lay([&](int x) { return background[3 * x + channel]; });
-            else
-                lay([plain = background[channel]](int) { return plain; });
+                for (int i = 0; i < whole_vectors(count); ++i)
+                    laid[i] = i < count ? background[3 * (at + i) + channel] : 0;
+            const Lanes plain(background[channel]);
+            for (int i = 0; i < whole_vectors(count); i += Lanes::size) {
+                const Lanes clear = 1.f - Lanes::load_unaligned(planes[3] + at + i);
+                Lanes value = fma(clear, per_pixel ? Lanes::load_aligned(laid + i) : plain,
+                                  Lanes::load_unaligned(planes[channel] + at + i));
+                if constexpr (std::is_integral_v<Pixel>)
+                    value = min(max(value, Lanes(0)), Lanes(1)) * white_level<Pixel>;
+                value.store_aligned(laid + i);
+            }
         }
         interleave<Pixel, 3>(values, count, pixels + 3 * at);
     }
@@ -172,8 +176,8 @@ void Scene::draw(const Look& look, OfAnyPixel<std::add_pointer_t> image) {
         mesh_, {points_across(width), static_cast<int>(chunk_count(size_.height, rows)), rows * factor,
                 points_across(rows)});
     const Shader shader(*body_, mesh_, view_, look);
-    const std::vector<Tap> taps = taps_around_centre(factor);
-    auto labels = std::make_unique_for_overwrite<std::int32_t[]>(size_.area());
+    const std::vector<Tap> taps = taps_around_centre(factor, antialiasing_.adaptive && factor == 2);
+    auto labels = make_buffer<std::int32_t>(size_.area());
 
     parallel_for(size_.height, rows, [&](std::size_t top, std::size_t bottom) {
         const int height = static_cast<int>(bottom - top);

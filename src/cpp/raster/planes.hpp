@@ -7,10 +7,14 @@
 #include <limits>
 #include <type_traits>
 
+#include "raster/lanes.hpp"
+
 namespace facefold::raster {
 
 // The most values that are worked on at once, and the room that vector code needs after the last.
 inline constexpr int block_size = 256, block_slack = 16;
+
+constexpr int whole_vectors(int count) { return (count + block_slack - 1) & -block_slack; }
 
 template <typename Real>
 struct Planes {
@@ -21,20 +25,55 @@ template <typename Pixel>
 inline constexpr float white_level =
     std::is_integral_v<Pixel> ? static_cast<float>(std::numeric_limits<Pixel>::max()) : 1;
 
-// Integers are rounded and clipped. Reads up to a whole `block_slack` of values.
+namespace detail {
+
+// Builds each pixel in a 32-bit lane, and then closes up the gaps. It may write four bytes past the end.
+template <int channels>
+void pack_bytes(const Planes<float>& values, int count, std::uint8_t* bytes) {
+    using Words = Batch<std::int32_t>;
+    for (int at = 0; at < count; at += Words::size, bytes += Words::size * channels) {
+        Words words(0);
+        unrolled<channels>([&](auto channel) {
+            const Words level =
+                xsimd::to_int(Batch<float>::load_aligned(values.channel[channel] + at) + 0.5f);
+            words |= min(max(level, Words(0)), Words(255)) << 8 * channel;
+        });
+#if XSIMD_WITH_AVX2 && !XSIMD_WITH_AVX512F
+        if constexpr (channels == 3) {
+            const __m128i order = _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0);
+            const __m256i closed = _mm256_shuffle_epi8(words, _mm256_broadcastsi128_si256(order));
+            _mm_storeu_si128(reinterpret_cast<__m128i*>(bytes), _mm256_castsi256_si128(closed));
+            _mm_storeu_si128(reinterpret_cast<__m128i*>(bytes + 12), _mm256_extracti128_si256(closed, 1));
+            continue;
+        }
+#endif
+        alignas(64) std::int32_t pixels[Words::size];
+        words.store_aligned(pixels);
+        for (std::size_t lane = 0; lane < Words::size; ++lane)
+            std::memcpy(bytes + lane * channels, pixels + lane, 4);
+    }
+}
+
+}  // namespace detail
+
+// Integers are rounded and clipped. The values up to `whole_vectors(count)` must have been set.
 template <typename Pixel, int channels, typename Value>
 void interleave(const Planes<Value>& values, int count, Pixel* pixels) {
     // Whole vectors go to a buffer, since a scalar tail would cost more than the copy.
-    alignas(64) Pixel buffer[block_size * channels];
-    const int padded = (count + block_slack - 1) & -block_slack;
-    for (int i = 0; i < padded; ++i) {
-        for (int channel = 0; channel < channels; ++channel) {
-            const Value value = values.channel[channel][i];
-            if constexpr (std::is_integral_v<Pixel>)
-                buffer[i * channels + channel] = static_cast<Pixel>(std::clamp<int>(
-                    static_cast<int>(value + Value(0.5)), 0, std::numeric_limits<Pixel>::max()));
-            else
-                buffer[i * channels + channel] = value;
+    alignas(64) Pixel buffer[block_size * channels + 4];
+    const int padded = whole_vectors(count);
+    if constexpr (sizeof(Pixel) == 1 && channels > 2) {
+        detail::pack_bytes<channels>(values, padded, buffer);
+    } else {
+        for (int i = 0; i < padded; ++i) {
+            for (int channel = 0; channel < channels; ++channel) {
+                const Value value = values.channel[channel][i];
+                if constexpr (std::is_integral_v<Pixel>)
+                    buffer[i * channels + channel] = static_cast<Pixel>(std::clamp<int>(
+                        static_cast<int>(value + Value(0.5)), 0, std::numeric_limits<Pixel>::max()));
+                else
+                    buffer[i * channels + channel] = value;
+            }
         }
     }
     std::memcpy(pixels, buffer, sizeof(Pixel) * channels * count);

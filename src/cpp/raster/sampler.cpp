@@ -10,11 +10,11 @@
 namespace facefold::raster {
 namespace {
 
-// NaN gives `low`.
-template <typename Real>
-Real clamped(Real value, Real low, Real high) {
-    value = value > low ? value : low;
-    return value < high ? value : high;
+// A hint that xsimd does not offer.
+XSIMD_INLINE void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+    __builtin_prefetch(address);
+#endif
 }
 
 template <int taps, typename Real>
@@ -67,6 +67,7 @@ class Filter {
     static constexpr int lanes = Lanes::size;
     // Taps before the pixel at or left of the position, and values that a gather may read past its last.
     static constexpr int lead = (taps - 1) / 2, overrun = 16 / sizeof(Pixel);
+    static constexpr int pixels_per_line = 64 / (channels * sizeof(Pixel));
     static constexpr Position rounding = taps == 1 ? Position(0.5) : Position(0);
 
     struct Footprints {
@@ -81,12 +82,22 @@ class Filter {
     void read(Points points, Planes<Value>& values) const {
         Footprints footprints;
         locate(points, footprints);
+        const Pixel* const pixels = pixels_;
+        const int stride = width_ * channels, last = stride * height_ - 1;
+        const int last_vectors = std::max(whole_vectors(points.count) - block_slack, 0);
+        for (int channel = 0; channel < channels; ++channel)
+            std::fill_n(values.channel[channel] + last_vectors, block_slack, 0);
         for (int at = 0; at < points.count; at += lanes) {
             const Offset* offsets = footprints.offsets + at;
-            if (any(Batch<Offset>::load_aligned(offsets) < Offset(0))) [[unlikely]]
+            if (any(Batch<Offset>::load_aligned(offsets) < Offset(0))) [[unlikely]] {
                 read_near_border(points, at, footprints, values);
-            else
-                blend({pixels_, width_ * channels, offsets}, footprints, at, values);
+                continue;
+            }
+            // The next row of output will want the rows below, and a slanting path defeats the hardware's
+            // guess.
+            for (int lane = 0; lane < lanes; lane += pixels_per_line)
+                prefetch(pixels + std::min<Offset>(offsets[lane] + (taps + 1) * stride, last));
+            blend({pixels, stride, offsets}, footprints, at, values);
         }
     }
 
@@ -97,21 +108,28 @@ class Filter {
         const Offset* offsets;
     };
 
-    // A plain loop, since it mixes types of several widths. Compilers vectorise it.
     void locate(Points points, Footprints& __restrict footprints) const {
-        const int width = width_, height = height_, count = (points.count + block_slack - 1) & -block_slack;
+        const int width = width_, height = height_, count = whole_vectors(points.count);
         const int last_offset = (width * (height - taps + 1) - taps) * channels - overrun;
-        const auto right = static_cast<Position>(width), bottom = static_cast<Position>(height);
+        alignas(64) Position xs[block_size], ys[block_size];
+        const auto bound = [&](const Position* from, int length, Position* to) {
+            const Batch<Position> low(-1), high(static_cast<Position>(length));
+            for (int i = 0; i < count; i += Batch<Position>::size) {
+                const auto place = Batch<Position>::load_unaligned(from + i);
+                min(max(taps == 1 ? place + rounding : place, low), high).store_aligned(to + i);
+            }
+        };
+        bound(points.x, width, xs), bound(points.y, height, ys);
+        // A plain loop, since it mixes types of several widths. Compilers vectorise it.
         for (int i = 0; i < count; ++i) {
-            const Position x = clamped<Position>(points.x[i] + rounding, -1, right);
-            const Position y = clamped<Position>(points.y[i] + rounding, -1, bottom);
-            const Position left = std::floor(x), top = std::floor(y);
-            const int column = static_cast<int>(left) - lead, row = static_cast<int>(top) - lead;
+            const Position x = xs[i], y = ys[i];
+            const int left = static_cast<int>(x + 1) - 1, top = static_cast<int>(y + 1) - 1;
+            const int column = left - lead, row = top - lead;
             const int offset = (row * width + column) * channels;
             footprints.offsets[i] =
                 offset | ((column | row | (width - taps - column) | (last_offset - offset)) >> 31);
-            footprints.across[i] = static_cast<Value>(x - left);
-            footprints.down[i] = static_cast<Value>(y - top);
+            footprints.across[i] = static_cast<Value>(x - static_cast<Position>(left));
+            footprints.down[i] = static_cast<Value>(y - static_cast<Position>(top));
         }
     }
 
@@ -170,7 +188,7 @@ class Filter {
     }
 
     static int first_tap(Position position, int length, Value& fraction) {
-        position = clamped<Position>(position + rounding, 0, static_cast<Position>(length - 1));
+        position = std::clamp<Position>(position + rounding, 0, static_cast<Position>(length - 1));
         const int whole = static_cast<int>(position);
         fraction = static_cast<Value>(position - static_cast<Position>(whole));
         return whole - lead;
@@ -181,7 +199,7 @@ class Filter {
         if constexpr (taps == 1)
             return position + rounding >= 0 && position + rounding < static_cast<Position>(length);
         return static_cast<Value>(
-            clamped<Position>(std::min(position + 1, static_cast<Position>(length) - position), 0, 1));
+            std::clamp<Position>(std::min(position + 1, static_cast<Position>(length) - position), 0, 1));
     }
 
     const Pixel* const pixels_;

@@ -16,7 +16,7 @@ class Sampler {
     using Position = std::conditional_t<sizeof(Pixel) == 1, float, double>;
     using Value = std::conditional_t<sizeof(Pixel) == 8, double, float>;
 
-    // Up to `block_size` points. Both arrays must hold positions for `block_slack` more.
+    // Up to `block_size` points. Both arrays must hold finite positions for `block_slack` more.
     struct Points {
         const Position *x, *y;
         int count;

@@ -12,23 +12,22 @@
 #include <span>
 #include <vector>
 
-#include "raster/screen_mesh.hpp"
+#include "raster/bins.hpp"
 
 namespace facefold::raster {
-
-// The grid is drawn in bands that fit a cache. Band b has `rows` rows from `b * pitch`, so bands may overlap.
-struct Bands {
-    int width, count, pitch, rows;
-};
 
 // One band's points. Each holds a key: a whole number whose high bits are depth and low bits a triangle.
 class Canvas {
   public:
     // Keys that may be read beyond the end of a row.
     static constexpr int slack = 16;
+    // Doubles from here to twice this are whole numbers, stored as such in their low bits.
+    static constexpr double lowest_key = 0x1p52;
 
-    Canvas(const Bands& bands, std::uint32_t triangle_mask);
+    Canvas(const Bands& bands, std::size_t triangle_count);
 
+    // The step in a key from one depth to the next.
+    double depth_unit() const { return triangle_mask_ + 1.0; }
     int stride() const { return stride_; }
     double* row(int y) { return keys_.get() + static_cast<std::ptrdiff_t>(y) * stride_; }
     const double* row(int y) const { return keys_.get() + static_cast<std::ptrdiff_t>(y) * stride_; }
@@ -39,10 +38,13 @@ class Canvas {
         return static_cast<std::int32_t>(triangle_mask_ - 1 - code);
     }
 
+    // At every `step`-th key.
+    void triangles(const double* keys, int step, int count, std::int32_t* found) const;
+
   private:
     int stride_;
     std::uint32_t triangle_mask_;
-    std::unique_ptr<double[]> keys_;
+    Buffer<double> keys_;
 };
 
 template <typename Real>
@@ -55,18 +57,9 @@ class ScanConverter {
     Canvas draw(int band) const;
 
   private:
-    // A stretch of the mesh's triangles, by band and then by height, so that lanes finish together.
-    struct Bins {
-        std::vector<std::size_t> starts;
-        std::unique_ptr<std::int32_t[]> triangles;
-    };
-
-    Bins sort_into_bins(std::size_t begin, std::size_t end) const;
-
     ScreenMesh<Real> mesh_;
     Bands bands_;
-    int triangle_bits_;
-    std::vector<Bins> bins_;
+    std::vector<Bins> bins_;  // of consecutive stretches of the triangles
 };
 
 }  // namespace facefold::raster

@@ -86,7 +86,7 @@ Scene::Scene(std::shared_ptr<const Body> body, const View& view, Size size, Anti
     : body_(std::move(body)), view_(view), size_(size), antialiasing_(antialiasing) {
     const std::size_t count = body_->vertices().size() / 3;
     const Projection<float> project(*body_, view, antialiasing.factor, margin());
-    vertices_ = std::make_unique_for_overwrite<ScreenVertex<float>[]>(count);
+    vertices_ = make_buffer<ScreenVertex<float>>(count);
     parallel_for(
         count, 1 << 15,
         [project, from = body_->vertices().data(), to = vertices_.get()](std::size_t begin, std::size_t end) {

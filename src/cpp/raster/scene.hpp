@@ -83,9 +83,9 @@ class Scene {
     View view_;
     Size size_;
     Antialiasing antialiasing_;
-    std::unique_ptr<ScreenVertex<float>[]> vertices_;
+    Buffer<ScreenVertex<float>> vertices_;
     ScreenMesh<float> mesh_;
-    std::unique_ptr<std::int32_t[]> labels_;
+    Buffer<std::int32_t> labels_;
 };
 
 }  // namespace facefold::raster

@@ -7,6 +7,7 @@ namespace facefold::raster {
 namespace {
 
 using Lanes = Batch<float>;
+using Integers = Batch<std::int32_t>;
 constexpr int lanes = Lanes::size;
 
 // From the normal-map frame, at unit length.
@@ -21,27 +22,36 @@ std::array<float, 3> in_body_frame(const Vector& direction, const View& view) {
     return turned;
 }
 
-// The triangles of one vector of samples.
-struct TriangleRows {
-    std::size_t rows[lanes];
+// The records at the corners of a vector of triangles.
+template <std::size_t fields>
+XSIMD_INLINE auto gather_corners(const float* table, const std::int32_t* indices,
+                                 const std::int32_t* triangles) {
+    const std::int32_t* rows[lanes];
+    for (int lane = 0; lane < lanes; ++lane)
+        rows[lane] = indices + 3 * static_cast<std::size_t>(triangles[lane]);
+    std::array<std::array<Lanes, fields>, 3> corners;
+    unrolled<3>([&](auto corner) {
+        corners[corner] = gather_records<float, fields>(
+            [&](std::size_t lane) { return table + fields * rows[lane][corner]; });
+    });
+    return corners;
+}
+
+// Where samples lie in their triangles. Those off the mesh are given triangle 0.
+struct Placement {
+    alignas(64) std::int32_t triangles[block_size];
+    Planes<float> shares;
+    int count;
 
     template <std::size_t fields>
-    XSIMD_INLINE auto gather(const float* table, const std::int32_t* triangles, std::size_t corner) const {
-        return gather_records<float, fields>(
-            [&](std::size_t lane) { return table + fields * triangles[rows[lane] + corner]; });
-    }
-
-    template <std::size_t fields>
-    XSIMD_INLINE auto mix(const float* table, const std::int32_t* triangles,
-                          const std::array<Lanes, 3>& shares) const {
-        std::array<Lanes, fields> sums;
-        unrolled<3>([&](auto corner) {
-            const auto values = gather<fields>(table, triangles, corner);
+    void mix(const float* table, const std::int32_t* indices, Planes<float>& values) const {
+        for (int at = 0; at < count; at += lanes) {
+            const auto [a, b, c] = gather_corners<fields>(table, indices, triangles + at);
+            const auto share = [&](int corner) { return Lanes::load_aligned(shares.channel[corner] + at); };
             for (std::size_t field = 0; field < fields; ++field)
-                sums[field] =
-                    corner == 0 ? shares[0] * values[field] : fma(shares[corner], values[field], sums[field]);
-        });
-        return sums;
+                fma(share(0), a[field], fma(share(1), b[field], share(2) * c[field]))
+                    .store_aligned(values.channel[field] + at);
+        }
     }
 };
 
@@ -49,7 +59,7 @@ struct TriangleRows {
 template <typename Pixel>
 void look_up(const ImageView<Pixel>& image, int count, Planes<float>& colors) {
     using Position = typename Sampler<Pixel>::Position;
-    const int padded = (count + block_slack - 1) & -block_slack;
+    const int padded = whole_vectors(count);
     const auto width = static_cast<Position>(image.size.width),
                height = static_cast<Position>(image.size.height);
     alignas(64) Position x[block_size], y[block_size];
@@ -77,64 +87,68 @@ Shader::Shader(const Body& body, const ScreenMesh<float>& mesh, const View& view
     halfway_ = in_body_frame({direction[0], direction[1], direction[2] + 1}, view);
 }
 
-void Shader::interpolate(const Samples& samples, Planes<float>& colors, Lighting& lighting) const {
-    const std::int32_t* triangles = mesh_.triangles.data();
-    const int count = look_.texture ? (samples.count + block_slack - 1) & -block_slack : samples.count;
+// Each stage is a short loop over the block, since in one long loop the processor would wait on every step.
+void Shader::interpolate(const Samples& samples, Planes<float>& colors, Planes<float>& normals) const {
+    const std::int32_t* indices = mesh_.triangles.data();
+    Placement place;
+    const int count = place.count = look_.texture ? whole_vectors(samples.count) : samples.count;
+    for (int at = 0; at < count; at += lanes)
+        max(Integers::load_aligned(samples.triangles + at), Integers(0)).store_aligned(place.triangles + at);
     for (int at = 0; at < count; at += lanes) {
-        TriangleRows hit;
-        for (int lane = 0; lane < lanes; ++lane)
-            hit.rows[lane] = 3 * static_cast<std::size_t>(std::max(samples.triangles[at + lane], 0));
-        ScreenTriangle<Lanes> corners;
-        unrolled<3>([&](auto corner) {
-            const auto [x, y, depth, weight] = hit.gather<4>(&mesh_.vertices[0].x, triangles, corner);
-            corners[corner] = {x, y, depth, weight};
-        });
+        const auto [a, b, c] = gather_corners<4>(&mesh_.vertices[0].x, indices, place.triangles + at);
+        const ScreenTriangle<Lanes> corners{
+            {{a[0], a[1], a[2], a[3]}, {b[0], b[1], b[2], b[3]}, {c[0], c[1], c[2], c[3]}}};
         const auto areas =
             opposite_areas(corners, Lanes::load_aligned(samples.x + at), Lanes::load_aligned(samples.y + at));
         const auto shares = corner_shares(corners, areas);
-        const auto store = [&](const auto& values) {
-            for (std::size_t field = 0; field < values.size(); ++field)
-                values[field].store_aligned(colors.channel[field] + at);
-        };
-        if (look_.texture)
-            store(hit.mix<2>(look_.texture->uv, look_.texture->triangles, shares));
-        else if (look_.per_vertex)
-            store(hit.mix<3>(look_.colors, triangles, shares));
-        else
-            store(std::array{Lanes(look_.colors[0]), Lanes(look_.colors[1]), Lanes(look_.colors[2])});
-        if (!normals_) continue;
+        for (int corner = 0; corner < 3; ++corner)
+            shares[corner].store_aligned(place.shares.channel[corner] + at);
+        (areas[0] + areas[1] + areas[2]).store_aligned(normals.channel[3] + at);
+    }
+    if (normals_) place.mix<3>(normals_, indices, normals);
+    if (look_.texture)
+        place.mix<2>(look_.texture->uv, look_.texture->triangles, colors);
+    else if (look_.per_vertex)
+        place.mix<3>(look_.colors, indices, colors);
+    else
+        for (int channel = 0; channel < 3; ++channel)
+            std::fill_n(colors.channel[channel], whole_vectors(count), look_.colors[channel]);
+}
 
-        const auto normal = hit.mix<3>(normals_, triangles, shares);
-        const Lanes side = select(areas[0] + areas[1] + areas[2] < 0.f, Lanes(1), Lanes(-1));
-        const Lanes scale =
-            side / sqrt(normal[0] * normal[0] + normal[1] * normal[1] + normal[2] * normal[2] + 1e-20f);
+void Shader::illuminate(int count, const Planes<float>& normals, Planes<float>& colors) const {
+    const Light light = *look_.light;
+    const auto to_light = to_light_, halfway = halfway_;
+    for (int at = 0; at < count; at += lanes) {
+        const auto part = [&](int axis) { return Lanes::load_aligned(normals.channel[axis] + at); };
+        const Lanes x = part(0), y = part(1), z = part(2);
+        const Lanes scale = copysign(Lanes(1), -part(3)) / sqrt(x * x + y * y + z * z + 1e-20f);
         const auto facing = [&](const std::array<float, 3>& way) {
-            return max((normal[0] * way[0] + normal[1] * way[1] + normal[2] * way[2]) * scale, Lanes(0));
+            return (x * way[0] + y * way[1] + z * way[2]) * scale;
         };
         // A broad highlight: the 16th power, kept clear of the slow denormal numbers.
-        Lanes highlight = max(facing(halfway_), Lanes(0.05f));
+        Lanes highlight = max(facing(halfway), Lanes(0.05f));
         for (int squaring = 0; squaring < 4; ++squaring) highlight *= highlight;
-        (facing(to_light_) * look_.light->diffuse + look_.light->ambient).store_aligned(lighting.gain + at);
-        (highlight * look_.light->specular).store_aligned(lighting.shine + at);
+        const Lanes gain = max(facing(to_light), Lanes(0)) * light.diffuse + light.ambient;
+        for (int channel = 0; channel < 3; ++channel)
+            fma(Lanes::load_aligned(colors.channel[channel] + at), gain, highlight * light.specular)
+                .store_aligned(colors.channel[channel] + at);
     }
 }
 
 void Shader::shade(const Samples& samples, Planes<float>& colors) const {
-    Lighting lighting;
-    interpolate(samples, colors, lighting);
+    Planes<float> normals;
+    const int count = samples.count;
+    interpolate(samples, colors, normals);
     if (look_.texture)
-        std::visit([&](const auto& image) { look_up(image, samples.count, colors); }, look_.texture->image);
-    for (int at = 0; at < samples.count; at += lanes) {
+        std::visit([&](const auto& image) { look_up(image, count, colors); }, look_.texture->image);
+    if (normals_) illuminate(count, normals, colors);
+    for (int at = 0; at < count; at += lanes) {
         const auto covered =
-            xsimd::batch_bool_cast<float>(Batch<std::int32_t>::load_aligned(samples.triangles + at) >= 0);
-        for (int channel = 0; channel < 3; ++channel) {
-            Lanes color = Lanes::load_aligned(colors.channel[channel] + at);
-            if (normals_)
-                color = fma(color, Lanes::load_aligned(lighting.gain + at),
-                            Lanes::load_aligned(lighting.shine + at));
-            select(covered, color, Lanes(0)).store_aligned(colors.channel[channel] + at);
-        }
-        select(covered, Lanes(1), Lanes(0)).store_aligned(colors.channel[3] + at);
+            xsimd::batch_bool_cast<float>(Integers::load_aligned(samples.triangles + at) >= 0);
+        for (int channel = 0; channel < 3; ++channel)
+            where(covered, Lanes::load_aligned(colors.channel[channel] + at))
+                .store_aligned(colors.channel[channel] + at);
+        where(covered, Lanes(1)).store_aligned(colors.channel[3] + at);
     }
 }
 

@@ -21,13 +21,10 @@ class Shader {
     void shade(const Samples& samples, Planes<float>& colors) const;
 
   private:
-    // The light as it is at each sample: a colour becomes `colour * gain + shine`.
-    struct Lighting {
-        alignas(64) float gain[block_size], shine[block_size];
-    };
-
-    // Leaves vertex colours or texture coordinates in `colors`.
-    void interpolate(const Samples& samples, Planes<float>& colors, Lighting& lighting) const;
+    // Leaves vertex colours or texture coordinates in `colors`. `normals` gets directions of any length,
+    // and then a number that is negative if the triangle faces the viewer.
+    void interpolate(const Samples& samples, Planes<float>& colors, Planes<float>& normals) const;
+    void illuminate(int count, const Planes<float>& normals, Planes<float>& colors) const;
 
     const ScreenMesh<float> mesh_;
     const Look look_;

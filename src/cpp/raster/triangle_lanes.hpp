@@ -5,15 +5,19 @@
 
 namespace facefold::raster {
 
+// Rounding must not lose a point that lies on the mesh's outer border.
+template <typename Real>
+inline constexpr Real edge_tolerance = std::is_same_v<Real, float> ? Real(1e-4) : Real(1e-9);
+
 template <typename Real>
 struct CornerLanes {
     Batch<Real> x, y, depth;
 };
 
-// The grid points first ... last of one row, and the depths at both ends.
+// The grid points first ... last of one row, and the depth at the first.
 template <typename Real>
 struct SpanLanes {
-    Batch<Real> y, first, last, first_depth, last_depth;
+    Batch<Real> first, last, depth;
     xsimd::batch_bool<Real> present;
 };
 
@@ -28,6 +32,7 @@ class TriangleLanes {
     using Lanes = Batch<Real>;
 
   public:
+    TriangleLanes() = default;
     XSIMD_INLINE TriangleLanes(CornerLanes<Real> a, CornerLanes<Real> b, CornerLanes<Real> c,
                                const Window<Real>& window) {
         order(a, b), order(b, c), order(a, b);
@@ -45,34 +50,30 @@ class TriangleLanes {
         depth_per_y_ = (long_depth * upper_x - upper_depth * long_x) * per_area;
         nearest_ = min(a.depth, min(b.depth, c.depth));
         farthest_ = max(a.depth, max(b.depth, c.depth));
+        // A triangle that is steeper than this has no row of two points.
+        step_ = max(min(depth_per_x_, farthest_ - nearest_), nearest_ - farthest_);
 
-        y_ = ceil(max(a.y, Lanes(window.top)));
+        first_row_ = ceil(max(a.y, Lanes(window.top)));
         bottom_ = select(has_area, min(c.y, Lanes(window.bottom)), Lanes(-1));
     }
 
-    XSIMD_INLINE bool has_rows() const { return any(y_ <= bottom_); }
+    Lanes first_row() const { return first_row_; }
+    Lanes depth_per_x() const { return step_; }
+    XSIMD_INLINE bool reach(Lanes y) const { return any(y <= bottom_); }
 
-    XSIMD_INLINE SpanLanes<Real> next_row() {
-        const Lanes below_top = y_ - top_.y, below_middle = y_ - middle_y_;
+    XSIMD_INLINE SpanLanes<Real> row(Lanes y) const {
+        const Lanes below_top = y - top_.y, below_middle = y - middle_y_;
         const Lanes on_long = fma(below_top, long_slope_, top_.x);
-        const Lanes on_short = select(below_middle < Real(0), fma(below_top, upper_slope_, top_.x),
+        const Lanes on_short = select(y < middle_y_, fma(below_top, upper_slope_, top_.x),
                                       fma(below_middle, lower_slope_, middle_x_));
-        const Lanes first = ceil(max(min(on_long, on_short) - tolerance, Lanes(0)));
-        const Lanes last = floor(min(max(on_long, on_short) + tolerance, right_));
-        // A sliver's plane is ill-conditioned, so its depths are held within its corners'.
-        const Lanes row_depth = fma(below_top, depth_per_y_, top_.depth);
-        const auto depth_at = [&](Lanes x) {
-            return min(max(fma(x - top_.x, depth_per_x_, row_depth), nearest_), farthest_);
-        };
-        const SpanLanes<Real> spans{
-            y_, first, last, depth_at(first), depth_at(last), y_ <= bottom_ && first <= last};
-        y_ += Real(1);
-        return spans;
+        const Lanes first = ceil(max(min(on_long, on_short) - edge_tolerance<Real>, Lanes(0)));
+        const Lanes last = floor(min(max(on_long, on_short) + edge_tolerance<Real>, right_));
+        // A sliver's plane is ill-conditioned, so its depth is held within its corners'.
+        const Lanes depth = fma(first - top_.x, depth_per_x_, fma(below_top, depth_per_y_, top_.depth));
+        return {first, last, min(max(depth, nearest_), farthest_), y <= bottom_ && first <= last};
     }
 
   private:
-    // Rounding must not lose a point that lies on the mesh's outer border.
-    static constexpr Real tolerance = std::is_same_v<Real, float> ? Real(1e-4) : Real(1e-9);
     static constexpr Real thinnest = Real(1e-10);
 
     static XSIMD_INLINE void order(CornerLanes<Real>& upper, CornerLanes<Real>& lower) {
@@ -88,8 +89,8 @@ class TriangleLanes {
 
     CornerLanes<Real> top_;
     Lanes middle_x_, middle_y_, upper_slope_, lower_slope_, long_slope_;
-    Lanes depth_per_x_, depth_per_y_, nearest_, farthest_;
-    Lanes y_, bottom_, right_;
+    Lanes depth_per_x_, depth_per_y_, step_, nearest_, farthest_;
+    Lanes first_row_, bottom_, right_;
 };
 
 }  // namespace facefold::raster

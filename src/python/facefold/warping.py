@@ -38,6 +38,8 @@ _SAMPLINGS = {
 }
 # A long batch returns to Python this often, so that Ctrl-C is heard.
 _PIXELS_PER_CALL = 1 << 25
+# The core's sweep is much faster than Qhull on a face, but quadratic at worst.
+_MOST_POINTS_TO_SWEEP = 5000
 
 
 class _Options(TypedDict, total=False):
@@ -261,12 +263,21 @@ def spread(
 
 
 def _delaunay(points: Floats) -> Indices:
+    triangles, is_unique = np.empty((0, 3), np.int32), False
+    if len(points) <= _MOST_POINTS_TO_SWEEP:
+        triangles, is_unique = _core.warp.delaunay(points)
+    if is_unique:
+        return triangles
+
+    # Qhull breaks ties, as in a regular grid, so that the warp agrees with scikit-image's there too.
     from scipy.spatial import Delaunay, QhullError
 
     try:
-        return well_laid_out(Delaunay(points).simplices, np.int32)
+        simplices = well_laid_out(Delaunay(points).simplices, np.int32)
     except QhullError:
-        return np.empty((0, 3), np.int32)
+        return triangles
+    # Beside a point that is very far away, Qhull merges the rest.
+    return simplices if len(simplices) >= len(triangles) else triangles
 
 
 def _as_corners(name: str, value: ArrayLike) -> Floats:

@@ -72,12 +72,12 @@ def textured_surface(
     coordinates = as_floats("uv", uv, ("points", 2), dtype=np.float32)
     if uv_triangles is not None:
         corners = as_indices("uv_triangles", uv_triangles, (n_triangles, 3), len(coordinates))
-        return _core.render.Surface(coordinates, texture, corners)
+        return _core.render.Surface(coordinates, np.atleast_3d(texture), corners)
     if len(coordinates) != n_vertices:
         raise ValueError(
             f"uv has {len(coordinates)} rows for {n_vertices} vertices, so uv_triangles is needed"
         )
-    return _core.render.Surface(coordinates, texture)
+    return _core.render.Surface(coordinates, np.atleast_3d(texture))
 
 
 def as_background(background: ArrayLike, shape: tuple[int, int]) -> Floats:

@@ -3,14 +3,24 @@
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._checks import Floats, Image, as_array, as_choice, as_image, as_image_shape, as_indices, as_output
+from .._checks import (
+    Floats,
+    Image,
+    as_array,
+    as_choice,
+    as_image,
+    as_image_shape,
+    as_indices,
+    as_number,
+    as_output,
+)
 from ..alignment import Similarity
 from ..camera import Camera, view_rotation
 from ..pixels import PIXEL_TYPES
 from ..shape.surface_points import SurfacePoints
 from .look import Light, as_background, as_light, colored_surface, textured_surface
 from .result import Geometry, Rendering
-from .scene import as_body, as_camera, as_pose, as_vertices, frame_body, set_scene
+from .scene import Solid, as_camera, as_pose
 
 _DEFAULT_LIGHT = Light()
 
@@ -78,29 +88,62 @@ def render(
     >>> picture.image[50, 10].tolist(), picture.normals[50, 10].round(6) + 0
     ([255, 0, 0], array([0., 0., 1.]))
     """
-    points, shape, camera = as_vertices(vertices), as_image_shape(shape), as_camera(camera)
-    corners = as_array("triangles", triangles, ("triangles", 3))
-    body = as_body(points, corners)
-    if pose is None:
-        pose = frame_body(body, shape, view_rotation(yaw, pitch, roll), camera)
-    elif np.any([yaw, pitch, roll]):
-        raise ValueError("give either pose or the angles yaw, pitch and roll, not both")
-    else:
-        pose = as_pose(pose)
+    return Renderer(vertices, triangles)(
+        shape, yaw, pitch=pitch, roll=roll, pose=pose, camera=camera, colors=colors, texture=texture, uv=uv,
+        uv_triangles=uv_triangles, light=light, background=background, antialias=antialias, landmarks=landmarks, dtype=dtype, out=out,
+    )  # fmt: skip
 
-    if texture is None:
-        surface = colored_surface(colors, len(points))
-    elif colors is None:
-        texture = as_image("texture", texture)
-        surface = textured_surface(texture, uv, uv_triangles, len(points), len(corners))
-    else:
-        raise ValueError("give either colors or texture, not both")
 
-    behind, marks = as_background(background, shape), _locate(landmarks, points)
-    image = as_output(out, (*shape, 3), _image_type(dtype, out, texture), texture)
-    scene = set_scene(body, shape, pose, camera, antialias)
-    scene.draw(surface, as_light(light), behind, image)
-    return Rendering(image, pose, camera, Geometry(body, scene, antialias, points.dtype, marks))
+class Renderer:
+    """A mesh, prepared for many pictures. Immutable, picklable and safe to share between threads.
+
+    Call it with the arguments of `render` that follow ``triangles``.
+    """
+
+    def __init__(self, vertices: ArrayLike, triangles: ArrayLike) -> None:
+        self._solid = Solid(vertices, as_array("triangles", triangles, ("triangles", 3)))
+
+    def __call__(
+        self,
+        shape: tuple[int, int],
+        yaw: float = 0,
+        *,
+        pitch: float = 0,
+        roll: float = 0,
+        pose: Similarity | None = None,
+        camera: Camera | None = None,
+        colors: ArrayLike | None = None,
+        texture: ArrayLike | None = None,
+        uv: ArrayLike | None = None,
+        uv_triangles: ArrayLike | None = None,
+        light: Light | None = _DEFAULT_LIGHT,
+        background: ArrayLike = 0,
+        antialias: bool | int = True,
+        landmarks: ArrayLike | SurfacePoints | None = None,
+        dtype: DTypeLike | None = None,
+        out: Image | None = None,
+    ) -> Rendering:
+        solid, shape, camera = self._solid, as_image_shape(shape), as_camera(camera)
+        if pose is None:
+            pose = solid.frame(shape, view_rotation(yaw, pitch, roll), camera)
+        elif as_number("yaw", yaw) or as_number("pitch", pitch) or as_number("roll", roll):
+            raise ValueError("give either pose or the angles yaw, pitch and roll, not both")
+        else:
+            pose = as_pose(pose)
+
+        if texture is None:
+            surface = colored_surface(colors, solid.n_vertices)
+        elif colors is None:
+            texture = as_image("texture", texture)
+            surface = textured_surface(texture, uv, uv_triangles, solid.n_vertices, solid.n_triangles)
+        else:
+            raise ValueError("give either colors or texture, not both")
+
+        behind, marks = as_background(background, shape), _locate(landmarks, solid.vertices)
+        image = as_output(out, (*shape, 3), _image_type(dtype, out, texture), texture)
+        scene = solid.set_scene(shape, pose, camera, antialias)
+        scene.draw(surface, as_light(light), behind, image)
+        return Rendering(image, pose, camera, Geometry(solid, scene, antialias, marks))
 
 
 def _image_type(dtype: DTypeLike | None, out: Image | None, texture: Image | None) -> str:

@@ -14,16 +14,15 @@ from ..alignment import Similarity
 from ..camera import Camera
 from ..warping import spread
 from .look import colored_surface
-from .scene import as_body, as_camera, as_pose, as_vertices, set_scene
+from .scene import Solid, as_camera, as_pose
 
 
 class Geometry(NamedTuple):
     """What is kept of a drawn mesh, to answer later questions."""
 
-    body: "_core.render.Body"
+    solid: Solid
     scene: "_core.render.Scene"
     antialias: bool | int
-    dtype: np.dtype[Any]
     landmarks: Floats | None
 
 
@@ -82,7 +81,7 @@ class Rendering:
             return None
         posed = self.pose(self._geometry.landmarks)
         pixels = posed[:, :2] if self.camera is None else self.camera.project(posed)
-        return pixels.astype(self._geometry.dtype)
+        return pixels.astype(self._geometry.solid.vertices.dtype)
 
     @cached_property
     def visible(self) -> Mask | None:
@@ -94,23 +93,23 @@ class Rendering:
         return visible
 
     def interpolate(self, values: ArrayLike) -> Floats:
-        """Spread values (n,) or (n, c) at the vertices over the pixels (height, width[, c]), zero off the mesh.
+        """Spread values (n,) or (n, c) at the vertices over the pixels (height, width[, c]).
 
-        Given the vertices themselves, this lifts each pixel on to the mesh.
+        The result is zero off the mesh. Given the vertices themselves, this lifts each pixel on to the mesh.
         """
         geometry = self._geometry
-        return spread(geometry.scene.interpolate, values, geometry.body.n_vertices, self.triangle_index.shape)
+        return spread(
+            geometry.scene.interpolate, values, geometry.solid.n_vertices, self.triangle_index.shape
+        )
 
     def _map(self, compute: Callable[[Floats], None], channels: int) -> Floats:
-        out = np.empty((*self.triangle_index.shape, channels), self._geometry.dtype)
+        out = np.empty((*self.triangle_index.shape, channels), self._geometry.solid.vertices.dtype)
         compute(out)
         return out
 
     def __reduce__(self) -> tuple[Any, ...]:
-        body, _, *rest = self._geometry
-        scaled, triangles = (flat.reshape(-1, 3) for flat in body.arrays())
-        vertices = scaled.astype(np.float64) * body.unit + body.centre
-        return _restore, (self.image, self.pose, self.camera, vertices, triangles, *rest)
+        solid, _, antialias, landmarks = self._geometry
+        return _redraw, (self.image, self.pose, self.camera, solid, antialias, landmarks)
 
     def __repr__(self) -> str:
         height, width = self.triangle_index.shape
@@ -122,10 +121,19 @@ class Rendering:
         return encode_png(self.image)
 
 
-def _restore(
-    image: Image, pose: Similarity, camera: Camera | None, vertices: Floats, triangles: Indices, *rest: Any
+def _redraw(
+    image: Image,
+    pose: Similarity,
+    camera: Camera | None,
+    solid: Solid,
+    antialias: bool | int,
+    landmarks: Floats | None,
 ) -> Rendering:
-    body = as_body(as_vertices(vertices), triangles)
-    scene = set_scene(body, image.shape[:2], as_pose(pose), as_camera(camera), antialias=rest[0])
-    scene.draw(colored_surface(None, len(vertices)), None, np.zeros(3, np.float32), np.empty_like(image))
-    return Rendering(image, pose, camera, Geometry(body, scene, *rest))
+    scene = solid.set_scene(image.shape[:2], as_pose(pose), as_camera(camera), antialias)
+    scene.draw(
+        colored_surface(None, solid.n_vertices),
+        None,
+        np.zeros(3, np.float32),
+        np.empty(image.shape, np.uint8),
+    )
+    return Rendering(image, pose, camera, Geometry(solid, scene, antialias, landmarks))

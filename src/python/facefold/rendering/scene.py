@@ -1,6 +1,7 @@
 """Placing a mesh before the camera."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,7 @@ from .._checks import (
     as_image_shape,
     as_number,
     as_triangles,
+    frozen,
     require_finite,
     well_laid_out,
 )
@@ -51,80 +53,73 @@ def frame(
     triangles : (t, 3) int array, optional
         If given, vertices that they do not use are ignored, as `render` ignores them.
     """
-    body = as_body(as_vertices(vertices), triangles)
-    margin = as_number("margin", margin, -10, 0.49)
-    return frame_body(body, as_image_shape(shape), view_rotation(yaw, pitch, roll), as_camera(camera), margin)
+    solid, margin = Solid(vertices, triangles), as_number("margin", margin, -10, 0.49)
+    return solid.frame(as_image_shape(shape), view_rotation(yaw, pitch, roll), as_camera(camera), margin)
 
 
-def frame_body(
-    body: "_core.render.Body",
-    shape: tuple[int, int],
-    rotation: Floats,
-    camera: Camera | None,
-    margin: float = MARGIN,
-) -> Similarity:
-    # Yaw turns the mesh within its upright cylinder, so the cylinder's reach does not depend on it.
-    across, down, deep = (
-        body.half_height * abs(lean) + body.radius * math.sqrt(max(1 - lean**2, 0))
-        for lean in rotation[:, 1].tolist()
-    )
-    height, width = shape
-    units_a_pixel = max(across / width, down / height) / (0.5 - margin) or 1.0
-    middle = (width - 1) / 2, (height - 1) / 2
-    if camera is None:
-        scale, place = 1 / units_a_pixel, [*middle, 0.0]
-    else:
-        distance = camera.focal_length * units_a_pixel + deep
-        offsets = np.subtract(middle, camera.principal_point) / camera.focal_length
-        # Seen off the camera's axis, the mesh's depth widens its picture too.
-        distance += camera.focal_length * deep * max(abs(offsets) / (width, height)) / (0.5 - margin)
-        scale, place = 1.0, [*(offsets * distance), distance]
-    return Similarity(scale, rotation, place - scale * (rotation @ body.centre))
+class Solid:
+    """The core's copy of a mesh, or of bare vertices."""
 
+    def __init__(self, vertices: ArrayLike, triangles: ArrayLike | None) -> None:
+        points = as_floats("vertices", vertices, ("vertices", 3), scan=False)
+        self.vertices = frozen(points)
+        self.n_vertices = as_count("the number of vertices", len(points), 1, MAX_VERTICES)
+        corners = np.empty((0, 3), np.int32)
+        if triangles is not None:
+            corners = as_array("triangles", triangles, ("triangles", 3))
+            as_count("the number of triangles", len(corners), 1, MAX_TRIANGLES)
+            if corners.dtype not in (np.int32, np.int64):
+                corners = as_triangles(corners, len(points))
+        self.n_triangles = len(corners)
+        # The core checks the values as it copies them; the errors are worded here.
+        try:
+            self._body = _core.render.Body(self.vertices, well_laid_out(corners, corners.dtype))
+        except ValueError:
+            require_finite("vertices", points)
+            as_triangles(corners, len(points))
+            raise
 
-def set_scene(
-    body: "_core.render.Body",
-    shape: tuple[int, int],
-    pose: Similarity,
-    camera: Camera | None,
-    antialias: bool | int,
-) -> "_core.render.Scene":
-    adaptive = isinstance(antialias, bool | np.bool_)
-    factor = 1 + int(antialias) if adaptive else as_count("antialias", antialias, 1, MAX_ANTIALIAS)
-    if factor * max(shape) > MAX_SAMPLES_A_SIDE or factor**2 * shape[0] * shape[1] > MAX_SAMPLES:
-        raise ValueError(
-            f"antialias={factor} is too much for shape {shape}; "
-            f"the limits are {MAX_SAMPLES_A_SIDE:,} samples a side and {MAX_SAMPLES:,} in all"
+    def frame(
+        self, shape: tuple[int, int], rotation: Floats, camera: Camera | None, margin: float = MARGIN
+    ) -> Similarity:
+        body = self._body
+        # Yaw turns the mesh within its upright cylinder, so the cylinder's reach does not depend on it.
+        across, down, deep = (
+            body.half_height * abs(lean) + body.radius * math.sqrt(max(1 - lean**2, 0))
+            for lean in rotation[:, 1].tolist()
         )
-    lens = (0.0, (0.0, 0.0)) if camera is None else (camera.focal_length, camera.principal_point)
-    view = _core.render.View(pose.scale, pose.rotation.tolist(), pose.translation.tolist(), *lens)
-    try:
-        return _core.render.Scene(body, view, *shape, factor, adaptive)
-    except ValueError as error:
-        raise ValueError(f"the pose {error}") from None
+        height, width = shape
+        units_a_pixel = max(across / width, down / height) / (0.5 - margin) or 1.0
+        middle = (width - 1) / 2, (height - 1) / 2
+        if camera is None:
+            scale, place = 1 / units_a_pixel, [*middle, 0.0]
+        else:
+            distance = camera.focal_length * units_a_pixel + deep
+            offsets = np.subtract(middle, camera.principal_point) / camera.focal_length
+            # Seen off the camera's axis, the mesh's depth widens its picture too.
+            distance += camera.focal_length * deep * max(abs(offsets) / (width, height)) / (0.5 - margin)
+            scale, place = 1.0, [*(offsets * distance), distance]
+        return Similarity(scale, rotation, place - scale * (rotation @ body.centre))
 
+    def set_scene(
+        self, shape: tuple[int, int], pose: Similarity, camera: Camera | None, antialias: bool | int
+    ) -> "_core.render.Scene":
+        adaptive = isinstance(antialias, bool | np.bool_)
+        factor = 1 + int(antialias) if adaptive else as_count("antialias", antialias, 1, MAX_ANTIALIAS)
+        if factor * max(shape) > MAX_SAMPLES_A_SIDE or factor**2 * shape[0] * shape[1] > MAX_SAMPLES:
+            raise ValueError(
+                f"antialias={factor} is too much for shape {shape}; "
+                f"the limits are {MAX_SAMPLES_A_SIDE:,} samples a side and {MAX_SAMPLES:,} in all"
+            )
+        lens = (0.0, (0.0, 0.0)) if camera is None else (camera.focal_length, camera.principal_point)
+        view = _core.render.View(pose.scale, pose.rotation.tolist(), pose.translation.tolist(), *lens)
+        try:
+            return _core.render.Scene(self._body, view, *shape, factor, adaptive)
+        except ValueError as error:
+            raise ValueError(f"the pose {error}") from None
 
-def as_vertices(vertices: ArrayLike) -> Floats:
-    """`as_body` finds any that are not finite."""
-    points = as_floats("vertices", vertices, ("vertices", 3), scan=False)
-    as_count("the number of vertices", len(points), 1, MAX_VERTICES)
-    return points
-
-
-def as_body(vertices: Floats, triangles: ArrayLike | None) -> "_core.render.Body":
-    """The core's copy of a mesh. It checks the values as it copies them."""
-    corners = np.empty((0, 3), np.int32)
-    if triangles is not None:
-        corners = as_array("triangles", triangles, ("triangles", 3))
-        as_count("the number of triangles", len(corners), 1, MAX_TRIANGLES)
-        if corners.dtype not in (np.int32, np.int64):
-            corners = as_triangles(corners, len(vertices))
-    try:
-        return _core.render.Body(vertices, well_laid_out(corners, corners.dtype))
-    except ValueError:
-        require_finite("vertices", vertices)
-        as_triangles(corners, len(vertices))
-        raise
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Solid, (self.vertices, self._body.triangles())
 
 
 def as_camera(camera: Camera | None) -> Camera | None:
