@@ -1,6 +1,7 @@
 """Vertex normals and the normal error in a few lines of NumPy, and meshes to try them on."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 
 def vertex_normals(vertices, triangles, weighting="uniform"):
@@ -45,3 +46,25 @@ def terrain(rng, side, *, shuffled=True):
         return vertices, triangles
     order = rng.permutation(len(vertices))
     return vertices[order], rng.permutation(np.argsort(order)[triangles])
+
+
+def with_degenerate_parts(vertices, triangles):
+    """The mesh with triangles of no area, some of them long, and new vertices that are in no other."""
+    a, b, c = triangles[0]
+    twin, far, further, _unused, furthest = range(len(vertices), len(vertices) + 5)
+    stride = np.array([700, 300, 900], vertices.dtype)
+    added = [vertices[a], stride, 2 * stride, 1e6 * stride, 5 * stride]
+    flat = [
+        [a, a, a],
+        [a, b, b],
+        [c, a, twin],
+        [a, far, far],
+        [twin, b, a],
+        [a, twin, far],
+        [far, further, furthest],
+    ]
+    return np.vstack([vertices, added]), np.vstack([triangles, flat])
+
+
+def rotation(vector):
+    return Rotation.from_rotvec(vector).as_matrix()

@@ -31,7 +31,7 @@ class NudgedPatch {
           edges_(patch.triangles.size()),
 
           moves_(std::make_unique_for_overwrite<Vector<T>[]>(patch.vertices.size())),
-          sums_(std::make_unique_for_overwrite<Sum[]>(patch.vertices.size())) {
+          sums_(std::make_unique_for_overwrite<Vector<T>[]>(patch.vertices.size())) {
         for (std::size_t triangle = 0; triangle < edges_.size(); ++triangle) {
             const auto corner = [&](std::size_t number) {
                 return points + 3 * patch.vertices[patch.triangles[triangle][number]];
@@ -58,17 +58,19 @@ class NudgedPatch {
     }
 
   private:
-    using Sum = NormalSum<weighting, T>;
-
     void move(const std::array<const T*, lane_count<T>> modes, Lanes<T> steps) {
         Vector<T>* moves = moves_.get();
-        Sum* sums = sums_.get();
+        Vector<T>* sums = sums_.get();
         const std::size_t last = last_vertex_;
+        Lanes<T> reach = T(0);
         for (std::size_t place = 0; const std::size_t vertex : patch_.vertices) {
             const auto address = [&](std::size_t lane) { return modes[lane] + 3 * vertex; };
             moves[place] = load_rows<T>(address, vertex == last) * steps;
-            sums[place++] = Sum::empty();
+            reach += dot(moves[place], moves[place]);
+            sums[place++] = Vector<T>::zero();
         }
+        // Any further, and a squared area could overflow.
+        require(reach < T(0x1p56));
     }
 
     void add_triangles() {
@@ -83,10 +85,10 @@ class NudgedPatch {
         };
         if (triangles.empty()) return;
         // The next triangle is begun while this one waits for its square root.
-        Sum* sums = sums_.get();
+        Vector<T>* sums = sums_.get();
         auto next = corner(0);
         for (std::size_t triangle = 0; triangle < triangles.size(); ++triangle) {
-            const auto terms = Sum::of_triangle(next);
+            const auto terms = triangle_terms<weighting>(next);
             next = corner(std::min(triangle + 1, triangles.size() - 1));
             const auto places = triangles[triangle];
             for (std::size_t at = 0; at < 3; ++at) sums[places[at]] += terms[at];
@@ -100,7 +102,8 @@ class NudgedPatch {
         for (std::size_t first = 0; first < patch_.own_count; first += run) {
             const std::size_t count = std::min(run, patch_.own_count - first);
             Vector<T> units[run];
-            for (std::size_t at = 0; at < count; ++at) units[at] = sums_[first + at].normal().unit;
+            for (std::size_t at = 0; at < count; ++at)
+                units[at] = normal_from(sums_[first + at], weighting).unit;
             Turn<T> turns[run];
             for (std::size_t at = 0; at < count; ++at) {
                 const T* aim = aims_[first + at];
@@ -123,7 +126,7 @@ class NudgedPatch {
 
     std::vector<T> angles_;
     std::unique_ptr<Vector<T>[]> moves_;
-    std::unique_ptr<Sum[]> sums_;
+    std::unique_ptr<Vector<T>[]> sums_;
 };
 
 // Fills `changes` with the change in the patch's error when it stays still, and then along each mode.

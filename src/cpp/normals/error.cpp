@@ -28,7 +28,7 @@ template <typename T>
         fill_window(window, pulls, [&](const Fan&, std::size_t number) {
             const Turn<T>& turn = turns[number];
             const auto twist = turn.axis * where(turn.sine > T(0), T(1) / turn.sine) * slopes[number];
-            torque = torque + twist;
+            torque += twist;
             return cross(normals[number].unit, twist) * normals[number].inverse_length;
         });
     }
@@ -41,12 +41,13 @@ template <typename T>
 template <typename T>
 Error normal_error(const Mesh<T>& mesh, const Target<T>& target, std::span<T> gradient) {
     const Passes<T> passes(mesh);
-    const auto pulls = gradient.empty() ? nullptr : std::make_unique_for_overwrite<T[]>(gradient.size());
+    const Scratch<T> scratch(gradient.size());
+    T* pulls = gradient.empty() ? nullptr : scratch.data();
     std::vector<Error> parts(mesh.fans.windows().size());
     for_each_window(mesh.fans, 1, [&](const Window& window, std::size_t number) {
-        parts[number] = window_error(window, passes, target, pulls.get());
+        parts[number] = window_error(window, passes, target, pulls);
     });
-    if (pulls) passes.backward(pulls.get(), gradient);
+    if (pulls) passes.backward(pulls, gradient);
     Error total;
     for (const Error& part : parts) {
         total.value += part.value;

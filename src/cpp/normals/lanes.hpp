@@ -35,6 +35,8 @@ struct Vector {
 
     static Vector zero() { return {T(0), T(0), T(0)}; }
 
+    Vector& operator+=(const Vector& other) { return *this = *this + other; }
+
     friend Vector operator+(const Vector& a, const Vector& b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
     friend Vector operator-(const Vector& a, const Vector& b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
     friend Vector operator*(const Vector& a, Lanes<T> factor) {
@@ -59,6 +61,20 @@ Lanes<T> where(Mask<T> mask, Lanes<T> value) {
         return Lanes<T>(mask.data) & value;
     else
         return xsimd::select(mask, value, Lanes<T>(T(0)));
+}
+
+template <typename T>
+Vector<T> where(Mask<T> mask, const Vector<T>& a) {
+    return {where(mask, a.x), where(mask, a.y), where(mask, a.z)};
+}
+
+// 1 / sqrt(value), to a few rounding errors.
+template <typename T>
+Lanes<T> inverse_root(Lanes<T> value) {
+    // Only x86's estimate is good enough for one step of Newton's method.
+    if constexpr (sizeof(T) == 8 || !XSIMD_WITH_SSE2) return T(1) / xsimd::sqrt(value);
+    const auto guess = xsimd::rsqrt(value);
+    return guess * xsimd::fnma(value * guess, guess * T(0.5), Lanes<T>(T(1.5)));
 }
 
 [[noreturn]] inline void refuse_values() { throw std::domain_error("a value is out of range"); }

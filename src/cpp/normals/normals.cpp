@@ -16,7 +16,7 @@ Vector<T> sum_rate(const Fan& fan, const T* points, const T* direction) {
     for_each_corner(
         fan, [&](Rows rows) { return Edge{values(rows), rates(rows)}; },
         [&](const Edge& a, const Edge& b) {
-            sum = sum + corner_rate<weighting, T>({a.value, b.value}, a.rate, b.rate);
+            sum += corner_rate<weighting, T>({a.value, b.value}, a.rate, b.rate);
         });
     return sum;
 }
@@ -27,9 +27,10 @@ template <typename T>
 void vertex_normals(const Mesh<T>& mesh, std::span<T> normals) {
     const Passes<T> passes(mesh);
     for_each_window(mesh.fans, 1, [&](const Window& window, std::size_t) {
-        const auto found = passes.forward(window);
-        fill_window(window, normals.data(),
-                    [&](const Fan&, std::size_t number) -> auto& { return found[number].unit; });
+        const auto sums = passes.sums(window);
+        fill_window(window, normals.data(), [&, weighting = mesh.weighting](const Fan&, std::size_t number) {
+            return normal_from(sums[number], weighting).unit;
+        });
     });
 }
 
@@ -56,15 +57,15 @@ void normal_derivatives(const Mesh<T>& mesh, std::span<const T> directions, std:
 template <typename T>
 void normals_backward(const Mesh<T>& mesh, std::span<const T> cotangents, std::span<T> gradient) {
     const Passes<T> passes(mesh);
-    const auto pulls = std::make_unique_for_overwrite<T[]>(gradient.size());
+    const Scratch<T> pulls(gradient.size());
     for_each_window(mesh.fans, 1, [&](const Window& window, std::size_t) {
         const auto found = passes.forward(window);
-        fill_window(window, pulls.get(), [&](const Fan& fan, std::size_t number) {
+        fill_window(window, pulls.data(), [&](const Fan& fan, std::size_t number) {
             const auto& [unit, inverse_length] = found[number];
             return reject(gather(cotangents.data(), fan.centers), unit) * inverse_length;
         });
     });
-    passes.backward(pulls.get(), gradient);
+    passes.backward(pulls.data(), gradient);
 }
 
 template void vertex_normals(const Mesh<float>&, std::span<float>);

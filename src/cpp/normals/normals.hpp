@@ -16,7 +16,7 @@ struct Mesh {
     Weighting weighting;
 };
 
-// Unit normals. A vertex with no triangle of any area, or whose triangles cancel, gets zeros.
+// Unit normals. A vertex with no triangle of any area gets zeros.
 template <typename T>
 void vertex_normals(const Mesh<T>& mesh, std::span<T> normals);
 

@@ -1,134 +1,104 @@
-// Each part of the triangle list adds into sums of its own, for just the range of vertices that it
-// uses, and each vertex then adds up its parts in order. The parts depend on the mesh alone, so the
-// result does not depend on the thread count.
+// Each half of a long triangle list adds into sums of its own, and each vertex then adds its two. The
+// halves do not depend on the thread count, so neither does the result. More parts would cost a
+// single thread more in memory traffic than they gain for many.
 #include "normals/one_shot.hpp"
-
-#include <bit>
-#include <memory>
-#include <utility>
 
 #include "normals/corner.hpp"
 #include "normals/points.hpp"
 #include "normals/rows.hpp"
+#include "normals/scratch.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::normals {
 namespace {
 
-constexpr std::size_t block_size = 256, least_triangles_per_part = 8192, most_parts = 16;
-constexpr std::size_t vertices_per_task = 8192;
+constexpr std::size_t block_size = 256, triangles_worth_halving = 1 << 15, vertices_per_task = 1 << 12;
 
-// Triangles, and a range of whole registers of vertices that holds all of theirs.
-struct Part {
-    std::size_t begin, end, low, high;
-    std::size_t start = 0;  // of its sums, in rows
-
-    std::size_t rows() const { return high - low; }
-};
-
-template <typename Index>
-Part survey(std::span<const Index> triangles, std::size_t begin, std::size_t end, std::size_t vertex_count) {
-    // With no bits set above the low 31, an index can be compared as 32 bits, which is much faster.
-    std::uint32_t low = -1, high = 0;
-    Index bits = 0;
-    for (const Index index : triangles.subspan(3 * begin, 3 * (end - begin))) {
-        low = std::min(low, std::uint32_t(index));
-        high = std::max(high, std::uint32_t(index));
-        bits |= index;
-    }
-    if (bits >> 31 || high >= vertex_count) refuse_values();
-    constexpr std::size_t width = lane_count<float>;
-    return {begin, end, low / width * width, (high / width + 1) * width};
-}
-
-// As many parts as keep the sums to about two rows a vertex.
-template <typename Index>
-std::vector<Part> divide(std::span<const Index> triangles, std::size_t vertex_count) {
-    const std::size_t count = triangles.size() / 3;
-    const std::size_t wanted =
-        std::bit_floor(std::clamp<std::size_t>(count / least_triangles_per_part, 1, most_parts));
-    std::vector<Part> parts(wanted);
-    run_tasks(wanted, [&](std::size_t at) {
-        parts[at] = survey(triangles, count * at / wanted, count * (at + 1) / wanted, vertex_count);
-    });
-    while (true) {
-        std::size_t rows = 0;
-        for (Part& part : parts) part.start = std::exchange(rows, rows + part.rows());
-        if (parts.size() <= 2 || rows <= 2 * vertex_count) return parts;
-        for (std::size_t at = 0; at < parts.size() / 2; ++at) {
-            const Part a = parts[2 * at], b = parts[2 * at + 1];
-            parts[at] = {a.begin, b.end, std::min(a.low, b.low), std::max(a.high, b.high)};
-        }
-        parts.resize(parts.size() / 2);
-    }
-}
-
-// Some triangles, padded to whole registers.
+// Some triangles, checked and copied, and padded to whole registers.
 struct Block {
     std::size_t count;
     std::uint32_t offsets[3 * block_size];  // of each corner in the vertices
-    std::uint32_t slots[3 * block_size];    // and in the part's sums
-    bool has_last_vertex;
+    std::uint32_t slots[3 * block_size];    // and in the sums
+    std::uint32_t lowest, highest;
 
     template <typename Index>
-    Block(std::span<const Index> corners, const Part& part, std::size_t vertex_count)
-        : count(corners.size() / 3) {
-        const auto low = std::uint32_t(part.low),
-                   last = std::uint32_t(std::min(part.high, vertex_count) - 1 - low);
-        std::uint32_t highest = 0;
+    Block(std::span<const Index> corners, std::size_t vertex_count) : count(corners.size() / 3) {
+        // An index with no bit set above the low 31 can be compared in 32 bits, which is much faster.
+        std::uint32_t low = -1, high = 0;
+        Index bits = 0;
         for (std::size_t at = 0; at < corners.size(); ++at) {
-            // Clamped, in case another thread has written to the array since the survey.
-            const auto row = std::min(std::uint32_t(corners[at]) - low, last);
-            offsets[at] = 3 * (low + row);
-            slots[at] = 4 * row;
-            highest = std::max(highest, row);
+            const auto vertex = static_cast<std::uint32_t>(corners[at]);
+            bits |= corners[at];
+            low = std::min(low, vertex);
+            high = std::max(high, vertex);
+            offsets[at] = 3 * vertex;
+            slots[at] = 4 * vertex;
         }
-        has_last_vertex = low + highest == vertex_count - 1;
+        if (bits >> 31 || high >= vertex_count) refuse_values();
+        lowest = low, highest = high;
         for (std::size_t at = corners.size(); at % (3 * lane_count<float>); ++at) offsets[at] = offsets[0];
     }
 };
 
+// A row of four for each vertex. Only the range in use is cleared, just as it is about to be used.
+template <typename T>
+struct Sums {
+    T* rows;
+    std::size_t begin = 0, end = 0;  // multiples of block_size
+
+    void cover(const Block& block) {
+        const std::size_t low = block.lowest / block_size * block_size,
+                          high = (block.highest / block_size + 1) * block_size;
+        if (begin == end) begin = end = low;
+        if (low < begin) std::fill(rows + 4 * low, rows + 4 * std::exchange(begin, low), T(0));
+        if (high > end) std::fill(rows + 4 * std::exchange(end, high), rows + 4 * high, T(0));
+    }
+};
+
 template <Weighting weighting, typename T>
-[[gnu::flatten]] void add_block(const Block& block, const T* points, T* sums) {
+[[gnu::flatten]] void add_block(const Block& block, const T* points, std::size_t vertex_count, T* sums) {
     // Only angles differ from corner to corner.
     constexpr std::size_t kinds = weighting == Weighting::angle ? 3 : 1;
+    const bool has_last_vertex = block.highest == vertex_count - 1;
     Quads<T, block_size> terms[kinds];
     for (std::size_t first = 0; first < block.count; first += lane_count<T>) {
         const auto position = [&](std::size_t corner) {
-            return load_rows<T>(
-                [&](std::size_t lane) { return points + block.offsets[3 * (first + lane) + corner]; },
-                block.has_last_vertex);
+            const auto row = [&](std::size_t lane) {
+                return points + block.offsets[3 * (first + lane) + corner];
+            };
+            return load_rows<T>(row, has_last_vertex);
         };
         const auto origin = position(0);
-        const auto found = NormalSum<weighting, T>::of_triangle({position(1) - origin, position(2) - origin});
-        for (std::size_t kind = 0; kind < kinds; ++kind)
-            terms[kind].set(first, found[kind].sum, found[kind].energy);
+        const auto found = triangle_terms<weighting, T>({position(1) - origin, position(2) - origin});
+        for (std::size_t kind = 0; kind < kinds; ++kind) terms[kind].set(first, found[kind]);
     }
-    for (std::size_t triangle = 0, count = block.count; triangle < count; ++triangle)
+    for (std::size_t triangle = 0, count = block.count; triangle < count; ++triangle) {
+        // All is read before anything is written, since a write could alias it.
+        std::array<Quad<T>, kinds> values;
+        std::array<std::size_t, 3> slots;
+        for (std::size_t kind = 0; kind < kinds; ++kind) values[kind] = Quad<T>(terms[kind][triangle]);
+        for (std::size_t corner = 0; corner < 3; ++corner) slots[corner] = block.slots[3 * triangle + corner];
         for (std::size_t corner = 0; corner < 3; ++corner)
-            terms[corner % kinds].add_to(sums + block.slots[3 * triangle + corner], triangle);
+            values[corner % kinds].add_to(sums + slots[corner]);
+    }
 }
 
-// The normals of a block of vertices, from `begin`, which starts a register, to `end`.
-template <Weighting weighting, typename T>
-[[gnu::flatten]] void finish_block(std::span<const Part> parts, const T* sums, std::size_t begin,
+// The normals of a block of vertices.
+template <typename T>
+[[gnu::flatten]] void finish_block(Weighting weighting, std::span<const Sums<T>> parts, std::size_t begin,
                                    std::size_t end, T* normals) {
-    std::array<NormalSum<weighting, T>, block_size / lane_count<T>> totals;
-    for (auto& total : totals) total = total.empty();
-    for (const Part& part : parts) {
-        for (std::size_t first = std::max(begin, part.low); first < std::min(end, part.high);
-             first += lane_count<T>) {
-            const auto row = [rows = sums + 4 * (part.start + first - part.low)](std::size_t lane) {
-                return rows + 4 * lane;
-            };
-            const auto last =
-                load_columns<T>([&](std::size_t lane) { return row(lane) + 4 - piece_size<T>; });
-            totals[(first - begin) / lane_count<T>] += {load_rows<T>(row, false), last.back()};
+    std::array<Vector<T>, block_size / lane_count<T>> totals;
+    totals.fill(Vector<T>::zero());
+    for (const Sums<T>& part : parts) {
+        if (begin < part.begin || begin >= part.end) continue;
+        for (const T* rows = part.rows + 4 * begin; Vector<T>& total : totals) {
+            total += load_rows<T>([rows](std::size_t lane) { return rows + 4 * lane; }, false);
+            rows += 4 * lane_count<T>;
         }
     }
     Quads<T, block_size> units;
     for (std::size_t at = 0; at < totals.size(); ++at)
-        units.set(at * lane_count<T>, totals[at].normal().unit);
+        units.set(at * lane_count<T>, normal_from(totals[at], weighting).unit);
     units.copy_to(normals + 3 * begin, end - begin, std::identity{});
 }
 
@@ -137,26 +107,31 @@ template <Weighting weighting, typename T>
 template <typename T, typename Index>
 void vertex_normals(std::span<const T> vertices, std::span<const Index> triangles, Weighting weighting,
                     std::span<T> normals) {
-    const std::size_t vertex_count = vertices.size() / 3;
+    const std::size_t vertex_count = vertices.size() / 3, count = triangles.size() / 3;
+    const std::size_t part_size = 4 * block_size * chunk_count(vertex_count, block_size);
+    const std::size_t part_count = count < triangles_worth_halving ? 1 : 2;
     const Points<T> points(vertices);
-    const auto parts = divide(triangles, vertex_count);
-    const auto sums = std::make_unique_for_overwrite<T[]>(4 * (parts.back().start + parts.back().rows()));
+    const Scratch<T> scratch(part_count * part_size);
+    std::array<Sums<T>, 2> parts{};
     with_constant(weighting, [&](auto constant) {
-        run_tasks(parts.size(), [&](std::size_t number) {
-            const Part& part = parts[number];
-            std::fill_n(&sums[4 * part.start], 4 * part.rows(), T(0));
-            for (std::size_t first = part.begin; first < part.end; first += block_size) {
-                const auto corners = triangles.subspan(3 * first, 3 * std::min(block_size, part.end - first));
-                add_block<constant()>(Block(corners, part, vertex_count), points.data(),
-                                      &sums[4 * part.start]);
+        run_tasks(part_count, [&](std::size_t part) {
+            Sums<T> sums{scratch.data() + part * part_size};
+            const std::size_t end = count * (part + 1) / part_count;
+            for (std::size_t first = count * part / part_count; first < end; first += block_size) {
+                const Block block(triangles.subspan(3 * first, 3 * std::min(block_size, end - first)),
+                                  vertex_count);
+                sums.cover(block);
+                add_block<constant()>(block, points.data(), vertex_count, sums.rows);
             }
-        });
-        parallel_for(vertex_count, vertices_per_task, [&](std::size_t begin, std::size_t end) {
-            for (std::size_t first = begin; first < end; first += block_size)
-                finish_block<constant(), T>(parts, sums.get(), first, std::min(end, first + block_size),
-                                            normals.data());
+            parts[part] = sums;
         });
     });
+    parallel_for(vertex_count, part_count == 1 ? vertex_count : vertices_per_task,
+                 [&](std::size_t begin, std::size_t end) {
+                     for (std::size_t first = begin; first < end; first += block_size)
+                         finish_block<T>(weighting, parts, first, std::min(end, first + block_size),
+                                         normals.data());
+                 });
 }
 
 template void vertex_normals(std::span<const float>, std::span<const std::int32_t>, Weighting,

@@ -4,18 +4,16 @@ namespace facefold::normals {
 namespace {
 
 template <Weighting weighting, typename T>
-[[gnu::flatten]] PerFan<Normal<T>, T> find_normals(const Window& window, const T* points) {
-    using Sum = NormalSum<weighting, T>;
-    PerFan<Sum, T> sums;
+[[gnu::flatten]] PerFan<Vector<T>, T> add_corners(const Window& window, const T* points) {
+    PerFan<Vector<T>, T> sums;
     for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
-        auto sum = Sum::empty();
-        for_each_corner(fan, spokes(fan, points),
-                        [&](const Vector<T>& a, const Vector<T>& b) { sum += Sum::of({a, b}); });
+        auto sum = Vector<T>::zero();
+        for_each_corner(fan, spokes(fan, points), [&](const Vector<T>& a, const Vector<T>& b) {
+            sum += corner_term<weighting, T>({a, b});
+        });
         sums[number] = sum;
     });
-    PerFan<Normal<T>, T> normals;
-    for_each_fan<T>(window, [&](const Fan&, std::size_t number) { normals[number] = sums[number].normal(); });
-    return normals;
+    return sums;
 }
 
 template <Weighting weighting, typename T>
@@ -30,7 +28,7 @@ template <Weighting weighting, typename T>
         for_each_corner(
             fan, [&](Rows rows) { return Neighbor{edges(rows), gather(pulls, rows)}; },
             [&](const Neighbor& a, const Neighbor& b) {
-                sum = sum + corner_gradient<weighting, T>({a.edge, b.edge}, {own, a.pull, b.pull});
+                sum += corner_gradient<weighting, T>({a.edge, b.edge}, {own, a.pull, b.pull});
             });
         sum = sum * points.scale();
         require_finite(sum);
@@ -41,9 +39,19 @@ template <Weighting weighting, typename T>
 }  // namespace
 
 template <typename T>
-PerFan<Normal<T>, T> Passes<T>::forward(const Window& window) const {
+PerFan<Vector<T>, T> Passes<T>::sums(const Window& window) const {
     return with_constant(mesh_.weighting,
-                         [&](auto constant) { return find_normals<constant()>(window, points_.data()); });
+                         [&](auto constant) { return add_corners<constant()>(window, points_.data()); });
+}
+
+template <typename T>
+PerFan<Normal<T>, T> Passes<T>::forward(const Window& window) const {
+    const auto found = sums(window);
+    PerFan<Normal<T>, T> normals;
+    for_each_fan<T>(window, [&](const Fan&, std::size_t number) {
+        normals[number] = normal_from(found[number], mesh_.weighting);
+    });
+    return normals;
 }
 
 template <typename T>

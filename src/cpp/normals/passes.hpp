@@ -1,10 +1,9 @@
 // The forward and backward passes that the kernels share.
 #pragma once
 
-#include <memory>
-
 #include "normals/normals.hpp"
 #include "normals/points.hpp"
+#include "normals/scratch.hpp"
 #include "normals/walk.hpp"
 
 namespace facefold::normals {
@@ -16,6 +15,8 @@ class Passes {
 
     const Points<T>& points() const { return points_; }
 
+    // Each vertex's sum of triangle normals, and its normal.
+    PerFan<Vector<T>, T> sums(const Window& window) const;
     PerFan<Normal<T>, T> forward(const Window& window) const;
 
     // `pulls` is a function's gradient by each vertex's sum of triangle normals.

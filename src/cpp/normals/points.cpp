@@ -8,7 +8,7 @@
 namespace facefold::normals {
 namespace {
 
-constexpr int lowest_exponent = -10, highest_exponent = 26;
+constexpr int lowest_exponent = -6, highest_exponent = 26;
 constexpr std::size_t values_per_task = 1 << 16;
 
 template <typename T>

@@ -13,7 +13,7 @@ template <typename T>
 class Points {
   public:
     // Throws std::domain_error for a coordinate that is not finite or is past max_magnitude. A mesh
-    // that reaches 0.001 to 10^8 units from the origin is used where it lies. Any other is copied,
+    // that reaches 1/64 to 10^8 units from the origin is used where it lies. Any other is copied,
     // times a power of two, which changes no normal.
     explicit Points(std::span<const T> vertices);
     Points(const Points&) = delete;

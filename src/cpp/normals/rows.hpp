@@ -4,6 +4,7 @@
 // the gather instructions.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -15,9 +16,6 @@ namespace facefold::normals {
 // Sixteen bytes: the unit within which shuffles are cheap on every processor.
 template <typename T>
 inline constexpr std::size_t piece_size = 16 / sizeof(T);
-
-template <typename T>
-using Piece = xsimd::make_sized_batch_t<T, piece_size<T>>;
 
 template <typename T>
 using Square = std::array<Lanes<T>, piece_size<T>>;
@@ -121,6 +119,26 @@ Vector<T> load_rows(Address address, bool may_be_last) {
     }
 }
 
+// One aligned row of four values, in as few registers as will hold it.
+template <typename T>
+class Quad {
+  public:
+    Quad() = default;
+    explicit Quad(const T* row) {
+        for (std::size_t at = 0; at < parts_.size(); ++at)
+            parts_[at] = Part::load_aligned(row + at * Part::size);
+    }
+
+    void add_to(T* row) const {
+        for (std::size_t at = 0; at < parts_.size(); ++at)
+            (Part::load_aligned(row + at * Part::size) + parts_[at]).store_aligned(row + at * Part::size);
+    }
+
+  private:
+    using Part = xsimd::make_sized_batch_t<T, std::min<std::size_t>(4, lane_count<T>)>;
+    std::array<Part, 4 / Part::size> parts_;
+};
+
 // Rows of four values, on their way from lanes to the caller's rows of three.
 template <typename T, std::size_t Capacity>
 class Quads {
@@ -136,12 +154,6 @@ class Quads {
     }
 
     const T* operator[](std::size_t row) const { return rows_[row]; }
-
-    void add_to(T* quad, std::size_t row) const {
-        for (std::size_t column = 0; column < 4; column += piece_size<T>)
-            (Piece<T>::load_unaligned(quad + column) + Piece<T>::load_aligned(&rows_[row][column]))
-                .store_unaligned(quad + column);
-    }
 
     // Copies (x, y, z) from rows source(0) ... source(count - 1), of which there is at least one.
     template <typename Source>

@@ -32,8 +32,7 @@ Aim<T> read_aim(const Target<T>& target, Rows rows) {
             weights[lane] = target.weights[rows.offsets[lane] / 3];
         weight = xsimd::load_unaligned(weights);
         require(weight >= T(0) && weight <= T(max_magnitude));
-        const auto counts = weight > T(0);
-        direction = {where(counts, direction.x), where(counts, direction.y), where(counts, direction.z)};
+        direction = where(weight > T(0), direction);
     }
     if (!target.rotation.empty()) direction = rotated(direction, target.rotation);
     return {direction, weight};

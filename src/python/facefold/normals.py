@@ -206,9 +206,8 @@ class Topology:
         (...) float64
         """
         call = _Call(vertices, (..., self._n_vertices, 3), weighting)
-        return call.run(self._fans.error, call.target(target, weights, rotation), None).reshape(
-            *call.batch, 4
-        )[..., 0][()]
+        table = call.run(self._fans.error, call.target(target, weights, rotation), None)
+        return table.reshape(*call.batch, 4)[..., 0][()]
 
     def normal_error_gradient(
         self,
