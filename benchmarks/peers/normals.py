@@ -1,0 +1,57 @@
+"""Vertex normals against Open3D, which weights only by area, and libigl.
+
+Each peer is handed arrays of the types that it works in, and Open3D a mesh that is already built.
+"""
+
+from functools import partial
+
+import numpy as np
+
+import facefold as ff
+
+from ..meshes import MESHES
+from .race import Race
+
+
+def with_open3d(vertices, triangles):
+    import open3d
+
+    mesh = open3d.t.geometry.TriangleMesh(open3d.core.Tensor(vertices), open3d.core.Tensor(triangles))
+    return lambda: mesh.compute_vertex_normals().vertex.normals.numpy()
+
+
+def with_libigl(vertices, triangles, weighting):
+    import igl
+
+    kind = getattr(igl, f"PER_VERTEX_NORMALS_WEIGHTING_TYPE_{weighting.upper()}")
+    return partial(igl.per_vertex_normals, vertices.astype(float), triangles.astype(np.int64), kind)
+
+
+def check(ours, theirs):
+    # The peers give no usable value where there is no normal.
+    exists = ours.any(axis=1)
+    difference = np.abs(ours - theirs)[exists].max()
+    assert exists.mean() > 0.99, exists.mean()
+    assert difference < 1e-3, difference
+    return f"largest difference {difference:.0e}"
+
+
+def races():
+    for name, make in MESHES.items():
+        vertices, triangles = make()
+        topology = ff.Topology(triangles, len(vertices))
+        for weighting in ("area", "uniform", "angle") if name == "ICT-FaceKit" else ("area",):
+            peers = {"libigl": with_libigl(vertices, triangles, weighting)}
+            if weighting == "area":
+                peers["Open3D"] = with_open3d(vertices, triangles)
+            job = f"Normals by {weighting}, {name}, {len(vertices) / 1000:.0f}k vertices"
+            yield Race(
+                f"{job}, prepared", partial(topology.vertex_normals, vertices, weighting), peers, 4, check
+            )
+            yield Race(
+                f"{job}, one-shot",
+                partial(ff.vertex_normals, vertices, triangles, weighting),
+                peers,
+                2,
+                check,
+            )
