@@ -4,6 +4,7 @@
 
 #include "bindings/arrays.hpp"
 #include "fitting/basis.hpp"
+#include "fitting/points.hpp"
 #include "fitting/step.hpp"
 
 namespace facefold {
@@ -61,6 +62,27 @@ void gather(const Blocks<T>& blocks, const Array<std::int32_t>& vertices, Array<
     fitting::gather<T>(modes, static_cast<std::size_t>(dimensions), indices, gathered);
 }
 
+template <typename In, typename Out>
+void transform(const Array<In>& points, const Array<double>& linear, const Array<double>& shift,
+               Array<Out>& moved) {
+    const py::ssize_t dimensions = shift.size() == 2 ? 2 : 3;
+    const auto from = input(points, {any_length, dimensions});
+    const auto matrix = input(linear, {dimensions, dimensions}), offset = input(shift, {dimensions});
+    const auto to = output(moved, {points.shape(0), dimensions});
+    py::gil_scoped_release released;
+    fitting::transform(from, matrix, offset, to);
+}
+
+template <typename T>
+void angles_between(const Array<T>& first, const Array<double>& rotation, const Array<T>& second,
+                    Array<T>& angles) {
+    const auto a = input(first, {angles.size(), 3}), b = input(second, {angles.size(), 3});
+    const auto turn = input(rotation, {3, 3});
+    const auto found = output(angles, {any_length});
+    py::gil_scoped_release released;
+    fitting::angles_between(a, turn, b, found);
+}
+
 double best_step(const Array<double>& gradient, const Array<double>& curvature, const Array<double>& position,
                  const Array<double>& lower, const Array<double>& upper, double radius, bool on_sphere,
                  Array<double>& step, Array<bool>& free) {
@@ -91,6 +113,12 @@ void bind_kernels(py::module_& module) {
     module.def("combine", combine<T>, exact("mean"), exact("blocks"), exact("weights"), exact("shape"));
     module.def("correlate", correlate<T>, exact("blocks"), exact("field"), exact("products"));
     module.def("gather", gather<T>, exact("blocks"), exact("vertices"), exact("rows"));
+    module.def("transform", transform<T, float>, exact("points"), exact("linear"), exact("shift"),
+               exact("moved"));
+    module.def("transform", transform<T, double>, exact("points"), exact("linear"), exact("shift"),
+               exact("moved"));
+    module.def("angles_between", angles_between<T>, exact("first"), exact("rotation"), exact("second"),
+               exact("angles"));
 }
 
 }  // namespace

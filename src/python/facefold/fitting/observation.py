@@ -13,7 +13,8 @@ from .noise import estimate_noise
 
 # A smaller change in the noise estimate is ignored, so that the cost comes to rest.
 _NOISE_SETTLED = 0.03
-_RESTARTS = 4
+_REDUNDANCY_SETTLED = 1.5
+_RESTARTS, _DISCOUNTS, _FREE_REVERSALS = 4, 8, 2
 
 
 class State(NamedTuple):
@@ -36,12 +37,14 @@ class Observation:
         self.block: Any = (slice(len(self.columns)),) * 2 if leading else np.ix_(self.columns, self.columns)
         self.noise = math.nan
         self.quadratic = self._given = Quadratic(math.nan, np.zeros(0), np.zeros((0, 0)))
-        self._restarts = 0
+        self._redundancy = 1.0
+        self._restarts = self._discounts = 0
         self.restart()
 
     def restart(self) -> None:
         """Forget the curvature, because the term has changed."""
-        self._expansions = 0
+        self._expansions = self._reversals = 0
+        self._last_change = 0.0
 
     def distrust(self) -> bool:
         """Forget a curvature that has been learnt from gradients, unless that has been tried enough."""
@@ -51,6 +54,16 @@ class Observation:
         self.restart()
         return True
 
+    def discount(self, state: State) -> bool:
+        """Weigh residuals that are alike by their effective number, and say whether that changed much."""
+        if self.term.noise is not None or self._discounts == _DISCOUNTS:
+            return False
+        redundancy = self.term.redundancy(*self.unknowns(state))
+        if 1 / _REDUNDANCY_SETTLED < redundancy / self._redundancy < _REDUNDANCY_SETTLED:
+            return False
+        self._redundancy, self._discounts = redundancy, self._discounts + 1
+        return True
+
     def unknowns(self, state: State) -> tuple[Floats, Similarity]:
         """The term's weights and pose."""
         return state.values[self.weights], state.poses[self.number]
@@ -58,14 +71,14 @@ class Observation:
     @property
     def precision(self) -> float:
         """What turns the term's cost into minus its log likelihood."""
-        return self.term.weight / (2 * self.noise**2)
+        return self.term.weight / (2 * self.noise**2 * self._redundancy)
 
     @property
     def tolerance(self) -> float:
         """A rise in the log posterior that is not worth a step."""
         term = self.term
         rounding = term.resolution * (term.count * term.resolution + math.sqrt(abs(self.quadratic.cost)) / 4)
-        return term.weight * term.tolerance + self.precision * rounding
+        return term.weight * term.tolerance / self._redundancy + self.precision * rounding
 
     def expand(self, state: State, step: Floats | None) -> None:
         """Renew `quadratic`. ``step`` led here from the last expansion, if any one step did."""
@@ -100,8 +113,14 @@ class Observation:
         cost, _, curvature = self.quadratic
         count = max(self.term.count, 1.0)
         variation = math.sqrt(abs(curvature[:n_components, :n_components].trace()) / (2 * count))
-        noise = max(
-            estimate_noise(cost, count - determined, variation), self.term.least_noise, self.term.resolution
-        )
-        if not abs(noise - self.noise) <= _NOISE_SETTLED * self.noise:
-            self.noise = noise
+        noise = estimate_noise(cost, count - determined, variation)
+        floor = max(self.term.least_noise, self.term.resolution)
+        change = math.log(max(noise, floor) / self.noise)
+        if abs(change) <= _NOISE_SETTLED:
+            return
+        if change * self._last_change < 0:
+            # The estimate can swing for ever, as when it lets in a blendshape that then lowers it.
+            self._reversals += 1
+        if self._reversals > _FREE_REVERSALS:
+            noise = self.noise * math.exp(change * 0.5 ** (self._reversals - _FREE_REVERSALS))
+        self.noise, self._last_change = max(noise, floor), change

@@ -12,8 +12,8 @@ from ..targets.protocol import Term
 from .observation import Observation, State
 from .prior import Prior, Radius
 
-# With this many residuals an unknown, counting those that the data determine would not change the noise.
-_PLENTY = 20
+# With this many residuals an unknown, counting those that the data determine would hardly change the noise.
+_PLENTY = 5
 
 
 class Posterior:
@@ -66,7 +66,8 @@ class Posterior:
 
     def laplace(self, state: State) -> Quadratic:
         """The last expansion, which was at this state, fit to describe the posterior."""
-        if self.quadratic is not None and not self.kinked:
+        discounted = self.radius.fixed and self._discount(state)
+        if self.quadratic is not None and not (self.kinked or discounted):
             return self.quadratic
         return self._total(state, [seen.smooth_quadratic for seen in self.observations])
 
@@ -93,13 +94,15 @@ class Posterior:
         )
 
     def distrust(self) -> bool:
-        return any([seen.distrust() for seen in self.observations])  # noqa: C419
+        return bool([seen for seen in self.observations if seen.distrust()])
 
     def advance(self, state: State) -> bool:
         advanced = [seen for seen in self.observations if seen.term.advance(*seen.unknowns(state))]
         for seen in advanced:
             seen.restart()
-        return bool(advanced)
+        # On a fixed sphere the cost is minimised as it stands, so that solvers can be compared by it.
+        discounted = not self.radius.fixed and self._discount(state)
+        return bool(advanced) or discounted
 
     def record(self, costs: Sequence[float]) -> None:
         """Add each term's cost to the history."""
@@ -126,6 +129,9 @@ class Posterior:
         self._prior.add_derivatives(state.values, gradient, curvature.reshape(-1)[:: self.size + 1])
         return Quadratic(cost, gradient, curvature)
 
+    def _discount(self, state: State) -> bool:
+        return bool([seen for seen in self.observations if seen.discount(state)])
+
     def _held(self) -> int:
         """How many of the leading unknowns may not move."""
         if any(seen.term.holds_shape for seen in self.observations):
@@ -135,11 +141,11 @@ class Posterior:
     def _determined(self, state: State) -> list[float]:
         """For each term, how many unknowns it determined in the step to this state."""
         terms = [seen.term for seen in self.observations]
-        if self.quadratic is None or all(
-            term.noise is not None or term.count > _PLENTY * (self.basis.size + term.motion.size)
-            for term in terms
-        ):
+        if self.quadratic is None:
             return [term.motion.size for term in terms]
+        sizes = [self.basis.size + term.motion.size for term in terms]
+        if all(term.noise or term.count > _PLENTY * size for term, size in zip(terms, sizes, strict=True)):
+            return list(sizes)
         free = self.off_bounds(state)
         free[: self._held()] = False
         covariance = inverse(self.quadratic.curvature, free)

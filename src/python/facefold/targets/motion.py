@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._checks import Floats
+from .. import _core
+from .._checks import Floats, well_laid_out
 from ..alignment import Similarity
 
 # For each dimension, the velocity fields (turns, d, d) of turning at one radian a second.
@@ -93,11 +94,12 @@ class Motion:
 
 
 def posed(shape: Floats, pose: Similarity, dtype: DTypeLike) -> Floats:
-    """A new array of a whole shape (vertices, d) in a pose, computed in this type."""
-    moved: Floats = shape.astype(dtype, copy=False) @ (pose.scale * pose.rotation.T).astype(dtype, order="C")
-    # An axis at a time: NumPy is slow to broadcast along rows of three.
-    for column, shift in zip(moved.T, pose.translation, strict=True):
-        column += shift
+    """A new array, of this type, of many points (k, d) in a pose."""
+    moved = np.empty(shape.shape, dtype)
+    linear, shift = (
+        well_laid_out(part, np.float64) for part in (pose.scale * pose.rotation, pose.translation)
+    )
+    _core.fitting.transform(well_laid_out(shape, shape.dtype), linear, shift, moved)
     return moved
 
 

@@ -16,8 +16,8 @@ from .landmarks import Landmarks
 from .motion import Motion, posed
 from .normal_image import NormalImage
 from .normal_search import find_pose
-from .normals import angles_between
 from .protocol import Report, Setup, Target, Term, as_noise
+from .redundancy import redundancy_of
 from .stars import Stars, thinned
 
 
@@ -133,13 +133,11 @@ class _MapTerm(Term):
         return True
 
     def cost(self, weights: Floats, pose: Similarity) -> float:
-        points, normals = self._seen(self._basis.decode(weights), pose)
-        return self._sum(normals - self._image.sample(points)[0])
+        return self._sum(self._errors(self._basis.decode(weights), pose)[1])
 
     def slope(self, weights: Floats, pose: Similarity) -> tuple[float, Floats]:
         shape = self._basis.decode(weights)
-        points, normals = self._seen(shape, pose)
-        errors = normals - self._image.sample(points)[0]
+        points, errors = self._errors(shape, pose)
         pulls, cotangents = 2 * self._shares[:, None] * errors, np.zeros_like(shape)
         cotangents[self._rows] = pulls @ pose.rotation
         field = self._topology.normals_backward(shape, cotangents)
@@ -168,9 +166,15 @@ class _MapTerm(Term):
         rows = ((jacobian - slopes @ moves) * np.sqrt(shares[stars.centres, None, None])).reshape(-1, size)
         return Quadratic.of_squares(np.zeros(len(rows)), rows).curvature
 
+    def redundancy(self, weights: Floats, pose: Similarity) -> float:
+        if math.isfinite(_STAGES[self._stage].independent):
+            return 1.0
+        errors = self._errors(self._basis.decode(weights), pose)[1]
+        return redundancy_of(self._basis.model, errors * np.sqrt(self._shares[:, None]), self._rows)
+
     def report(self, weights: Floats, pose: Similarity) -> Report:
-        points, normals = self._seen(self._basis.decode(weights), pose)
-        angles = np.degrees(angles_between(normals, self._image.sample(points)[0]))
+        chords = np.linalg.norm(self._errors(self._basis.decode(weights), pose)[1], axis=1)
+        angles = np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1)))
         distances = np.full(self._basis.model.n_vertices, np.nan, np.float32)
         distances[self._rows] = angles
         advice = "give landmarks or a pose, and mask out what the model lacks"
@@ -231,10 +235,11 @@ class _MapTerm(Term):
         thirds = np.abs(ax * by - ay * bx) * (self._target.image.frame.scale**2 / 6)
         return np.bincount(triangles.ravel(), np.repeat(thirds, 3), len(points))
 
-    def _seen(self, shape: Floats, pose: Similarity) -> tuple[Floats, Floats]:
-        """The chosen vertices and their normals, in the camera frame."""
+    def _errors(self, shape: Floats, pose: Similarity) -> tuple[Floats, Floats]:
+        """The chosen vertices and their normals' errors, in the camera frame."""
+        points = posed(shape.take(self._rows, axis=0), pose, np.float64)
         normals = self._topology.vertex_normals(shape).take(self._rows, axis=0) @ pose.rotation.T
-        return posed(shape.take(self._rows, axis=0), pose, np.float64), normals
+        return points, normals - self._image.sample(points)[0]
 
     def _map_slopes(self, points: Floats) -> Floats:
         """The map's derivatives (2, k, 3) across and down."""

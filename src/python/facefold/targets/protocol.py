@@ -110,6 +110,10 @@ class Term(ABC):
         """`slope` and `curvature` together."""
         return Quadratic(*self.slope(weights, pose), self.curvature(weights, pose))
 
+    def redundancy(self, weights: Floats, pose: Similarity) -> float:
+        """How many residuals say as much as one independent one. It is asked as each stage ends."""
+        return 1.0
+
     def differences(self, weights: Floats, pose: Similarity, count: int, step: float) -> Floats:
         """The gradient in the first ``count`` weights, by forward differences."""
         cost = self.cost(weights, pose)

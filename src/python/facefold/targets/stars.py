@@ -92,6 +92,13 @@ class Stars:
         return jacobian
 
 
+def weighted_rows(jacobian: Floats, roots: Floats) -> Floats:
+    """A Jacobian (s, 3, n), scaled in place by the square roots (s, 1) of the weights, as a matrix."""
+    if (roots != 1).any():
+        jacobian *= roots[..., None].astype(jacobian.dtype)
+    return jacobian.reshape(3 * len(jacobian), -1)
+
+
 def evenly(rows: Rows, count: int) -> Rows:
     """About ``count`` of the rows, spread by the golden ratio so that no period of the mesh is favoured."""
     if count >= len(rows):

@@ -10,6 +10,7 @@ from ..alignment import Similarity, fit_similarity, size_of
 from .displacement import at_shape, displacement_gram, mean_gram, whole_motion
 from .motion import Motion, posed
 from .protocol import Report, Setup, Target, Term, as_noise
+from .redundancy import redundancy_of
 from .rows import present_rows, require_rows
 
 # A residual above this share of the shape's size is no variation of it, but another shape or order.
@@ -99,6 +100,11 @@ class _VertexTerm(Term):
         elif self.motion.size:
             self._gram = at_shape(self._gram, self._basis, self.motion, shape, self._shares)
         return 2 * pose.scale**2 * self._gram
+
+    def redundancy(self, weights: Floats, pose: Similarity) -> float:
+        offsets = self._offsets(weights, pose)
+        rooted = offsets if self._shares is None else offsets * np.sqrt(self._shares[self._rows, None])
+        return redundancy_of(self._basis.model, rooted, self._rows)
 
     def report(self, weights: Floats, pose: Similarity) -> Report:
         offsets, shape = self._offsets(weights, pose), self._basis.decode(weights)

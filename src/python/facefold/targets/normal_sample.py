@@ -1,0 +1,108 @@
+"""The normal error at a few hundred vertices, where Gauss-Newton steps cost less than one whole gradient."""
+
+import numpy as np
+
+from .._checks import Floats, sealed
+from ..alignment import Similarity, nearest_orthogonal
+from ..model_base import once_per_model
+from ..shape.model import ShapeModel
+from ..solvers import Quadratic
+from .basis import Basis, PointBasis
+from .motion import Motion
+from .stars import Rows, Stars, evenly, weighted_rows
+
+_VERTICES_PER_WEIGHT, _FEWEST = 2, 150
+# Within this many standard deviations of where it was found, a Jacobian still serves.
+_NEARBY = 0.5
+
+
+class NormalSample:
+    """An even sample of the vertices that have a positive share."""
+
+    def __init__(self, basis: Basis, goal: Floats, shares: Floats, weighting: str) -> None:
+        usual = on_surface(basis.model)
+        if shares is usual or np.array_equal(shares > 0, usual):
+            self._stars, self._points = _usual_sample(basis.model, bool(basis.n_expressions), weighting)
+        else:
+            self._stars, self._points = _sample(basis, np.flatnonzero(shares), weighting)
+        centres = self._stars.centres
+        self._aims, self._roots = unit_rows(goal[centres]), np.sqrt(shares[centres, None])
+        self.count = 2 * len(centres)
+        self._weights = np.zeros(0)
+        self._linear: tuple[Floats, Floats, Floats] | None = None
+
+    def best_rotation(self, weights: Floats) -> Floats:
+        """The turn of this shape that best matches the target."""
+        self._move_to(weights)
+        return nearest_orthogonal(self._aims.T @ (self._normals * self._roots**2))
+
+    def cost(self, weights: Floats, pose: Similarity) -> float:
+        residuals = self._residuals(weights, pose)
+        return float(residuals @ residuals)
+
+    def expand(self, weights: Floats, pose: Similarity, motion: Motion) -> Quadratic:
+        residuals = self._residuals(weights, pose)
+        if self._linear is not None and np.linalg.norm(weights - self._linear[0]) < _NEARBY:
+            _, rows, curvature = self._linear
+            gradient = residuals.astype(rows.dtype) @ rows
+            return Quadratic(float(residuals @ residuals), np.float64(2) * gradient, curvature)
+        rows = weighted_rows(
+            self._stars.jacobian(self._shape, self._points.modes, motion, self._normals), self._roots
+        )
+        quadratic = Quadratic.of_squares(residuals, rows)
+        self._linear = weights.copy(), rows, quadratic.curvature
+        return quadratic
+
+    def cost_of_weighting(self, weights: Floats, weighting: str) -> float:
+        """The cost that a perfect fit would have if its normals were weighted in another way."""
+        self._move_to(weights)
+        difference = (self._stars.normals(self._shape, weighting) - self._normals) * self._roots
+        return float(np.vdot(difference, difference))
+
+    def _move_to(self, weights: Floats) -> None:
+        if not np.array_equal(weights, self._weights):
+            self._weights, self._shape = weights.copy(), self._points.locate(weights)
+            # A normal in float32 is not unit enough to take a small angle from.
+            self._normals = unit_rows(self._stars.normals(self._shape))
+            self._pose: Similarity | None = None
+
+    def _residuals(self, weights: Floats, pose: Similarity) -> Floats:
+        """Vectors in the normals' tangent planes, as long as the angles and pointing away from the target."""
+        self._move_to(weights)
+        if pose is not self._pose:
+            aims = self._aims @ pose.rotation
+            cosines = np.einsum("kd,kd->k", self._normals, aims)
+            away = self._normals * cosines[:, None] - aims
+            sines = np.sqrt(np.einsum("kd,kd->k", away, away))
+            # A cosine of exactly zero is that of a vertex with no normal.
+            stretch = np.arctan2(sines, cosines) / np.maximum(sines, 1e-30) * (cosines != 0)
+            self._pose, self._found = pose, (away * (stretch[:, None] * self._roots)).ravel()
+        residuals: Floats = self._found
+        return residuals
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """The rows at unit length, in float64; a zero row stays zero."""
+    wide = rows.astype(np.float64)
+    unit: Floats = wide / np.sqrt(np.maximum(np.einsum("kd,kd->k", wide, wide), 1e-300))[:, None]
+    return unit
+
+
+@once_per_model
+def on_surface(model: ShapeModel) -> Floats:
+    """One for each vertex that is in a triangle, and zero for the others."""
+    used = np.zeros(model.n_vertices)
+    used[model.topology.triangles] = 1
+    return sealed(used)
+
+
+def _sample(basis: Basis, rows: Rows, weighting: str) -> tuple[Stars, PointBasis]:
+    stars = Stars(
+        basis.model.topology, evenly(rows, max(_VERTICES_PER_WEIGHT * basis.size, _FEWEST)), weighting
+    )
+    return stars, basis.at(stars.vertices)
+
+
+@once_per_model
+def _usual_sample(model: ShapeModel, expressions: bool, weighting: str) -> tuple[Stars, PointBasis]:
+    return _sample(Basis(model, expressions), np.flatnonzero(on_surface(model)), weighting)

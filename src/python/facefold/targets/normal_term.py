@@ -1,0 +1,146 @@
+"""The sum of squared angles between a model's normals and a target's."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._checks import Floats, well_laid_out
+from ..alignment import Similarity
+from ..solvers import Quadratic
+from .motion import Motion
+from .normal_sample import NormalSample, on_surface, unit_rows
+from .protocol import Report, Setup, Term
+from .redundancy import redundancy_of
+from .stars import TURN, Stars, by_influence, weighted_rows
+
+# The curvature is estimated from this many vertices for each weight.
+_VERTICES_PER_WEIGHT, _FEWEST = 15, 600
+# In radians: the rounding of a normal, and a mean error that no fitted shape should have.
+_RESOLUTION = {4: 2e-6, 8: 1e-9}
+# Over a whole mesh rounding counts for more, since some of its triangles are slivers.
+_WHOLE_ROUNDING = 10
+_HOPELESS = math.radians(45)
+_FIXED = Motion.fixed(3)
+
+
+class NormalTerm(Term):
+    """A sample of the vertices brings the fit close, and then the whole mesh finishes it.
+
+    If the model cannot match the target, area-weighted normals come in between. They hardly notice a sliver
+    of a triangle turning over, which in the other weightings walls off local minima.
+    """
+
+    kinked = True
+
+    def __init__(
+        self, normals: Floats, weights: Floats | None, weighting: str, noise: float | None, setup: Setup
+    ) -> None:
+        self._basis = basis = setup.basis
+        self._topology, self._wanted, self._weighting = basis.model.topology, weighting, weighting
+        self._goal = normals.astype(basis.dtype, copy=False)
+        self._weights = None if weights is None else weights.astype(basis.dtype)
+        self._shares = on_surface(basis.model)
+        if weights is not None:
+            self._shares = self._shares * weights
+            if not self._shares.any():
+                raise ValueError("normals has nothing to fit: none is at a vertex that is in a triangle")
+        self._sample = NormalSample(basis, self._goal, self._shares, weighting)
+        self._sample_curvature: Floats | None = None
+        self._matched = False
+
+        self.motion = TURN if setup.solve_pose else _FIXED
+        self.noise = noise and math.radians(noise)
+        self.dtype, self.resolution = normals.dtype, _RESOLUTION[min(basis.dtype.itemsize, normals.itemsize)]
+        self.count, self.tolerance = self._sample.count, basis.size / 10
+
+    def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
+        if self.motion.size:
+            return Similarity(1.0, self._sample.best_rotation(weights), np.zeros(3))
+        return pose or Similarity.identity(3)
+
+    def advance(self, weights: Floats, pose: Similarity) -> bool:
+        if self.costly and self._weighting == self._wanted:
+            return False
+        self._weighting, self.tolerance = self._wanted, Term.tolerance
+        may_detour = not (self.costly or self._matched or self._wanted == "area")
+        if may_detour and self._sample.cost(weights, pose) > self._sample.cost_of_weighting(weights, "area"):
+            self._weighting, self.tolerance = "area", self._basis.size / 4
+        self.resolution *= 1 if self.costly else _WHOLE_ROUNDING
+        self.costly, self.count = True, 2 * np.count_nonzero(self._shares > 0)
+        return True
+
+    def cost(self, weights: Floats, pose: Similarity) -> float:
+        if not self.costly:
+            return self._sample.cost(weights, pose)
+        return float(self._topology.normal_error(self._basis.decode(weights), **self._against(pose)))
+
+    def slope(self, weights: Floats, pose: Similarity) -> tuple[float, Floats]:
+        if not self.costly:
+            return self._sample.expand(weights, pose, self.motion)[:2]
+        self._matched = False
+        cost, field, torque = self._topology.normal_error_gradient(
+            self._basis.decode(weights), **self._against(pose)
+        )
+        return float(cost), np.concatenate([self._basis.pull_back(field), -torque[: self.motion.size]])
+
+    def differences(self, weights: Floats, pose: Similarity, count: int, step: float) -> Floats:
+        shape, modes = self._basis.decode(weights), self._basis.model.modes[:count]
+        return self._topology.finite_difference_gradient(shape, modes, step=step, **self._against(pose))
+
+    def curvature(self, weights: Floats, pose: Similarity) -> Floats:
+        shape, count = self._basis.decode(weights), max(_VERTICES_PER_WEIGHT * self._basis.size, _FEWEST)
+        shares = by_influence(self._basis, shape, self._shares, count, self._weighting)
+        stars = Stars(self._topology, np.flatnonzero(shares), self._weighting)
+        jacobian = stars.jacobian(shape[stars.vertices], self._basis, self.motion)
+        rows = weighted_rows(jacobian, np.sqrt(shares[stars.centres, None]))
+        return Quadratic.of_squares(np.zeros(len(rows)), rows).curvature
+
+    def expand(self, weights: Floats, pose: Similarity) -> Quadratic:
+        if self._sample_curvature is not None and self.noise is None and (self._matched or not self.costly):
+            cost = self.cost(weights, pose)
+            self._matched = cost <= self.count * (2 * self.resolution) ** 2
+            if self._matched:
+                # Any gradient would be rounding, and a rough curvature will do.
+                curvature = self._sample_curvature * (self.count / self._sample.count)
+                return Quadratic(cost, np.zeros(len(curvature)), curvature)
+        if self.costly:
+            return super().expand(weights, pose)
+        quadratic = self._sample.expand(weights, pose, self.motion)
+        self._sample_curvature = quadratic.curvature
+        return quadratic
+
+    def redundancy(self, weights: Floats, pose: Similarity) -> float:
+        if self._matched:
+            return 1.0
+        errors = self._normals(weights) @ pose.rotation.T - unit_rows(self._goal)
+        return redundancy_of(self._basis.model, errors * np.sqrt(self._shares[:, None]), slice(None))
+
+    def report(self, weights: Floats, pose: Similarity) -> Report:
+        angles, rotation = (
+            np.empty(len(self._goal), self._goal.dtype),
+            well_laid_out(pose.rotation, np.float64),
+        )
+        _core.fitting.angles_between(self._normals(weights), rotation, self._goal, angles)
+        mean = float(self._shares @ angles / self._shares.sum())
+        distances = (angles * (180 / math.pi)).astype(self.dtype, copy=False)
+        distances[self._shares == 0] = np.nan
+        failure = None
+        if mean > max(_HOPELESS, 3 * (self.noise or 0)):
+            failure = (
+                f"the fit misses the normals by {math.degrees(mean):.0f} degrees on average; "
+                "do they point outwards, with the model's handedness and vertex order?"
+            )
+        return Report(math.degrees(mean), "degrees", distances, failure)
+
+    def _normals(self, weights: Floats) -> Floats:
+        return self._topology.vertex_normals(self._basis.decode(weights), self._wanted)
+
+    def _against(self, pose: Similarity) -> dict[str, Any]:
+        return {
+            "target": self._goal,
+            "weighting": self._weighting,
+            "weights": self._weights,
+            "rotation": pose.rotation.T,
+        }
