@@ -13,7 +13,7 @@ from .observation import Observation, State
 from .prior import Prior, Radius
 
 # With this many residuals an unknown, counting those that the data determine would hardly change the noise.
-_PLENTY = 5
+_PLENTY = 3.5
 
 
 class Posterior:

@@ -9,7 +9,7 @@ from ..shape.model import ShapeModel
 from ..solvers import Quadratic
 from .basis import Basis, PointBasis
 from .motion import Motion
-from .stars import Rows, Stars, evenly, weighted_rows
+from .stars import Stars, influence_of, thinned, weighted_rows
 
 _VERTICES_PER_WEIGHT, _FEWEST = 2, 150
 # Within this many standard deviations of where it was found, a Jacobian still serves.
@@ -17,14 +17,14 @@ _NEARBY = 0.5
 
 
 class NormalSample:
-    """An even sample of the vertices that have a positive share."""
+    """A sample of the vertices that have a positive share."""
 
     def __init__(self, basis: Basis, goal: Floats, shares: Floats, weighting: str) -> None:
         usual = on_surface(basis.model)
         if shares is usual or np.array_equal(shares > 0, usual):
             self._stars, self._points = _usual_sample(basis.model, bool(basis.n_expressions), weighting)
         else:
-            self._stars, self._points = _sample(basis, np.flatnonzero(shares), weighting)
+            self._stars, self._points = _sample(basis, shares, weighting)
         centres = self._stars.centres
         self._aims, self._roots = unit_rows(goal[centres]), np.sqrt(shares[centres, None])
         self.count = 2 * len(centres)
@@ -96,13 +96,17 @@ def on_surface(model: ShapeModel) -> Floats:
     return sealed(used)
 
 
-def _sample(basis: Basis, rows: Rows, weighting: str) -> tuple[Stars, PointBasis]:
-    stars = Stars(
-        basis.model.topology, evenly(rows, max(_VERTICES_PER_WEIGHT * basis.size, _FEWEST)), weighting
-    )
+def _sample(basis: Basis, present: Floats, weighting: str) -> tuple[Stars, PointBasis]:
+    """Vertices whose normals say much, but for the few that turn too wildly to be linearised."""
+    influence = influence_of(basis, basis.model.mean, weighting)
+    ordered = np.sort(influence[present > 0])
+    ample, wild = ordered[int(0.9 * len(ordered))], ordered[int(0.98 * len(ordered))]
+    importance = np.minimum(influence, ample) * (influence <= wild) * (present > 0)
+    picked = thinned(present, importance, max(_VERTICES_PER_WEIGHT * basis.size, _FEWEST))
+    stars = Stars(basis.model.topology, np.flatnonzero(picked), weighting)
     return stars, basis.at(stars.vertices)
 
 
 @once_per_model
 def _usual_sample(model: ShapeModel, expressions: bool, weighting: str) -> tuple[Stars, PointBasis]:
-    return _sample(Basis(model, expressions), np.flatnonzero(on_surface(model)), weighting)
+    return _sample(Basis(model, expressions), on_surface(model), weighting)

@@ -13,7 +13,7 @@ from .motion import Motion
 from .normal_sample import NormalSample, on_surface, unit_rows
 from .protocol import Report, Setup, Term
 from .redundancy import redundancy_of
-from .stars import TURN, Stars, by_influence, weighted_rows
+from .stars import TURN, Stars, influence_of, thinned, weighted_rows
 
 # The curvature is estimated from this many vertices for each weight.
 _VERTICES_PER_WEIGHT, _FEWEST = 15, 600
@@ -53,7 +53,7 @@ class NormalTerm(Term):
         self.motion = TURN if setup.solve_pose else _FIXED
         self.noise = noise and math.radians(noise)
         self.dtype, self.resolution = normals.dtype, _RESOLUTION[min(basis.dtype.itemsize, normals.itemsize)]
-        self.count, self.tolerance = self._sample.count, basis.size / 10
+        self.count, self.tolerance = self._sample.count, basis.size / 50
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
         if self.motion.size:
@@ -91,7 +91,9 @@ class NormalTerm(Term):
 
     def curvature(self, weights: Floats, pose: Similarity) -> Floats:
         shape, count = self._basis.decode(weights), max(_VERTICES_PER_WEIGHT * self._basis.size, _FEWEST)
-        shares = by_influence(self._basis, shape, self._shares, count, self._weighting)
+        shares = thinned(
+            self._shares, self._shares * influence_of(self._basis, shape, self._weighting), count
+        )
         stars = Stars(self._topology, np.flatnonzero(shares), self._weighting)
         jacobian = stars.jacobian(shape[stars.vertices], self._basis, self.motion)
         rows = weighted_rows(jacobian, np.sqrt(shares[stars.centres, None]))

@@ -18,8 +18,7 @@ Rows = NDArray[np.integer[Any]]
 TURN = Motion(np.zeros(3), shift=False, grow=False)
 _BLOCK_VERTICES = 512
 _PROBES = 4
-# The share of a sample that is spread evenly, so that no region goes unseen.
-_EVEN_SHARE = 0.3
+_EVEN_PART = 0.3
 
 
 class Stars:
@@ -99,32 +98,22 @@ def weighted_rows(jacobian: Floats, roots: Floats) -> Floats:
     return jacobian.reshape(3 * len(jacobian), -1)
 
 
-def evenly(rows: Rows, count: int) -> Rows:
-    """About ``count`` of the rows, spread by the golden ratio so that no period of the mesh is favoured."""
-    if count >= len(rows):
-        return rows
-    return rows[np.unique((np.arange(count) * 0.6180339887498949 % 1 * len(rows)).astype(int))]
+def influence_of(basis: Basis, shape: Floats, weighting: str) -> Floats:
+    """Roughly how fast each vertex's normal turns with the weights, squared: (vertices,).
 
-
-def by_influence(basis: Basis, shape: Floats, shares: Floats, count: int, weighting: str) -> Floats:
-    """Weights (vertices,), zero but for about ``count``, whose normals curve the cost as all of them do.
-
-    A few vertices among small triangles hold much of the curvature, and an even sample would miss them.
+    A few vertices among small triangles hold much of a cost's curvature, and an even sample would miss them.
     """
-    if np.count_nonzero(shares) <= count:
-        return shares
     probes = _probes(basis.model, bool(basis.n_expressions))
     slopes = basis.model.topology.normal_derivatives(shape, probes, weighting)
-    influence = shares * (np.square(slopes).sum(axis=0) @ np.ones(3))
-    return thinned(
-        shares,
-        _EVEN_SHARE * shares / shares.sum() + (1 - _EVEN_SHARE) * influence / (influence.sum() or 1),
-        count,
-    )
+    influence: Floats = np.square(slopes).sum(axis=0) @ np.ones(3)
+    # A part is spread evenly, so that no region goes unseen.
+    return influence + (_EVEN_PART * influence.mean() or 1)
 
 
 def thinned(shares: Floats, importance: Floats, count: int) -> Floats:
     """Weights that are zero but for about ``count``, picked by importance, and that keep sums unbiased."""
+    if np.count_nonzero(shares) <= count:
+        return shares
     chances = np.minimum(count * importance / (importance.sum() or 1), 1)
     picked = np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0) > 0
     weights: Floats = np.divide(shares, chances, out=np.zeros(len(shares)), where=picked)
