@@ -13,15 +13,19 @@ using namespace layers;
 
 using AnyArray = std::variant<Array<std::uint8_t>, Array<std::uint16_t>, Array<float>, Array<double>>;
 // The fields of a Layer, in order.
-using Given = std::tuple<const raster::Coverage*, AnyArray, Array<double>, Array<double>, Color>;
+using Given = std::tuple<const raster::Coverage*, AnyArray, Array<double>, Array<double>, Color, bool>;
 
 Layer checked_layer(const Given& given, raster::Size size) {
-    const auto& [coverage, image, sources, weights, gain] = given;
+    const auto& [coverage, image, sources, weights, gain, is_rooted] = given;
     if (!coverage || coverage->size().height != size.height || coverage->size().width != size.width)
         throw py::value_error("layers of different sizes reached the compiled core");
     const py::ssize_t points = std::ssize(coverage->points());
-    return {coverage, std::visit([](const auto& pixels) { return AnyImage(image_view(pixels)); }, image),
-            input(sources, {points, 2}).data(), input(weights, {points}).data(), gain};
+    return {coverage,
+            std::visit([](const auto& pixels) { return AnyImage(image_view(pixels)); }, image),
+            input(sources, {points, 2}).data(),
+            input(weights, {points}).data(),
+            gain,
+            is_rooted};
 }
 
 template <typename Pixel>

@@ -54,6 +54,10 @@ std::vector<Facet> facets_of(const Layer& layer) {
     return facets;
 }
 
+// Both keep the sign, since a float image may go below zero.
+float root(float value) { return std::copysign(std::sqrt(std::abs(value)), value); }
+float square(float value) { return value * std::abs(value); }
+
 // The sum of the layers along one row: three colour planes and the opacity.
 class RowSum {
   public:
@@ -72,7 +76,7 @@ class RowSum {
             for (; counts(run); ++run) trace(facets[run->triangle], run->begin, run[1].begin, y);
             for (int at = begin; at < run->begin; at += block_size) {
                 const Stretch stretch{at, std::min(block_size, run->begin - at), first_plane, planes};
-                std::visit([&](const auto& image) { gather(image, layer.gain, stretch); }, layer.image);
+                std::visit([&](const auto& image) { gather(image, layer, stretch); }, layer.image);
             }
         }
     }
@@ -101,7 +105,7 @@ class RowSum {
     }
 
     template <typename Pixel>
-    void gather(const ImageView<Pixel>& image, const Color& gain, Stretch stretch) {
+    void gather(const ImageView<Pixel>& image, const Layer& layer, Stretch stretch) {
         using Reader = Sampler<Pixel>;
         alignas(64) typename Reader::Position x[block_size + block_slack], y[block_size + block_slack];
         std::copy_n(plane(source_x) + stretch.begin, stretch.count + block_slack, x);
@@ -113,8 +117,11 @@ class RowSum {
         for (int channel = 0; channel < stretch.planes; ++channel) {
             const auto* __restrict values = found.channel[image.channels < 3 ? 0 : channel];
             float* __restrict sums = plane(stretch.first_plane + channel) + stretch.begin;
-            const float factor = gain[channel];
-            for (int i = 0; i < stretch.count; ++i) sums[i] += factor * weights[i] * float(values[i]);
+            const float gain = layer.gain[channel];
+            if (layer.is_rooted)
+                for (int i = 0; i < stretch.count; ++i) sums[i] += gain * weights[i] * float(values[i]);
+            else
+                for (int i = 0; i < stretch.count; ++i) sums[i] += gain * weights[i] * root(float(values[i]));
         }
     }
 
@@ -145,7 +152,7 @@ void write_row(RowSum& sum, int width, const Color background, Pixel* __restrict
         const float opacity = unit_clipped(planes[3][x]);
         for (int c = 0; c < colors; ++c)
             pixels[x * channels + c] =
-                as_pixel<Pixel>(opacity * planes[c][x] + (1 - opacity) * background[c]);
+                as_pixel<Pixel>(opacity * square(planes[c][x]) + (1 - opacity) * background[c]);
         if constexpr (channels > colors) pixels[x * channels + colors] = as_pixel<Pixel>(opacity);
     }
     for (int x = 0; x < width; ++x) mask[x] = planes[3][x] >= 1;

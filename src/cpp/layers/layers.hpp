@@ -1,4 +1,5 @@
 // A picture that is a weighted sum of warped images, cut out by an outline and laid on a plain background.
+// Colours are summed as their square roots.
 // A row of every layer is summed while it is in the cache, so no layer is ever stored whole.
 #pragma once
 
@@ -23,6 +24,7 @@ struct Layer {
     const double* sources;  // (points, 2): where each point of the mesh lies in the image
     const double* weights;  // (points,), interpolated over the triangles
     Color gain;
+    bool is_rooted;  // the image holds square roots already, or is no picture
 };
 
 // Every coverage has one size, and is drawn from row `top` and column `left` of the picture.

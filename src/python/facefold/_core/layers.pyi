@@ -4,8 +4,8 @@ from typing import TypeAlias
 from .._checks import Floats, Image, Mask
 from .warp import Coverage
 
-# coverage, image (height, width, channels), sources (points, 2), weights (points,), gain (3,)
-_Layer: TypeAlias = tuple[Coverage, Image, Floats, Floats, Sequence[float]]
+# coverage, image (height, width, channels), sources (points, 2), weights (points,), gain (3,), is_rooted
+_Layer: TypeAlias = tuple[Coverage, Image, Floats, Floats, Sequence[float], bool]
 
 def draw(
     layers: Sequence[_Layer],

@@ -4,6 +4,7 @@ Its *nodes* are the frontal view's landmarks, and then a grid between them. *Hea
 the frontal view's frame; at every yaw they have the nodes' centre at the origin and keep their heights.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,9 @@ from .view_model import ViewModel
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+# What is derived for a yaw or a pair of views is kept for this many: a sweep of the paper's 91 poses.
+KEPT = 96
+
 # Lengths, as shares of the face's height.
 _GRID_STEP = 1 / 18
 _BLUR = 0.025
@@ -35,6 +39,7 @@ class Chart:
     """The atlas on one view."""
 
     nodes: Floats  # (n, 2), in the view's frame
+    twins: Floats  # (n, 2), of those nodes on the face's other side
     scale: float  # head units in a pixel of that frame
     head_nodes: Floats
     head_landmarks: Floats
@@ -50,7 +55,8 @@ class Atlas:
     def __init__(self, views: Sequence[ViewModel], registered: dict[int, Floats]) -> None:
         self.views = views
         self.registered = registered
-        self.yaws = np.array([view.yaw for view in views])
+        self._yaws = [view.yaw for view in views]
+        self.yaws = np.array(self._yaws)
         self.front = int(np.abs(self.yaws).argmin())
         self.is_symmetric = bool(abs(self.yaws[self.front]) <= _FRONTAL)
         frame = views[self.front].frame
@@ -85,10 +91,11 @@ class Atlas:
 
     def neighbours(self, yaw: float) -> dict[int, float]:
         """The view at a yaw or the two around it, nearest first, with their shares."""
-        after = int(np.searchsorted(self.yaws, yaw))
-        if after in (0, len(self.yaws)) or self.yaws[after] == yaw:
-            return {min(after, len(self.yaws) - 1): 1.0}
-        share = float((yaw - self.yaws[after - 1]) / (self.yaws[after] - self.yaws[after - 1]))
+        yaws = self._yaws
+        after = bisect_left(yaws, yaw)
+        if after in (0, len(yaws)) or yaws[after] == yaw:
+            return {min(after, len(yaws) - 1): 1.0}
+        share = (yaw - yaws[after - 1]) / (yaws[after] - yaws[after - 1])
         return {after: share, after - 1: 1 - share} if share > 0.5 else {after - 1: 1 - share, after: share}
 
     def mean_nodes(self, yaw: float) -> Floats:
@@ -182,7 +189,17 @@ class Atlas:
             to_nodes = interpolation(nodes, view.mean_shape, view.frame.triangles)
             to_landmarks = interpolation(view.mean_shape, nodes, self._triangles[shown | ~shown.any()])
         head_nodes, head_landmarks = ((p - nodes.mean(axis=0)) * scale for p in (nodes, view.mean_shape))
-        return Chart(nodes, scale, head_nodes, head_landmarks, to_nodes, to_landmarks, width, inset)
+        return Chart(
+            nodes,
+            self._mirror @ nodes,
+            scale,
+            head_nodes,
+            head_landmarks,
+            to_nodes,
+            to_landmarks,
+            width,
+            inset,
+        )
 
 
 def _nodes_of(frame: ReferenceFrame, step: float) -> "csr_array":

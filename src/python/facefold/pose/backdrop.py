@@ -12,7 +12,7 @@ _ARCH = 0.95 * np.column_stack([np.sin(_ANGLES), -np.cos(_ANGLES)])
 _TURNED = 15.0
 # A colour is the backdrop's if it is within this share of the way from the backdrop's to the skin's.
 _TOLERANCE = 0.3
-_OUTLINE_SMOOTHING = 1.5
+_OUTLINE_SMOOTHING = 1.2
 
 
 def color_around(image: Image, landmarks: Floats) -> Floats:

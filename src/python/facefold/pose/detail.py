@@ -11,19 +11,22 @@ from ..warping import PiecewiseAffine, remap
 from .atlas import Atlas
 from .meshes import remap_stack
 from .patches import Patches
+from .view_model import grey
 from .visibility import shares
 
 # Detail is carried whole where at least this much of it recurs in training people.
 _RECURRING = 0.6
-# Against this share of the mean patch's energy it is taken to recur whole. So marks on smooth skin are kept.
+# Where even the better patches recur less than this, the fault is in the landmarks, and less is asked.
+_WELL_ALIGNED = 0.4
+# For this share of the mean patch's energy, detail is taken to recur. So marks on smooth skin are kept.
 _PRIOR = 0.3
 _SMOOTHING = 0.7
-_PENALTY = 1.0
+_PENALTY = 0.8
 _RANK = 10
 # The correction is other people's detail, so it is held back in favour of the person's own.
-_STRENGTH = 0.7
+_STRENGTH = 0.8
 # A patch with more than this many times the usual energy shows something that training did not.
-_UNUSUAL = 6.0
+_UNUSUAL = 10.0
 
 
 class DetailLink:
@@ -39,18 +42,19 @@ class DetailLink:
         view, nodes = atlas.views[target], atlas.chart(target).nodes
         self.mesh = PiecewiseAffine(nodes, view.frame.shape, atlas.triangles(view.yaw))
         self._patches = patches = Patches(view.outline > -1)
-        sources = atlas.with_twins(atlas.chart(source).nodes).astype(np.float32)
+        sources = np.array([atlas.chart(source).nodes, atlas.chart(source).twins], np.float32)
         self._positions = np.array([self.mesh.interpolate(points) for points in sources])
         warped = remap_stack(before, self._positions)
 
-        wanted = patches.varying(patches.split(after))
-        self.reliability = np.array([self._recurrence(side, wanted, nodes) for side in warped])
+        self.reliability = self._reliability(warped * self.mesh.mask[..., None], after, nodes)
         yaws = atlas.yaws[source], view.yaw
-        self._seen = self._spread(shares(atlas, source, *yaws).weights)
         carried = self._spread(shares(atlas, source, *yaws, self.reliability).weights * atlas.fade(target))
-        features = patches.varying(patches.split(np.einsum("syxm,syx->yxm", warped, self._seen)))
         missing = patches.split(after - np.einsum("syxm,syx->yxm", warped, carried))
-        self._regress(features, patches.varying(missing))
+        # People are compared by contrast, so a difference counts for more where the face is dark.
+        contrast = 1 / (view.frame.spread(grey(view.appearance.texture.mean))[..., 0].clip(0) + 0.05)
+        self._seen = self._spread(shares(atlas, source, *yaws).weights) * contrast
+        features = patches.varying(patches.split(np.einsum("syxm,syx->yxm", warped, self._seen)))
+        self._regress(patches.band_pass @ features, patches.varying(missing))
 
     def correction(self, residual: Floats) -> Floats:
         """What to add (height, width) to the target for a grey residual in the source's frame."""
@@ -62,12 +66,18 @@ class DetailLink:
     def _spread(self, weights: Floats) -> Floats:
         return np.array([self.mesh.interpolate(side) for side in weights.astype(np.float32)])
 
-    def _recurrence(self, warped: Floats, wanted: Floats, nodes: Floats) -> Floats:
-        found = self._patches.varying(self._patches.split(warped * self.mesh.mask[..., None]))
-        shared, energy = (np.einsum("pxm,pxm->p", found, other) for other in (wanted, found))
+    def _reliability(self, warped: Floats, after: Floats, nodes: Floats) -> Floats:
+        patches = self._patches
+        wanted, *sides = (patches.varying(patches.split(stack)) for stack in (after, *warped))
+        shared = np.array([np.einsum("pxm,pxm->p", side, wanted) for side in sides])
+        energy = np.array([np.einsum("pxm,pxm->p", side, side) for side in sides]) + 1e-20
+        better = np.quantile(shared[0] / energy[0], 0.75)
+        asked = _RECURRING * np.clip(better / _WELL_ALIGNED, 0.3, 1) ** 2
         prior = _PRIOR * np.vdot(wanted, wanted) / len(wanted) + 1e-20
-        shared, energy = (self._patches.at(sums, nodes, _SMOOTHING) for sums in (shared, energy))
-        return np.asarray(((shared / _RECURRING + prior) / (energy + prior)).clip(0, 1))
+        shared, energy = (
+            np.array([patches.at(side, nodes, _SMOOTHING) for side in sums]) for sums in (shared, energy)
+        )
+        return np.asarray(((shared / asked + prior) / (energy + prior)).clip(0, 1))
 
     def _regress(self, features: Floats, missing: Floats) -> None:
         """Reduced-rank ridge regression for each patch, of (patches, pixels, people) arrays."""
@@ -82,5 +92,5 @@ class DetailLink:
         modes = (modes / (np.linalg.norm(modes, axis=1, keepdims=True) + 1e-20)).swapaxes(1, 2)
         encoder = modes @ missing @ inverse @ features.swapaxes(1, 2)
         self._usual = _UNUSUAL * np.square(encoder @ features).sum(axis=(1, 2)) / people
-        windows = self._patches.windows[:, None]
-        self._encoder, self._decoder = encoder * windows, np.ascontiguousarray(_STRENGTH * modes * windows)
+        self._encoder = self._patches.on_raw(encoder @ self._patches.band_pass)
+        self._decoder = np.ascontiguousarray(_STRENGTH * modes * self._patches.windows[:, None])

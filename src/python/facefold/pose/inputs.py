@@ -38,9 +38,8 @@ def observe_all(
             if yaw is None
             else _checked_yaw(atlas, estimator, f"yaw{suffix}", yaw, landmarks)
         )
-        observations.append(
-            observe(atlas, image, landmarks, yaw, _view_for(atlas, name, len(landmarks), yaw))
-        )
+        index = _view_for(atlas, name, len(landmarks), yaw)
+        observations.append(observe(atlas, image, landmarks, yaw, index))
     return observations
 
 

@@ -1,11 +1,10 @@
 """The pose model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import Floats, PathLike, as_choice, as_number, frozen
@@ -15,13 +14,14 @@ from ..io.archive import Record
 from ..model_base import Model
 from ..view import View
 from .atlas import Atlas
+from .carrying import Carrier
 from .inputs import as_background, as_targets, landmarks_in_scheme, observe_all
 from .manifold import METHODS, CurveEstimate
 from .observation import Observation
-from .painting import paint
+from .painting import Painter, Scene
+from .published import PARTS, ReferenceSpace, Settings
 from .samples import Samples
 from .smoothing import NORMS
-from .synthesis import PARTS, Synthesiser
 from .training import train_atlas
 from .view_model import ViewModel, spell_counts
 from .yaw import YawEstimator
@@ -47,7 +47,8 @@ class PoseModel(Model):
     subjects : tuple of str
         The training people, in order of name.
     appearances : tuple of AppearanceModel
-        One for each view. Their textures are under even light, in which each channel averages 1.
+        One for each view. Their textures are square roots of pixels, under light that makes each channel
+        average 1.
 
     Examples
     --------
@@ -64,7 +65,8 @@ class PoseModel(Model):
     subjects: tuple[str, ...]
     appearances: tuple[AppearanceModel, ...]
     _atlas: Atlas
-    _synthesiser: Synthesiser
+    _carrier: Carrier
+    _painter: Painter
     _estimator: YawEstimator
 
     def __init__(self, atlas: Atlas, subjects: Sequence[str]) -> None:
@@ -73,7 +75,8 @@ class PoseModel(Model):
             subjects=tuple(subjects),
             appearances=tuple(view.appearance for view in atlas.views),
             _atlas=atlas,
-            _synthesiser=Synthesiser(atlas),
+            _carrier=Carrier(atlas),
+            _painter=Painter(atlas),
             _estimator=YawEstimator(atlas),
         )
 
@@ -145,15 +148,10 @@ class PoseModel(Model):
             One for each yaw, with the (first) photograph's size, type and light, and the landmark scheme of
             the nearest trained view.
         """
-        as_choice("method", method, ("auto", *METHODS))
-        targets, smoothing = as_targets(self._atlas, to), _smoothing(smoothness, norm)
-        seen = self._observe(image, landmarks, yaw, face)
+        settings = _settings(as_choice("method", method, ("auto", *METHODS)), smoothness, norm)
+        targets, seen = as_targets(self._atlas, to), self._observe(image, landmarks, yaw, face)
         color = as_background(background, seen[0])
-        scene = partial(self._synthesiser.carried, seen)
-        if method != "auto":
-            curves = {part: self._estimate(seen, part, method, smoothing) for part in PARTS}
-            scene = partial(self._synthesiser.published, seen, curves)
-        return [paint(self._atlas, scene(target), seen[0], color) for target in targets]
+        return [self._painter(scene, seen[0], color) for scene in self._scenes(seen, targets, settings)]
 
     def synthesize_many(
         self,
@@ -189,7 +187,7 @@ class PoseModel(Model):
 
         Where a person lacks a view, their curve is interpolated.
         """
-        return self._synthesiser.manifolds[as_choice("part", part, PARTS)].curves
+        return self._space.manifolds[as_choice("part", part, PARTS)].curves
 
     def project(
         self, image: Source, landmarks: Source | None = None, yaw: float | None = None, part: str = "shape"
@@ -197,9 +195,7 @@ class PoseModel(Model):
         """One photograph's point (components,) in the space of `curves`."""
         as_choice("part", part, PARTS)
         seen, *_ = self._observe(image, landmarks, yaw)
-        return self._synthesiser.manifolds[part].project(
-            seen.view, self._synthesiser.coefficients(seen, part)
-        )
+        return self._space.manifolds[part].project(seen.view, self._space.coefficients(seen, part))
 
     def estimate_curve(
         self,
@@ -225,8 +221,9 @@ class PoseModel(Model):
         norm : {"squared", "absolute"}
             How that equation's terms are measured; as printed, they are absolute values.
         """
-        choices = as_choice("part", part, PARTS), as_choice("method", method, METHODS)
-        return self._estimate(self._observe(image, landmarks, yaw), *choices, _smoothing(smoothness, norm))
+        as_choice("part", part, PARTS)
+        settings = _settings(as_choice("method", method, METHODS), smoothness, norm)
+        return self._space.estimate(self._observe(image, landmarks, yaw), part, settings)
 
     def to_record(self) -> Record:
         views, registered = self._atlas.views, self._atlas.registered
@@ -250,20 +247,27 @@ class PoseModel(Model):
     ) -> list[Observation]:
         return observe_all(self._atlas, self._estimator, (image, landmarks, yaw), face)
 
-    def _estimate(
-        self, seen: Sequence[Observation], part: str, method: str, smoothing: tuple[float, str]
-    ) -> CurveEstimate:
-        given = {
-            view: np.mean(
-                [self._synthesiser.coefficients(one, part) for one in seen if one.view == view], axis=0
-            )
-            for view in sorted({one.view for one in seen})
-        }
-        return self._synthesiser.manifolds[part].estimate(given, method, *smoothing)
+    def _scenes(
+        self, seen: Sequence[Observation], yaws: Sequence[float], settings: Settings
+    ) -> Iterator[Scene]:
+        is_published = settings.method != "auto"
+        curves = {part: self._space.estimate(seen, part, settings) for part in PARTS if is_published}
+        for yaw in yaws:
+            views = self._painter.stage(yaw).views
+            if is_published:
+                yield Scene(yaw, {index: self._space.face(curves, index) for index in views})
+            else:
+                yield Scene(yaw, *self._carrier(seen, yaw, views))
+
+    @cached_property
+    def _space(self) -> ReferenceSpace:
+        return ReferenceSpace(self._atlas)
 
 
-def _smoothing(smoothness: float, norm: str) -> tuple[float, str]:
-    return as_number("smoothness", smoothness, 0, _MOST_SMOOTHNESS), as_choice("norm", norm, NORMS)
+def _settings(method: str, smoothness: float, norm: str) -> Settings:
+    return Settings(
+        method, as_number("smoothness", smoothness, 0, _MOST_SMOOTHNESS), as_choice("norm", norm, NORMS)
+    )
 
 
 def _synthesize_one(model: PoseModel, item: Any, **options: Any) -> list[View]:

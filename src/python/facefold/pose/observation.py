@@ -8,6 +8,7 @@ from .._checks import Floats, Image
 from ..alignment import Similarity, fit_similarity
 from ..pixels import with_channels
 from .atlas import Atlas
+from .view_model import rooted
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Observation:
 def observe(atlas: Atlas, image: Image, landmarks: Floats, yaw: float, index: int) -> Observation:
     """Measure a photograph at any yaw near that of a view."""
     view, chart = atlas.views[index], atlas.chart(index)
-    texture = view.frame.sample(image, landmarks)
+    texture = rooted(view.frame.sample(image, landmarks))
     light = view.light_of(texture)
     texture = texture @ np.diag(1 / light)
     mean = view.appearance.texture.mean

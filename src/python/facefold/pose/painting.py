@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 
 from .. import _core
 from .._checks import Floats, Image
 from ..alignment import Similarity
-from ..pixels import from_working
+from ..pixels import from_working, with_channels
 from ..view import View
-from .atlas import Atlas
+from .atlas import KEPT, Atlas
 from .observation import Observation
-from .stage import Stage
+from .stage import Stage, stage_at
+from .view_model import shading
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +22,13 @@ class Face:
     """A person in a trained view."""
 
     shape: Floats  # (k, 2), offsets from the mean in the view's frame
-    picture: Floats  # (height, width, channels) of that frame, under even light
-    shading: Floats  # (channels,), the light here over that in the first photograph
+    picture: Floats  # (height, width, the model's channels) of that frame, under even light
+
+    def brighten(self, amount: Floats) -> None:
+        """Add grey levels (height, width) to the picture."""
+        levels = amount.astype(np.float32)
+        for channel in range(self.picture.shape[2]):
+            self.picture[..., channel] += levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +39,7 @@ class Layer:
     nodes: Floats  # (n, 2), the atlas in it
     weights: Floats  # (n,)
     gain: Floats  # (channels,)
+    is_rooted: bool = True  # false for a photograph, whose square root is taken as it is drawn
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,48 +47,66 @@ class Scene:
     """All that a view is drawn from."""
 
     yaw: float
-    stage: Stage
-    faces: Mapping[int, Face]  # for the stage's views
+    faces: Mapping[int, Face]  # in the views of the stage at that yaw
     layers: Sequence[Layer] = ()
 
 
-def paint(atlas: Atlas, scene: Scene, photograph: Observation, background: Floats) -> View:
-    """The view, of the photograph's size and type, with the face where it was and as large."""
-    stage, near = scene.stage, atlas.neighbours(scene.yaw)
-    landmarks, nodes = _geometry(atlas, scene)
-    placement = _placement(photograph, scene.yaw)
-    vertices = placement(np.vstack([landmarks, nodes]))
-    size = np.array(photograph.image.shape[1::-1])
-    vertices += _shift_into(size, vertices, photograph.nodes)
+class Painter:
+    """Draws views like a photograph: of its size, type and light, with the face where it was and as large."""
 
-    pixels = _blank(photograph.image, background)
-    mask = np.zeros(pixels.shape[:2], bool)
-    low, high = _bounds(vertices)
-    corner = np.floor(low).clip(0, size - 1).astype(int)
-    width, height = (np.ceil(high).clip(corner, size - 1) + 1 - corner).astype(int).tolist()
-    local, ones = vertices - corner, np.ones(len(vertices))
+    def __init__(self, atlas: Atlas) -> None:
+        self._atlas = atlas
+        self.stage = lru_cache(KEPT)(partial(stage_at, atlas))
+        self._shading = lru_cache(KEPT)(shading)
 
-    base = _core.warp.Coverage(local, stage.triangles, height, width)
-    picture = stage.picture({index: face.picture for index, face in scene.faces.items()})
-    light = photograph.light * sum(share * scene.faces[index].shading for index, share in near.items())
-    layers = [(base, picture, stage.vertices, ones, _three(light))]
-    if scene.layers:
-        mesh = _core.warp.Coverage(local[len(landmarks) :], atlas.triangles(scene.yaw), height, width)
-        layers += [(mesh, one.image, one.nodes, one.weights, _three(one.gain)) for one in scene.layers]
-    outline = (base, stage.outline[..., None], stage.vertices, ones, [placement.scale] * 3)
-    box = corner[1], corner[0], height, width
-    _core.layers.draw(layers, outline, box, _three(background), pixels, mask)
-    return View(pixels.reshape(photograph.image.shape), vertices[: len(landmarks)], mask, scene.yaw)
+    def __call__(self, scene: Scene, photograph: Observation, background: Floats) -> View:
+        stage, placement = self.stage(scene.yaw), _placement(photograph, scene.yaw)
+        landmarks, nodes = self._geometry(scene)
+        vertices, size = placement(np.vstack([landmarks, nodes])), np.array(photograph.image.shape[1::-1])
+        vertices += _shift_into(size, vertices, photograph.nodes)
+        top, left, height, width = box = _box(size, vertices)
+        local, ones = vertices - (left, top), np.ones(len(vertices))
+
+        base = _core.warp.Coverage(local, stage.triangles, height, width)
+        picture, light = self._lit_picture(scene, stage, photograph)
+        layers = [(base, shown(picture, light), stage.vertices, ones, _three(light), True)]
+        if scene.layers:
+            mesh = _core.warp.Coverage(
+                local[len(landmarks) :], self._atlas.triangles(scene.yaw), height, width
+            )
+            layers += [
+                (mesh, one.image, one.nodes, one.weights, _three(one.gain), one.is_rooted)
+                for one in scene.layers
+            ]
+        outline = (base, stage.outline[..., None], stage.vertices, ones, [placement.scale] * 3, True)
+
+        pixels = _blank(photograph.image, background)
+        mask = np.zeros(pixels.shape[:2], bool)
+        _core.layers.draw(layers, outline, box, _three(background), pixels, mask)
+        return View(pixels.reshape(photograph.image.shape), vertices[: len(landmarks)], mask, scene.yaw)
+
+    def _geometry(self, scene: Scene) -> tuple[Floats, Floats]:
+        """The person's landmarks, in the nearest view's scheme, and their nodes, in head coordinates."""
+        near = list(self._atlas.neighbours(scene.yaw))
+        charts = {index: self._atlas.chart(index) for index in near}
+        offsets = {index: scene.faces[index].shape * chart.scale for index, chart in charts.items()}
+        own = {index: chart.head_nodes + chart.to_nodes @ offsets[index] for index, chart in charts.items()}
+        nodes, chart = self._atlas.turned(scene.yaw, own), charts[near[0]]
+        return chart.head_landmarks + offsets[near[0]] + chart.to_landmarks @ (nodes - own[near[0]]), nodes
+
+    def _lit_picture(self, scene: Scene, stage: Stage, photograph: Observation) -> tuple[Floats, Floats]:
+        """The stage's picture, and the light to multiply it by."""
+        views, light = self._atlas.views, photograph.light
+        gains = {index: self._shading(views[photograph.view], views[index]) for index in stage.views}
+        if stage.readings:
+            return stage.blend({index: face.picture for index, face in scene.faces.items()}, gains), light
+        (index,) = stage.views
+        return scene.faces[index].picture, light * shown(gains[index], light)
 
 
-def _geometry(atlas: Atlas, scene: Scene) -> tuple[Floats, Floats]:
-    """The person's landmarks, in the nearest view's scheme, and their nodes, in head coordinates."""
-    near = list(atlas.neighbours(scene.yaw))
-    charts = {index: atlas.chart(index) for index in near}
-    offsets = {index: scene.faces[index].shape * chart.scale for index, chart in charts.items()}
-    own = {index: chart.head_nodes + chart.to_nodes @ offsets[index] for index, chart in charts.items()}
-    nodes, chart = atlas.turned(scene.yaw, own), charts[near[0]]
-    return chart.head_landmarks + offsets[near[0]] + chart.to_landmarks @ (nodes - own[near[0]]), nodes
+def shown(values: Floats, light: Floats) -> Floats:
+    """The model's colours (..., channels) as a photograph with this light has them; grey serves for any."""
+    return with_channels(values, 1) if len(light) == 1 else values
 
 
 def _placement(photograph: Observation, yaw: float) -> Similarity:
@@ -97,6 +123,14 @@ def _shift_into(size: Floats, points: Floats, before: Floats) -> Floats:
     (low, high), (was_low, was_high) = _bounds(points), _bounds(before)
     least, most = np.minimum(was_low, 0) - low, np.maximum(was_high, size - 1) - high
     return np.where(least <= most, np.clip(0, least, most), (least + most) / 2)
+
+
+def _box(size: Floats, points: Floats) -> tuple[int, int, int, int]:
+    """The top, left, height and width of the part of a picture (width, height) that has the points."""
+    low, high = _bounds(points)
+    corner = np.floor(low).clip(0, size - 1).astype(int)
+    width, height = (np.ceil(high).clip(corner, size - 1) + 1 - corner).astype(int).tolist()
+    return int(corner[1]), int(corner[0]), height, width
 
 
 def _bounds(points: Floats) -> tuple[Floats, Floats]:

@@ -7,6 +7,8 @@ from ..warping import remap
 
 # Patches along the frame's longer side. Each overlaps its neighbours by half.
 _ACROSS = 20
+# Details, in cycles across a patch.
+_BAND = (1.1, 4.5)
 
 
 class Patches:
@@ -21,6 +23,7 @@ class Patches:
         inside = (y >= 0) & (y < height) & (x >= 0) & (x < width) & is_face.take(pixels)
         self._is_kept = inside.any(axis=(2, 3))
         self._pixels = pixels[self._is_kept].reshape(-1, 4 * step**2)
+        self.band_pass = _band_pass(2 * step)
         sine = np.sin(np.pi * (np.arange(2 * step) + 0.5) / (2 * step))
         self.windows = (inside * np.outer(sine, sine))[self._is_kept].reshape(self._pixels.shape).astype("f")
 
@@ -34,11 +37,14 @@ class Patches:
         return np.bincount(self._pixels.ravel(), patches.ravel(), height * width).reshape(height, width)
 
     def varying(self, patches: Floats) -> Floats:
-        """Patches (patches, pixels, ...) windowed, and with their weighted means taken out."""
-        windowed = patches * self.windows[..., None]
-        unit = (self.windows / np.linalg.norm(self.windows, axis=1, keepdims=True))[..., None]
-        windowed -= unit * (unit.swapaxes(1, 2) @ windowed)
-        return windowed
+        """Patches (patches, pixels, m) windowed, and with their weighted means taken out."""
+        return self._without_mean(patches * self.windows[..., None])
+
+    def on_raw(self, filters: Floats) -> Floats:
+        """Filters (patches, r, pixels) for the result of `varying`, as filters for that of `split`."""
+        return np.ascontiguousarray(
+            self._without_mean(filters.swapaxes(1, 2)).swapaxes(1, 2) * self.windows[:, None]
+        )
 
     def at(self, values: Floats, points: Floats, smoothing: float) -> Floats:
         """Values (patches,) blurred over ``smoothing`` patches and read at points (n, 2) of the frame."""
@@ -47,3 +53,18 @@ class Patches:
         grid = np.zeros(self._is_kept.shape)
         grid[self._is_kept] = values
         return remap(gaussian_filter(grid, smoothing), (points + 0.5) / self._step, border="edge")
+
+    def _without_mean(self, windowed: Floats) -> Floats:
+        unit = (self.windows / np.linalg.norm(self.windows, axis=1, keepdims=True))[..., None]
+        return np.asarray(windowed - unit * (unit.swapaxes(1, 2) @ windowed))
+
+
+def _band_pass(side: int) -> Floats:
+    """The symmetric matrix that keeps a flattened square patch's details, and not its shading or noise."""
+    from scipy.fft import dct
+
+    cosines = dct(np.eye(side), axis=0, norm="ortho")
+    basis, cycles = np.kron(cosines, cosines), np.hypot(*np.indices((side, side))).ravel() / 2
+    low, high = _BAND
+    gains = (1 - np.exp(-((cycles / low) ** 2))) * np.exp(-((cycles / high) ** 2))
+    return np.asarray((basis.T * gains) @ basis, np.float32)

@@ -26,7 +26,7 @@ _ARRAYS = ("people", "shapes", "levels", "details", "outline")
 
 @dataclass(frozen=True, eq=False)
 class ViewModel:
-    """The appearance model of one yaw. Its textures are under even light: each channel averages 1."""
+    """The appearance model of one yaw. Its textures are `rooted`, and each channel averages 1."""
 
     yaw: float
     appearance: AppearanceModel
@@ -49,8 +49,10 @@ class ViewModel:
         textures = np.empty((len(photographs), frame.n_pixels, channels), np.float32)
         backdrop_share = np.zeros(frame.n_pixels)
         for texture, photograph in zip(textures, photographs.values(), strict=True):
-            sampled = photograph.texture(frame, channels)
-            texture[:], behind = without_backdrop(frame, sampled, photograph.backdrop)
+            cleaned, behind = without_backdrop(
+                frame, photograph.texture(frame, channels), photograph.backdrop
+            )
+            texture[:] = rooted(cleaned)
             backdrop_share += behind / len(textures)
         outline = outline_of(frame.mask & (frame.spread(backdrop_share)[..., 0] < 0.5))
         levels = np.maximum(_light_meter(frame, outline) @ textures, _DARKEST)
@@ -102,6 +104,10 @@ class ViewModel:
     def mean_shape(self) -> Floats:
         return self.appearance.shape.mean
 
+    def picture(self, coefficients: Floats) -> Floats:
+        """A texture's coefficients as a picture (height, width, channels) of the frame."""
+        return self.frame.spread(self.appearance.texture.decode(coefficients))
+
     def light_of(self, texture: Floats) -> Floats:
         """The level (channels,) of the light on a texture: its exposure and its colour cast."""
         return np.maximum(self._meter @ texture, _DARKEST)
@@ -116,6 +122,11 @@ class ViewModel:
         return _light_meter(self.frame, self.outline)
 
 
+def rooted(texture: Floats) -> Floats:
+    """Square roots of working pixels. Brows and shadows darken by a factor, which these make more alike."""
+    return np.sqrt(np.maximum(texture, 0))
+
+
 def grey(textures: Floats) -> Floats:
     """The mean of the channels, which are the last axis."""
     channels = textures.shape[-1]
@@ -127,6 +138,14 @@ def common_people(first: ViewModel, second: ViewModel) -> tuple[Indices, Indices
     """The rows, in each of two views, of the people whose details both have."""
     people = (view.people[: len(view.details)] for view in (first, second))
     return np.intersect1d(*people, return_indices=True)[1:]
+
+
+def shading(source: ViewModel, target: ViewModel) -> Floats:
+    """How much lighter (channels,) people are in one view than in another."""
+    _, here, there = np.intersect1d(source.people, target.people, return_indices=True)
+    if not len(here):
+        return np.ones(source.appearance.channels)
+    return np.asarray(np.exp(np.median(target.levels[there] - source.levels[here], axis=0)))
 
 
 def spell_counts(views: Iterable[ViewModel]) -> str:

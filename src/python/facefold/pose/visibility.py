@@ -15,6 +15,7 @@ _STRETCH = (0.1, 0.4)
 _THIN = 0.05
 # A turn of this many degrees changes enough that the photograph is no longer taken just as it is.
 _TURN = 15.0
+_FRINGE = 0.1
 # Between photographs, the share of a place goes with this power of the width at which each saw it.
 _PREFERENCE = 2
 _TWIN_CLAIM = 0.2
@@ -36,6 +37,9 @@ def shares(
     turn = min(abs(target - source) / _TURN, 1)
     seen = atlas.with_twins(np.column_stack([atlas.width(source), atlas.chart(index).inset]))
     width, inset = seen[..., 0] + _THIN, seen[..., 1]
+    # A turn moves nothing across the top edge, so a fringe is carried right up to it.
+    heights = atlas.chart(atlas.front).head_nodes[:, 1]
+    inset[:, heights < heights.min() + _FRINGE * np.ptp(heights)] = 1
     low, high = _STRETCH
     weights = ((width / (atlas.width(target) + _THIN) - low) / (high - low)).clip(0, 1)
     weights *= 1 - turn * (1 - inset * reliability)

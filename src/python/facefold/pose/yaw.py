@@ -9,9 +9,9 @@ from .atlas import Atlas
 
 _STEPS = 4
 # People's shapes are pooled over views this many degrees apart.
-_POOLED = 6.0
+_POOLED = 20.0
 # What landmarks are out by in any direction, as a share of their mean variance between people.
-_NOISE = 0.05
+_NOISE = 0.3
 
 
 class YawEstimator:

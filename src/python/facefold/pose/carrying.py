@@ -1,0 +1,85 @@
+"""The default method: regression, with all that it leaves of the photographs carried across."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+import numpy as np
+
+from .._checks import Floats
+from ..pixels import white_level
+from .atlas import KEPT, Atlas
+from .detail import DetailLink
+from .link import Link
+from .observation import Observation
+from .painting import Face, Layer, shown
+from .view_model import common_people, grey
+from .visibility import Shares, portions, shares
+
+_FEWEST_FOR_DETAIL = 5
+
+
+class Carrier:
+    """What passes between two views is learnt when it is first needed."""
+
+    def __init__(self, atlas: Atlas) -> None:
+        self._atlas = atlas
+        self._link = lru_cache(KEPT)(partial(Link, atlas))
+        self._detail = lru_cache(KEPT)(self._learn_detail)
+        self._shares = lru_cache(KEPT)(self._learnt_shares)
+
+    def __call__(
+        self, photographs: Sequence[Observation], yaw: float, views: Sequence[int]
+    ) -> tuple[dict[int, Face], list[Layer]]:
+        """The person in some views, and the layers to add to their picture at a yaw."""
+        atlas, near = self._atlas, self._atlas.neighbours(yaw)
+        sources = tuple(sorted({one.view for one in photographs}))
+        predictions = {index: self._link(sources, index)(photographs) for index in views}
+        faces = {i: Face(p.shape, atlas.views[i].picture(p.texture)) for i, p in predictions.items()}
+
+        found, layers = [self._shares(one.view, one.yaw, yaw) for one in photographs], []
+        for one, taken, portion in zip(photographs, found, portions(found), strict=True):
+            view = atlas.views[one.view]
+            coefficients = sum(share * predictions[i].explained[one.view] for i, share in near.items())
+            explained = view.appearance.texture.decode(coefficients)
+            weights = taken.weights * (portion * atlas.fade(views[0]))
+            layers += self._layers(one, view.frame.spread(explained), weights, photographs[0].light)
+
+            residual = view.frame.spread(grey(one.texture - explained))[..., 0]
+            for index, face in faces.items():
+                if taken.turn and (detail := self._detail(one.view, index)):
+                    part = detail.mesh.interpolate(portion) if len(found) > 1 else 1
+                    face.brighten(taken.turn * part * detail.correction(residual))
+        return faces, layers
+
+    def _layers(
+        self, photograph: Observation, explained: Floats, weights: Floats, light: Floats
+    ) -> list[Layer]:
+        """The photograph at its full resolution less the picture that explains it, and both mirrored."""
+        image, chart = np.atleast_3d(photograph.image), self._atlas.chart(photograph.view)
+        gain = light / photograph.light / white_level(image.dtype) ** 0.5
+        sides = zip(
+            self._atlas.with_twins(photograph.nodes), (chart.nodes, chart.twins), weights, strict=True
+        )
+        layers = []
+        for in_image, in_frame, side in sides:
+            x, y = in_image.T
+            side *= (x > -1) & (x < image.shape[1]) & (y > -1) & (y < image.shape[0])
+            layers += [
+                Layer(image, in_image, side, gain, is_rooted=False),
+                Layer(shown(explained, light), in_frame, side, -light),
+            ]
+        return layers
+
+    def _learnt_shares(self, source: int, source_yaw: float, yaw: float) -> Shares:
+        details = [(share, self._detail(source, i)) for i, share in self._atlas.neighbours(yaw).items()]
+        reliability = sum(share * (detail.reliability if detail else 1.0) for share, detail in details)
+        return shares(self._atlas, source, source_yaw, yaw, reliability)
+
+    def _learn_detail(self, source: int, target: int) -> DetailLink | None:
+        before, after = self._atlas.views[source], self._atlas.views[target]
+        here, there = common_people(before, after)
+        if source == target or len(here) < _FEWEST_FOR_DETAIL:
+            return None
+        missed_here, missed_there = self._link((source,), target).texture_errors(before.people[here])
+        residuals = before.greys(here, missed_here), after.greys(there, missed_there)
+        return DetailLink(self._atlas, source, target, *residuals)

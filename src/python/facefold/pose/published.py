@@ -1,0 +1,54 @@
+"""The published methods, from photographs to a person's curves and from those to views."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._checks import Floats
+from .atlas import Atlas
+from .manifold import CurveEstimate, Manifold
+from .observation import Observation
+from .painting import Face
+
+PARTS = ("shape", "texture")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How the weights are found, and the form of equation 6."""
+
+    method: str
+    smoothness: float
+    norm: str
+
+
+class ReferenceSpace:
+    """One manifold for shape and one for texture."""
+
+    def __init__(self, atlas: Atlas) -> None:
+        self._views = views = atlas.views
+        people = [view.people for view in views]
+        self.manifolds = {
+            part: Manifold(atlas.yaws, [getattr(view.appearance, part) for view in views], people)
+            for part in PARTS
+        }
+
+    def coefficients(self, photograph: Observation, part: str) -> Floats:
+        """A photograph's shape or texture in its view's appearance model."""
+        shape = self._views[photograph.view].appearance.shape
+        return shape.encode(shape.mean + photograph.shape) if part == "shape" else photograph.coefficients
+
+    def estimate(self, photographs: Sequence[Observation], part: str, settings: Settings) -> CurveEstimate:
+        """The person's curve. Photographs in one view are averaged."""
+        given = {
+            view: np.mean([self.coefficients(one, part) for one in photographs if one.view == view], axis=0)
+            for view in sorted({one.view for one in photographs})
+        }
+        return self.manifolds[part].estimate(given, settings.method, settings.smoothness, settings.norm)
+
+    def face(self, curves: dict[str, CurveEstimate], index: int) -> Face:
+        """The person in a view, read off their curves."""
+        view = self._views[index]
+        shape, texture = (self.manifolds[part].restore(index, curves[part].curve[index]) for part in PARTS)
+        return Face(view.appearance.shape.decode(shape) - view.mean_shape, view.picture(texture))
