@@ -3,17 +3,15 @@
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from functools import partial
-from inspect import signature
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._checks import as_choice, as_count
 from ..shape.model import ShapeModel
 from ..solvers import minimise
-from ..targets.protocol import Target, as_shape_model
+from ..targets.protocol import Target
+from .options import MAX_ITERATIONS, Options
 from .preparation import first_state, make_posterior
-from .prior import Radius
 from .published import solve_as_published
 from .result import FitResult
 from .summary import summarise
@@ -29,7 +27,7 @@ def fit(
     expression: str = "auto",
     start: FitResult | ArrayLike | None = None,
     gradient: str = "analytic",
-    max_iterations: int = 300,
+    max_iterations: int = MAX_ITERATIONS,
 ) -> FitResult:
     """Find the model's shape that best explains a target.
 
@@ -66,22 +64,22 @@ def fit(
     >>> result.converged, result.coefficients.round(3).tolist()
     (True, [2.0])
     """
-    published = as_choice("method", method, ("auto", "coarse-to-fine")) == "coarse-to-fine"
-    analytic = as_choice("gradient", gradient, ("analytic", "finite-difference")) == "analytic"
-    max_iterations = as_count("max_iterations", max_iterations)
-    if published and isinstance(distinctiveness, str) and distinctiveness == "auto":
-        distinctiveness = 1.0
-    radius = Radius.of(distinctiveness, as_shape_model(model).n_components)
-    if published and not radius.fixed:
-        raise ValueError('method="coarse-to-fine" searches a sphere, so distinctiveness cannot be "free"')
-    if not (published or analytic):
-        raise ValueError('gradient="finite-difference" needs method="coarse-to-fine"')
-
-    posterior = make_posterior(model, target, radius, solve_pose, expression)
+    options = Options.checked(
+        model,
+        distinctiveness=distinctiveness,
+        method=method,
+        solve_pose=solve_pose,
+        expression=expression,
+        gradient=gradient,
+        max_iterations=max_iterations,
+    )
+    posterior = make_posterior(model, target, options)
     state = first_state(posterior, start)
-    if published:
-        return summarise(posterior, solve_as_published(posterior, state, analytic, max_iterations))
-    return summarise(posterior, minimise(posterior, state, max_iterations))
+    if options.published:
+        return summarise(
+            posterior, solve_as_published(posterior, state, options.analytic, options.max_iterations)
+        )
+    return summarise(posterior, minimise(posterior, state, options.max_iterations))
 
 
 def fit_many(
@@ -113,8 +111,9 @@ def fit_many(
     """
     from ..batch import map_with_model
 
-    signature(fit).bind(model, None, **options)
-    found = map_with_model(partial(fit, **options), as_shape_model(model), targets, executor, progress)
+    # A bad option would fail every item, so it raises here.
+    Options.checked(model, **{name: value for name, value in options.items() if name != "start"})
+    found = map_with_model(partial(fit, **options), model, targets, executor, progress)
     return [
         FitResult.failed(model, item) if isinstance(item, BaseException) else item.with_model(model)
         for item in found

@@ -5,10 +5,10 @@ from numpy.typing import ArrayLike
 
 from .._checks import Floats, as_floats, as_number
 from ..shape.model import ShapeModel
-from ..targets.protocol import Target, as_shape_model
+from ..targets.protocol import Target
 from .observation import State
+from .options import Options
 from .preparation import first_state, make_posterior
-from .prior import Radius
 from .result import FitResult
 
 
@@ -43,11 +43,9 @@ class Objective:
         self, model: ShapeModel, target: Target, *, start: FitResult | None = None, radius: float = 1.0
     ) -> None:
         self.radius = as_number("radius", radius, low=0)
-        n = as_shape_model(model).n_components
-        posterior = make_posterior(
-            model, target, Radius.of("free", n), False, "neutral" if start is None else "auto"
-        )
-        self._observations, self._n_components = posterior.observations, n
+        options = Options.checked(model, solve_pose=False, expression="neutral" if start is None else "auto")
+        posterior = make_posterior(model, target, options)
+        self._observations, self._n_components = posterior.observations, model.n_components
         self._state = first_state(posterior, start)
         self._refresh(self._state)
         while posterior.advance(self._state):

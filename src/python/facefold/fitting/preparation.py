@@ -3,32 +3,27 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_choice, as_floats
+from .._checks import as_floats
 from ..alignment import Similarity
 from ..shape.model import ShapeModel
 from ..targets.basis import Basis
 from ..targets.protocol import Setup, Target, as_target
 from .observation import State
+from .options import Options
 from .posterior import Posterior
-from .prior import Radius
 from .result import FitResult
 
 # The solver's matrices are dense, so time grows with the cube of this.
 MAX_UNKNOWNS = 6000
 
 
-def make_posterior(
-    model: ShapeModel, target: Target, radius: Radius, solve_pose: bool, expression: str
-) -> Posterior:
+def make_posterior(model: ShapeModel, target: Target, options: Options) -> Posterior:
     """Bind a target to a model."""
-    as_choice("expression", expression, ("auto", "shared", "neutral"))
-    if not isinstance(solve_pose, bool | np.bool_):
-        raise ValueError(f"solve_pose must be True or False, not {solve_pose!r}")
-    basis = Basis(model, expression != "neutral")
-    terms = as_target(target).terms(Setup(basis, bool(solve_pose)))
+    basis = Basis(model, options.expression != "neutral")
+    terms = as_target(target).terms(Setup(basis, options.solve_pose))
     if not terms:
         raise ValueError("target is empty; at least one target of positive weight is needed")
-    posterior = Posterior(basis, terms, radius, expression == "shared")
+    posterior = Posterior(basis, terms, options.radius, options.expression == "shared")
     if posterior.size > MAX_UNKNOWNS:
         raise ValueError(
             f"the fit has {posterior.size:,} unknowns and the limit is {MAX_UNKNOWNS:,}; "

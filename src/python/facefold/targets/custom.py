@@ -13,8 +13,8 @@ from .displacement import mean_gram, whole_motion
 from .motion import posed
 from .protocol import Report, Setup, Target, Term, as_noise
 
-# Without a noise level, the prior weighs this much beside the function's typical change: it only breaks ties.
-_TIE_BREAK = 1e-8
+# Without a noise level, the prior weighs only this much beside the function's typical change.
+_PRIOR_SHARE = 1e-11
 _DIFFERENCE_STEP, _PROBE_STEP = 1e-3, 0.1
 _WRONG_GRADIENT = 0.2
 # In standard deviations, or their like for a pose.
@@ -35,7 +35,7 @@ class Custom(Target):
         The argument. A function of the identity coefficients (n,) has no pose.
     noise : float, optional
         The function is then a sum of squared residuals with this standard deviation, to be weighed against
-        the prior. By default it is simply minimised if it is alone, and has a noise of 1 beside other targets.
+        the prior. By default it is simply minimised if alone, and has a noise of 1 beside other targets.
     scale : bool
         Whether the pose may change the size, beside turning and shifting.
 
@@ -113,7 +113,9 @@ class _CustomTerm(Term):
         typical = np.linalg.norm(gradient * self._natural) + np.mean(
             self._first_curvature.diagonal() * self._natural**2
         )
-        self.noise = self._target.noise or (math.sqrt(_TIE_BREAK * (typical or 1)) if self._alone else 1.0)
+        self.noise = self._target.noise or 1.0
+        if self._alone and not self._target.noise:
+            self.noise, self.tolerance = math.sqrt(_PRIOR_SHARE * (typical or 1)), 0.05
         return pose
 
     def cost(self, weights: Floats, pose: Similarity) -> float:

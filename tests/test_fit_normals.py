@@ -1,0 +1,163 @@
+"""Fitting to a mesh's normals, by either solver, and to normal maps."""
+
+import numpy as np
+import pytest
+
+import facefold as ff
+from facefold.alignment import fit_similarity, size_of
+from facefold.targets import NormalMap, Normals, Vertices, check_gradient
+from facefold.targets.basis import Basis
+from facefold.targets.stars import TURN, Stars
+
+from .fit_models import POSE, dome, normals_of
+
+
+def mean_angle(first, second):
+    return np.degrees(np.linalg.norm(first - second, axis=1).mean())
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("weighting", ["uniform", "area", "angle"])
+def test_turned_normals_of_any_length_give_back_the_face(dtype, weighting, rng):
+    model = dome(n_expressions=2, dtype=dtype, side=21)
+    face, lengths = model.sample(1, rng)[0], rng.uniform(0.1, 50, (model.n_vertices, 1))
+    normals = (
+        model.topology.vertex_normals(model.decode(face, [0.6, 0]), weighting) @ POSE.rotation.T * lengths
+    )
+    normals[::7], normals[1::7] = np.nan, 0
+    result = ff.fit(model, Normals(normals, weighting=weighting))
+    assert result.converged
+    assert result.residual < 1e-3
+    np.testing.assert_allclose(result.coefficients, face, atol=1e-2)
+    np.testing.assert_allclose(result.pose.rotation, POSE.rotation, atol=1e-4)
+    assert np.isnan(result.distances[::7]).all()
+
+
+@pytest.mark.core
+def test_the_sample_s_jacobian_is_the_whole_mesh_s():
+    model = dome()
+    stars = Stars(model.topology, np.arange(0, 400, 7), "uniform")
+    jacobian = stars.jacobian(model.mean[stars.vertices], Basis(model), TURN)
+    directions = np.concatenate([model.modes, np.cross(np.eye(3)[:, None], model.mean)])
+    expected = model.topology.normal_derivatives(model.mean, directions)[:, stars.centres]
+    np.testing.assert_allclose(jacobian, expected.transpose(1, 2, 0), atol=1e-10)
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("method", ["auto", "coarse-to-fine"])
+def test_the_cost_is_the_paper_s_and_the_residual_its_mean_angle(method, rng):
+    model = dome()
+    normals, weights = normals_of(model, model.sample(1, rng)[0]), rng.uniform(0, 2, 400)
+    result = ff.fit(model.truncate(5), Normals(normals, weights=weights), 1, method)
+    angles = np.arccos((model.topology.vertex_normals(result.vertices) * normals).sum(axis=1))
+    assert result.cost == pytest.approx(weights @ angles**2)
+    assert result.residual == pytest.approx(np.degrees(np.average(angles, weights=weights)))
+    np.testing.assert_allclose(result.distances, np.degrees(angles), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [Normals, Vertices])
+def test_the_published_solver_is_on_the_sphere_with_either_gradient(kind, rng):
+    model = dome()
+    vertices = POSE(model.decode(model.sample(1, rng, 1)[0]))
+    target = kind(vertices if kind is Vertices else model.topology.vertex_normals(vertices))
+    model = model.truncate(6)
+    analytic, differenced = (
+        ff.fit(model, target, method="coarse-to-fine", gradient=way)
+        for way in ("analytic", "finite-difference")
+    )
+    assert analytic.converged
+    assert analytic.distinctiveness == pytest.approx(1)
+    np.testing.assert_allclose(analytic.coefficients, differenced.coefficients, atol=0.02)
+    assert 0.9 * analytic.cost < ff.fit(model, target, 1).cost <= analytic.cost
+    assert check_gradient(model, target) < 1e-6
+
+
+def test_a_vertex_in_no_triangle_adds_nothing(rng):
+    model = dome()
+    model, face = model.replace(triangles=model.triangles[:300]), model.sample(1, rng)[0]
+    normals = normals_of(model, face)
+    normals[~normals.any(axis=1)] = 1
+    assert ff.fit(model, Normals(normals)).residual < 1e-3
+
+
+def test_normals_that_cannot_be_fitted():
+    model = dome()
+    with pytest.raises(ValueError, match="every row is missing"):
+        Normals(np.zeros((400, 3)))
+    with pytest.raises(ValueError, match="no surface"):
+        ff.fit(model.replace(triangles=None), Normals(model.mean))
+    assert "outwards" in ff.fit(model, Normals(-normals_of(model, np.zeros(12))), solve_pose=False).reason
+
+
+@pytest.mark.parametrize("expressions", [False, True])
+@pytest.mark.parametrize("vertices", [9409, None])
+def test_ict_faces_come_back_with_default_settings_bland_ones_too(ict, expressions, vertices):
+    model = (ict if expressions else ict.replace(expressions=None)).crop(slice(vertices))
+    for seed, distinctiveness in enumerate([None, None, 0.3, 0]):
+        normals = normals_of(model, model.sample(1, seed, distinctiveness)[0])
+        result = ff.fit(model, Normals(normals))
+        assert result.converged
+        assert mean_angle(model.topology.vertex_normals(result.vertices), normals) < 0.01
+
+
+@pytest.mark.parametrize(("modes", "expressions"), [(15, False), (15, True), (30, False)])
+def test_outside_the_model_the_default_solver_is_no_worse_than_the_published(ict, modes, expressions):
+    whole = (ict if expressions else ict.replace(expressions=None)).crop(slice(6706))
+    for face in whole.sample(2, 7):
+        arguments = whole.truncate(modes), Normals(normals_of(whole, face)), 1
+        result = ff.fit(*arguments)
+        assert result.converged
+        assert result.cost <= ff.fit(*arguments, "coarse-to-fine").cost
+
+
+@pytest.fixture(scope="module")
+def picture(head):
+    vertices = head.decode(head.sample(1, 3)[0])
+    return vertices, ff.render(
+        vertices, head.triangles, (200, 180), 35, pitch=-10, roll=12, landmarks=head.landmarks
+    )
+
+
+@pytest.mark.parametrize("help_given", ["none", "landmarks", "pose"])
+def test_a_normal_map_gives_the_shape_and_pose(head, picture, help_given):
+    vertices, seen = picture
+    if help_given == "landmarks":
+        encoded = np.round((seen.normals * [1, -1, 1] + 1) * 127.5).astype(np.uint8)
+        target = NormalMap(encoded, None, seen.landmarks, axes="directx")
+    else:
+        target = NormalMap(seen.normals, seen.mask, pose=seen.pose if help_given == "pose" else None)
+    result = ff.fit(head, target, solve_pose=help_given != "pose")
+    assert result.converged
+    assert result.residual < 1.5
+
+    def error(shape):
+        return size_of(fit_similarity(shape, vertices)(shape) - vertices)
+
+    assert error(result.vertices) < 0.45 * error(head.mean)
+    visible = ~np.isnan(result.distances)
+    assert np.median(np.abs(result.vertices - seen.pose(vertices))[visible, :2]) < 1
+
+
+def test_a_normal_map_of_something_else_fails(head, rng):
+    normals = rng.standard_normal((90, 90, 3))
+    normals[..., 2] = np.abs(normals[..., 2])
+    result = ff.fit(head, NormalMap(normals))
+    assert not result.converged
+    assert "normal map" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda normals: normals * [1, -1, 1], "reversed"),
+        (lambda normals: normals * [1, -1, -1], "away from the viewer"),
+        (lambda normals: normals / 2 + 0.5, "encoded from 0 to 1"),
+        (lambda normals: normals * np.nan, "0 pixels"),
+        (lambda normals: normals + np.inf, "finite"),
+        (lambda normals: normals[..., :2], "shape"),
+    ],
+)
+def test_a_misread_normal_map_names_the_slip(picture, spoil, message):
+    with pytest.raises(ValueError, match=message):
+        NormalMap(spoil(picture[1].normals))
