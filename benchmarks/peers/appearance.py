@@ -10,9 +10,9 @@ import facefold as ff
 from .. import faces
 from .race import Race
 
-# menpofit's most accurate counts of shape components, coarse scale first, of those tried by
+# menpofit's most accurate counts of shape components for each scheme, coarse scale first, by
 # cross-validation inside the training people. More let it drift. It does best with every texture component.
-MENPOFIT_SHAPE = [3, 10]
+MENPOFIT_SHAPE = {189: [2, 7], 58: [3, 10]}
 ERROR_RATIO = 0.8
 
 
@@ -37,18 +37,18 @@ def menpofit_aam(images, landmarks, grey=False, **options):
 
     pairs = zip(images, landmarks, strict=True)
     crops = [menpo_image(image, points, grey).crop_to_landmarks_proportion(0.3) for image, points in pairs]
-    with warnings.catch_warnings(action="ignore"):
-        return HolisticAAM(crops, group="face", **options)
+    warnings.filterwarnings("ignore", module="menpofit")
+    return HolisticAAM(crops, group="face", **options)
 
 
-def fit_race(name, train, test):
+def fit_race(train, test):
     """Each unseen face, from the mean shape displaced by 3% of its size."""
-    model = ff.AppearanceModel.train(*train)
+    model, n_points = ff.AppearanceModel.train(*train), train.landmarks.shape[1]
     aam = menpofit_aam(*train, grey=True, diagonal=150, scales=(0.5, 1))
     from menpo.shape import PointCloud
     from menpofit.aam import LucasKanadeAAMFitter
 
-    fitter = LucasKanadeAAMFitter(aam, n_shape=MENPOFIT_SHAPE)
+    fitter = LucasKanadeAAMFitter(aam, n_shape=MENPOFIT_SHAPE[n_points])
     starts = faces.displaced_starts(model, test.landmarks, 0.03, np.random.default_rng(0))
     # menpofit rescales all that it is given, so it gets the face alone, already grey, outside the timing.
     prepared = [
@@ -75,7 +75,7 @@ def fit_race(name, train, test):
         assert mine < theirs, (mine, theirs)
         return f"median error {mine:.2%} of face size against {theirs:.2%}: {mine / theirs:.2f}{verdict}"
 
-    return Race(f"AAM fit, {len(starts)} faces, {name}", ours, {"menpofit": menpofit}, 10, check)
+    return Race(f"AAM fit, {len(starts)} faces, {n_points} points", ours, {"menpofit": menpofit}, 10, check)
 
 
 def decode_race(train, size):
@@ -99,6 +99,7 @@ def decode_race(train, size):
 
 def races():
     train, test = faces.london("train"), faces.london("test")
-    yield fit_race("189 points", train, test)
-    yield fit_race("58 points", train.subset(60, faces.TEM_58), test.subset(None, faces.TEM_58))
-    yield decode_race(train, 256)
+    yield fit_race(train, test)
+    yield fit_race(train.subset(60, faces.TEM_58), test.subset(None, faces.TEM_58))
+    # menpofit's time here grows with the triangles, so the smaller scheme is the kinder to it.
+    yield decode_race(train.subset(None, faces.TEM_58), 256)

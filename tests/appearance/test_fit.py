@@ -100,7 +100,8 @@ def test_mirror_partners_are_found_only_in_a_symmetric_scheme(model, known):
 
 def test_london_is_fitted_to_about_a_hundredth_of_the_face(london_model):
     test = faces.london("test")
-    for images, bound in (test.images, 0.0112), (map(side_lit, *test), 0.012):
+    # In even light the bound is 0.8 of the 1.34% that menpofit reaches at best.
+    for images, bound in (test.images, 0.0107), (map(side_lit, *test), 0.012):
         converged, errors = fit_all(london_model, images, test.landmarks)
         assert converged.all()
         assert np.median(errors) < bound

@@ -37,14 +37,26 @@ def test_with_every_component_a_training_face_comes_back(known):
     np.testing.assert_allclose(texture, model.frame.sample(image, points), atol=1e-4)
 
 
-def test_encode_undoes_decode(model, rng):
+def test_encode_undoes_decode_for_shape(model, rng):
     coefficients = rng.normal(size=model.n_components)
     view = model.decode(coefficients, shape=(300, 280))
     again = model.encode(view.image, view.landmarks)
     assert view.image.shape == (300, 280, 3)
     np.testing.assert_allclose(again[: model.n_shape], coefficients[: model.n_shape], atol=1e-8)
-    # The texture has been interpolated twice.
-    assert np.linalg.norm(again - coefficients) < 0.2 * np.linalg.norm(coefficients)
+
+
+def test_sampling_undoes_painting_on_the_frame(model, rng):
+    frame, texture = model.frame, rng.random(model.texture.mean.shape, np.float32)
+    view = frame.paint(texture, frame.landmarks, frame.shape)
+    np.testing.assert_allclose(frame.sample(view.image, view.landmarks), texture, atol=1e-3)
+
+
+def test_on_london_encode_nearly_undoes_decode_for_texture(london_model, rng):
+    coefficients = rng.normal(size=london_model.n_components)
+    view = london_model.decode(coefficients)
+    # The texture is interpolated twice, which blurs it a little.
+    error = london_model.encode(view.image, view.landmarks) - coefficients
+    assert np.linalg.norm(error) < 0.15 * np.linalg.norm(coefficients)
 
 
 def test_coefficients_ignore_where_and_which_way_up_the_face_is(model, unseen):

@@ -14,7 +14,6 @@ from .._checks import (
     Mask,
     as_count,
     as_image,
-    as_image_shape,
     as_triangles,
     frozen,
     require_finite,
@@ -59,7 +58,11 @@ class ReferenceFrame:
             triangles = triangulate(self.landmarks)
         self.triangles: Indices = frozen(as_triangles(triangles, len(self.landmarks)))
         width, height = (int(np.ceil(edge)) + _BORDER + 1 for edge in self.landmarks.max(axis=0))
-        self.shape = as_image_shape((height, width), "the reference frame")
+        longest = MAX_SIZE + 4 * _BORDER
+        self.shape = (
+            as_count("the frame's height", height, 1, longest),
+            as_count("the frame's width", width, 1, longest),
+        )
         self._warp = PiecewiseAffine(self.landmarks, self.shape, self.triangles)
         self.mask: Mask = frozen(self._warp.mask)
         self._inside = np.flatnonzero(self.mask)
@@ -137,4 +140,4 @@ class ReferenceFrame:
 
         rows = np.cumsum(self.mask, dtype=np.intp).reshape(self.shape) - 1
         where = distance_transform_edt(~self.mask, return_distances=False, return_indices=True)
-        return sealed(rows[tuple(where)])
+        return sealed(np.asarray(rows[tuple(where)]))

@@ -146,7 +146,8 @@ class AppearanceModel(Model):
                     examples.offer(index, image, shapes[index])
             axis_order.offer(image, shapes[index])
         model = cls.from_textures(frame, shapes, stack.textures, n_components, dtype=stack.dtype)
-        return cls(frame, model.shape, model.texture, model.dtype, examples and examples.learn(progress))
+        learned = examples.learn(progress) if examples else None
+        return cls(frame, model.shape, model.texture, model.dtype, learned)
 
     @classmethod
     def from_textures(

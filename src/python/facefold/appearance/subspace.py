@@ -50,7 +50,7 @@ class Subspace:
         """The coefficients (..., n) of the nearest points of the subspace to values (..., rows, columns)."""
         offsets = as_array("values", values, (..., *self.mean.shape)) - self.mean
         flat = offsets.reshape(*offsets.shape[:-2], self.mean.size).astype(self.mean.dtype, copy=False)
-        return flat @ self._basis.T / self.variances
+        return np.asarray(flat @ self._basis.T / self.variances)
 
     def decode(self, coefficients: ArrayLike) -> Floats:
         """The values (..., rows, columns) that coefficients (..., n) stand for."""
@@ -74,7 +74,8 @@ def cross_validated_count(gram: Floats) -> int:
     folds = min(_FOLDS, samples)
     gain = np.zeros(max((samples - 1) // 2, 1))
     for fold in range(min(folds, -(-_ENOUGH_LEFT_OUT * folds // samples))):
-        is_out = np.arange(samples) % folds == fold
+        # Runs are left out, since one person's photographs usually come together.
+        is_out = np.arange(samples) * folds // samples == fold
         squares = _left_out_scores(gram, is_out)[:, : len(gain)] ** 2
         gain[: squares.shape[1]] += squares.sum(axis=0)
         gain -= _REAL_SHARE * len(squares)

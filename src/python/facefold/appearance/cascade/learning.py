@@ -42,7 +42,7 @@ _TURN_SHARE = 0.6
 # A stage's errors also hold what the stage before leaves, this many times over.
 _LEFT_OVER = 1.5
 # The share of earlier stages' evidence that a stage keeps.
-_MEMORY = 0.6
+_MEMORY = 0.75
 # Known landmarks are taken as this exact, in radii.
 _LABEL_NOISE = 0.005
 
@@ -108,6 +108,7 @@ class _Teacher:
         cells, offsets = self._samples(probe, self._errors(level))
         readers = learn_readers(cells, offsets, probe.windows, self._prior.anchor_points)
         gain, precision = self._gain(readers)
+        # The widest stage is often skipped, so the next one cannot count on its evidence.
         self._precision = None if level is LEVELS[0] else precision
         return Stage(probe, len(self._prior.modes), readers.filters, gain)
 
@@ -119,7 +120,7 @@ class _Teacher:
         if self._precision is not None:
             root = np.linalg.cholesky(np.linalg.inv(self._precision))
             errors += _LEFT_OVER * self._rng.standard_normal(errors.shape) @ root.T
-        return errors * self._rng.uniform(0.3, 1.3, (_SAMPLES, 1))
+        return np.asarray(errors * self._rng.uniform(0.3, 1.3, (_SAMPLES, 1)))
 
     def _samples(self, probe: Probe, errors: Floats) -> tuple[Floats, Floats]:
         """What the probe sees through each error, and the anchors' offsets from their windows."""

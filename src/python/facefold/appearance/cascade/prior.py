@@ -6,10 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._checks import Floats, as_floats, as_indices, frozen
+from ..._checks import Floats, as_count, as_floats, as_indices, frozen
 from ...alignment import Similarity, fit_similarity
 from ...io.archive import Record
 from ...pca import spectrum
+from ..landmark_checks import as_landmarks
 
 # Shift in x and y, growth and turn: they come before the modes in every update.
 MOTIONS = 4
@@ -50,9 +51,10 @@ class ShapePrior:
     """
 
     def __init__(self, mean: ArrayLike, modes: ArrayLike, anchors: ArrayLike) -> None:
-        self.mean = frozen(as_floats("mean", mean, ("points", 2), dtype=np.float64))
+        self.mean = frozen(as_landmarks("mean", mean))
         self.modes = frozen(as_floats("modes", modes, ("modes", self.mean.size), dtype=np.float64))
         self.anchors = frozen(as_indices("anchors", anchors, ("anchors",), len(self.mean)))
+        as_count("the number of anchors", len(self.anchors), 1, _MAX_ANCHORS)
         self.anchor_points = self.mean[self.anchors]
 
     @classmethod

@@ -50,7 +50,7 @@ class Judge:
         hat = terms @ regression
         np.fill_diagonal(hat, 0)
         likeness = np.median(np.vecdot(_unit(hat @ edges), edges))
-        length = np.median([np.linalg.norm(estimate.coefficients) for _, estimate in fits])
+        length = float(np.median([np.linalg.norm(estimate.coefficients) for _, estimate in fits]))
         return cls(probe, regression @ edges, max(likeness, _LEAST_LIKENESS), max(length, _LEAST_LENGTH))
 
     def score(self, levels: dict[int, Crop], estimate: Estimate) -> float:
