@@ -26,6 +26,8 @@ if(MSVC)
 else()
   set(FLAGS_avx2 -mavx2 -mfma -mbmi2)
   set(FLAGS_avx512 ${FLAGS_avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
+  # GCC 12 warns falsely inside its own AVX-512 headers.
+  list(APPEND FLAGS_avx512 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno $<$<BOOL:${FACEFOLD_WERROR}>:-Werror>)
 endif()
 if(FACEFOLD_SANITIZE)

@@ -10,6 +10,7 @@ from .alignment import Similarity as Similarity
 from .appearance import AppearanceModel as AppearanceModel
 from .camera import Camera as Camera
 from .fitting import FitResult as FitResult
+from .fitting import Objective as Objective
 from .fitting import fit as fit
 from .fitting import fit_many as fit_many
 from .io.images import read_image as read_image
@@ -19,6 +20,7 @@ from .io.landmarks import write_landmarks as write_landmarks
 from .io.meshes import Mesh as Mesh
 from .io.meshes import read_mesh as read_mesh
 from .io.meshes import write_mesh as write_mesh
+from .lifting import turn as turn
 from .model_files import load_model as load_model
 from .normals import Topology as Topology
 from .normals import vertex_normals as vertex_normals
