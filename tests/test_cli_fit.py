@@ -134,5 +134,5 @@ def test_outlines_in_the_plane_are_written_as_tables(fit, rng, tmp_path):
 
 
 def test_it_needs_neither_matplotlib_nor_numba(files, tmp_path):
-    code = "import sys; sys.modules.update(matplotlib=None, numba=None); from facefold.cli import main; exit(main())"
+    code = "import sys; sys.modules.update(matplotlib=None, numba=None); import facefold.__main__"
     subprocess.run([sys.executable, "-c", code, "fit", files / "scan.ply", "--out", tmp_path], check=True)

@@ -40,7 +40,7 @@ void sort_by_code(std::span<Keyed> keys) {
 
 class BoxTree::Builder {
   public:
-    Builder(BoxTree& tree, std::span<const Point> places, const std::function<Box(Leaf)>& bound)
+    Builder(BoxTree& tree, std::span<const Point> places, const std::function<Bounds(Leaf)>& bound)
         : tree_(tree), places_(places), bound_(bound), keys_(places.size()) {
         for (std::uint32_t item = 0; item < keys_.size(); ++item) keys_[item] = {0, item};
     }
@@ -50,9 +50,10 @@ class BoxTree::Builder {
   private:
     using Run = std::span<Keyed>;
 
-    Box add_node(Run run) {
+    Bounds add_node(Run run) {
         std::array<Run, width> parts{run};
-        for (std::size_t used = 1; used < width; ++used) {
+        std::size_t used = 1;
+        for (; used < width; ++used) {
             Run& largest = *std::ranges::max_element(parts, {}, &Run::size);
             if (largest.size() <= width) break;
             const std::size_t cut = split(largest);
@@ -63,25 +64,22 @@ class BoxTree::Builder {
         const std::size_t index = tree_.nodes_.size();
         tree_.nodes_.emplace_back();
         Node node{};
-        Box whole;
+        std::array<Bounds, width> bounds;
         for (std::size_t slot = 0; slot < width; ++slot) {
             const Run part = parts[slot];
-            Box box;  // An empty box is infinitely far from everything.
             if (part.size() > width) {
                 node.first[slot] = static_cast<std::uint32_t>(tree_.nodes_.size());
-                box = add_node(part);
+                bounds[slot] = add_node(part);
             } else if (!part.empty()) {
                 node.first[slot] = static_cast<std::uint32_t>(tree_.order_.size());
                 node.count[slot] = static_cast<std::uint8_t>(part.size());
                 for (const Keyed key : part) tree_.order_.push_back(key.item);
-                box = bound_(Leaf(tree_.order_).last(part.size()));
+                bounds[slot] = bound_({node.first[slot], std::span(tree_.order_).last(part.size())});
             }
-            node.low.set(slot, box.min());
-            node.high.set(slot, box.max());
-            whole.extend(box);
+            node.bounds.set(slot, bounds[slot]);
         }
         tree_.nodes_[index] = node;
-        return whole;
+        return enclose(std::span(bounds).first(parts[0].empty() ? 0 : used));
     }
 
     // Where the highest bit that differs within the run changes.
@@ -95,7 +93,7 @@ class BoxTree::Builder {
     }
 
     void encode(Run run) {
-        Box box;
+        Eigen::AlignedBox3f box;
         for (const Keyed key : run) box.extend(places_[key.item]);
         const float side = box.sizes().maxCoeff();
         if (side < 1e-30f) return;
@@ -109,11 +107,11 @@ class BoxTree::Builder {
 
     BoxTree& tree_;
     std::span<const Point> places_;
-    const std::function<Box(Leaf)>& bound_;
+    const std::function<Bounds(Leaf)>& bound_;
     std::vector<Keyed> keys_;
 };
 
-BoxTree::BoxTree(std::span<const Point> places, const std::function<Box(Leaf)>& bound) {
+BoxTree::BoxTree(std::span<const Point> places, const std::function<Bounds(Leaf)>& bound) {
     order_.reserve(places.size());
     nodes_.reserve(places.size() / (2 * width) + 1);
     Builder(*this, places, bound).build();

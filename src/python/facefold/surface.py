@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._checks import Floats, Indices, Mask, as_floats, as_number, as_triangles, frozen
@@ -124,7 +124,8 @@ class Surface:
 def draw_evenly(weights: Floats, count: int) -> Indices:
     """Ascending indices (count,), each as often as its share of the weights says."""
     totals = np.cumsum(weights, dtype=np.float64)
-    return np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count)).astype(np.int32)
+    rows: Indices = np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count)).astype(np.int32)
+    return rows
 
 
 def frames_of(normals: Floats) -> Floats:
@@ -134,12 +135,12 @@ def frames_of(normals: Floats) -> Floats:
     return np.stack([across, np.cross(normals, across), normals], axis=2)
 
 
-def _some_of(rows: Any, count: int) -> Any:
+def _some_of(rows: NDArray[Any], count: int) -> NDArray[Any]:
     """At most ``count`` rows, at irregular steps so as not to fall in step with a scanner's raster."""
     if len(rows) <= count:
         return rows
     steps = np.arange(count)
-    return rows[((steps + steps * 0.6180339887498949 % 1) * (len(rows) / count)).astype(np.intp)]
+    return rows.take(((steps + steps * 0.6180339887498949 % 1) * (len(rows) / count)).astype(np.intp), axis=0)
 
 
 def _as_queries(queries: ArrayLike) -> Floats:

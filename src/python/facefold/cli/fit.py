@@ -28,9 +28,7 @@ from .fit_picture import draw_fit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "example: facefold fit scan.obj --landmarks marks.csv --indices 36 45 30 48 54 --model ict"
-    )
+    parser.epilog = "example: facefold fit scan.obj --model ict --out fitted"
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT")
     options.add_model(parser)
     options.add_components(parser)

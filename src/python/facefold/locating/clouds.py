@@ -37,7 +37,9 @@ class Cloud:
 
     def without_strays(self) -> "Cloud":
         """Without the cells that hold a mere sample or two and lie in no sheet with their neighbours."""
-        light = np.flatnonzero(self.masses < min(3, 0.2 * np.average(self.masses, weights=self.masses)))
+        light = np.flatnonzero(
+            self.masses < min(3, 0.2 * float(np.average(self.masses, weights=self.masses)))
+        )
         if len(light) < 0.15 * len(self.points):
             return self
         centres, normals = self.surface.planes(self.points[light], 2 * self.spacing)

@@ -56,7 +56,8 @@ class Outline:
         x, y, z = towards_viewer
         outwards = self.tangents @ np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
         reach = path_points.reshape(-1, PATH_STEPS, 3) @ outwards[:, :, None]
-        return (reach[..., 0].argmax(axis=1) + PATH_STEPS * np.arange(len(reach))).astype(np.int32)
+        rows: Indices = (reach[..., 0].argmax(axis=1) + PATH_STEPS * np.arange(len(reach))).astype(np.int32)
+        return rows
 
 
 def landmarks_in_view(model: ShapeModel, vertices: Floats, rotation: Floats) -> SurfacePoints:
@@ -102,9 +103,8 @@ def level_paths(model: ShapeModel, landmarks: Indices, innermost: float) -> Surf
     A path starts at its landmark and ends at the share ``innermost`` of its distance from the midline.
     """
     starts = model.landmark_points[landmarks]
-    corners, weights = (
-        np.repeat(array[:, None], PATH_STEPS, axis=1) for array in (starts.corners, starts.weights)
-    )
+    corners = np.repeat(starts.corners[:, None], PATH_STEPS, axis=1)
+    weights = np.repeat(starts.weights[:, None], PATH_STEPS, axis=1)
     # On a round section these are equal steps.
     shares = np.cos(np.linspace(0, np.arccos(innermost), PATH_STEPS))[1:]
     midline = _middle(model)[0]

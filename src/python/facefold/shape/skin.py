@@ -67,6 +67,7 @@ def skin_of(model: ShapeModel) -> Skin:
     mean = model.mean.astype(np.float64)
     surface = Surface(mean, model.triangles)
     drawn = np.unique(draw_evenly(np.ones(len(mean)), _CANDIDATES))
+    areas: Floats
     if model.triangles is None:
         areas, normals = np.ones(len(drawn)), surface.closest(mean[drawn]).normals
         seen = normals.any(axis=1)

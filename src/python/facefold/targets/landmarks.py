@@ -135,7 +135,7 @@ class _LandmarkTerm(ResidualTerm):
         self._refreshes += 1
         if self._refreshes > _REFRESHES:
             return
-        shaping = np.eye(self._metric.shape[1])
+        shaping: Floats = np.eye(self._metric.shape[1])
         if self._sliding:
             away = pose(self.motion.centre) @ pose.rotation if self._camera else pose.rotation[2]
             self._sliding.move(self._points, weights, -away)

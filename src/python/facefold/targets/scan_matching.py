@@ -65,16 +65,15 @@ class Matching:
 
     Parameters
     ----------
+    posed : (k, 3) array
+        Where the probes are.
     slack : float
         A gap that is not yet an outlier however well the rest fits, as a share of the skin's size.
     """
 
-    def __init__(
-        self, scan: Surface, probes: Probes, weights: Floats, pose: Similarity, slack: float
-    ) -> None:
+    def __init__(self, scan: Surface, probes: Probes, posed: Floats, pose: Similarity, slack: float) -> None:
         self.probes = probes
         self.size = probes.skin.size * pose.scale
-        posed = pose(probes.basis.locate(weights))
         found = scan.closest(posed, (0.05 + 3 * slack) * self.size, _SMOOTHING * self.size)
         self._points, self.normals, self._covered = found.points, found.normals, ~found.beyond_rim
         self._gaps = self.gaps(posed)

@@ -43,6 +43,7 @@ _FROM_NEAR = (_Stage(1000, 0.06, 0.003, steps=3), _FINE)
 _FINEST = _FINE._replace(probes=16_000)
 _UNCORRELATED, _NOISELESS = 0.25, 3e-4
 _MOST_STEPS = 40
+_CLOSE_TO_CLOUD = 0.08
 # Renewing the matches stirs the cost by this much for each: a noisy scan shows that it is more by going on.
 _LEAST_JITTER, _MOST_JITTER = 5e-4, 0.02
 # The error of a landmark's coordinate, and where a landmark begins to count as misplaced.
@@ -66,6 +67,7 @@ class ScanTerm(ResidualTerm):
             self._anchors = landmark_basis(setup.basis)[target.landmarks.which(model)]
         self._stages: tuple[_Stage, ...] = _FROM_AFAR
         self._steps, self._jitter, self._searched = 0, _LEAST_JITTER, False
+        self._located: tuple[Probes, Floats, Floats] | None = None
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
         if pose and self._resembles(weights, pose, _PLACED):
@@ -91,7 +93,10 @@ class ScanTerm(ResidualTerm):
             self.advance(weights, pose)
         self._steps += 1
         stage, given_noise = self._stages[0], self._target.noise
-        self._matching = matching = Matching(self._scan, self._probes(stage), weights, pose, stage.slack)
+        probes = self._probes(stage)
+        self._matching = matching = Matching(
+            self._scan, probes, pose(self._locate(probes, weights)), pose, stage.slack
+        )
         self._roots = np.sqrt(matching.trust)
         self.count = float(matching.trust.sum())
         if len(self._stages) == 1:
@@ -108,23 +113,27 @@ class ScanTerm(ResidualTerm):
         self._pulls = level / (_LANDMARK_ERROR * matching.size) / np.sqrt(1 + strays)
 
     def residuals(self, weights: Floats, pose: Similarity) -> Floats:
-        gaps = self._matching.gaps(pose(self._matching.probes.basis.locate(weights)))
+        gaps = self._matching.gaps(pose(self._locate(self._matching.probes, weights)))
         return np.append(self._roots * gaps, self._pulls * self._landmark_errors(weights, pose))
 
     def linearise(self, weights: Floats, pose: Similarity) -> tuple[Floats, Floats]:
-        probes, residuals = self._matching.probes.basis, self.residuals(weights, pose)
+        probes, residuals = self._matching.probes, self.residuals(weights, pose)
         linear = pose.scale * pose.rotation
-        jacobian = np.empty((len(residuals), len(weights) + self.motion.size), probes.modes.dtype)
+        jacobian = np.empty((len(residuals), len(weights) + self.motion.size), probes.basis.modes.dtype)
         normals = self._roots[:, None] * (self._matching.normals @ linear)
-        self._fill(jacobian[: len(normals)], probes, weights, normals[:, None])
-        if len(self._marked):
-            self._fill(jacobian[len(normals) :], self._anchors, weights, self._pulls[:, None] * linear)
+        gaps, anchors = np.split(jacobian, [len(normals)])
+        self._fill(gaps, probes.basis, self._locate(probes, weights), normals[:, None])
+        if len(anchors):
+            self._fill(anchors, self._anchors, self._anchors.locate(weights), self._pulls[:, None] * linear)
         return residuals, jacobian
 
     def report(self, weights: Floats, pose: Similarity) -> Report:
         vertices = posed(self._setup.basis.decode(weights), pose, np.float64)
-        is_cloud = self._scan.triangles is None
-        distances = self._scan.closest(vertices).distances if is_cloud else self._scan.nearest(vertices)[1]
+        distances = self._scan.nearest(vertices)[1]
+        if self._scan.triangles is None:
+            # Close to a cloud, the nearest point is farther than the surface is.
+            close = distances < _CLOSE_TO_CLOUD * self._matching.size
+            distances[close] = self._scan.closest(vertices[close]).distances
         distances = distances.astype(np.result_type(self.dtype, self._setup.basis.dtype))
         residual = self._matching.median_gap if self.count else float(np.median(distances))
         return Report(residual, "target units", distances, self._failure(weights, pose))
@@ -166,8 +175,14 @@ class ScanTerm(ResidualTerm):
     def _landmark_errors(self, weights: Floats, pose: Similarity) -> Floats:
         return pose(self._anchors.locate(weights)) - self._marked
 
-    def _fill(self, rows: Floats, points: PointBasis, weights: Floats, slopes: Floats) -> None:
-        """Write the Jacobian of residuals that have slopes (k, r, 3) at some points of the model."""
-        block = rows.reshape(*slopes.shape[:2], -1)
-        np.matmul(slopes.astype(points.modes.dtype), points.modes, out=block[..., : len(weights)])
-        block[..., len(weights) :] = slopes @ self.motion.jacobian(points.locate(weights))
+    def _locate(self, probes: Probes, weights: Floats) -> Floats:
+        """The probes in the model's frame. A step asks for the same ones four times."""
+        if not (self._located and self._located[0] is probes and np.array_equal(self._located[1], weights)):
+            self._located = probes, weights.copy(), probes.basis.locate(weights)
+        return self._located[2]
+
+    def _fill(self, rows: Floats, basis: PointBasis, points: Floats, slopes: Floats) -> None:
+        """Write the Jacobian of residuals that have slopes (k, r, 3) at some points (k, 3) of the model."""
+        block, size = rows.reshape(*slopes.shape[:2], -1), basis.modes.shape[2]
+        np.matmul(slopes.astype(basis.modes.dtype), basis.modes, out=block[..., :size])
+        block[..., size:] = slopes @ self.motion.jacobian(points)

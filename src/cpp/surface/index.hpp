@@ -1,0 +1,63 @@
+// One query at a time against a mesh or a cloud, in single precision.
+#pragma once
+
+#include <optional>
+
+#include "surface/box_tree.hpp"
+#include "surface/surface.hpp"
+
+namespace facefold::surface {
+
+using Triangle = std::array<std::int32_t, 3>;
+
+struct Hit {
+    Point point;
+    std::uint32_t item;
+};
+
+struct Match {
+    Point point, normal;
+    bool beyond_rim;
+};
+
+// The samples in a ball.
+struct Patch {
+    float count;
+    Point centre;
+    Eigen::Matrix3f covariance;
+
+    // Zero if they have no plane.
+    Point normal() const;
+};
+
+// An item is a triangle or, if there are none, a vertex. Its sample is its first corner.
+class Surface::Index {
+  public:
+    Index(std::vector<Point> vertices, std::vector<Triangle> triangles);
+
+    std::optional<Hit> nearest(const Point& query, float limit) const;
+    // The tangent plane at a query's nearest point.
+    Match match(const Point& query, const Hit& hit, float smoothing) const;
+    Patch patch(const Point& middle, float radius) const;
+    bool blocks(const Point& origin, const Point& direction) const;
+
+  private:
+    bool is_mesh() const { return !triangles_.empty(); }
+    BoxTree build_tree();
+    Bounds add_leaf(Leaf leaf);
+    // Spare lanes hold other items' samples.
+    PointLanes samples(Leaf leaf, std::size_t slot) const;
+    // Spare slots repeat the last item.
+    Packet corners(Leaf leaf, int which) const;
+    Match match_cloud(const Point& query, const Point& point, float smoothing) const;
+    bool ends_at(const Point& point, const Point& onward, float triangle_size) const;
+    float radius_for_a_plane(const Point& middle) const;
+
+    std::vector<Point> vertices_;
+    std::vector<Triangle> triangles_;
+    // The samples' x, y and z, in the tree's order, so that a leaf's are one load each.
+    std::array<std::vector<float>, 3> samples_;
+    BoxTree tree_;
+};
+
+}  // namespace facefold::surface
