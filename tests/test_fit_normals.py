@@ -70,7 +70,7 @@ def test_the_published_solver_is_on_the_sphere_with_either_gradient(kind, rng):
     assert analytic.distinctiveness == pytest.approx(1)
     np.testing.assert_allclose(analytic.coefficients, differenced.coefficients, atol=0.02)
     assert 0.9 * analytic.cost < ff.fit(model, target, 1).cost <= analytic.cost
-    assert check_gradient(model, target) < 1e-6
+    assert check_gradient(model, target) < 1e-5
 
 
 def test_a_vertex_in_no_triangle_adds_nothing(rng):

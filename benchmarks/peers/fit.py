@@ -134,7 +134,8 @@ def races() -> Iterator[Race]:
             mean_angles([result.coefficients for result in results]).max(),
             mean_angles(theirs).max(),
         )
-        assert ours <= GOAL and all(result.converged for result in results), ours
+        assert all(result.converged for result in results)
+        assert ours <= GOAL, ours
         return f"worst face {ours:.4f} degrees, peer's {peers:.4f}"
 
     yield Race(

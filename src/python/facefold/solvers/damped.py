@@ -151,7 +151,7 @@ def _search(
 def _across_the_sphere(problem: Problem[Point], point: Point, local: _Local) -> Point | None:
     """The point's mirror image along the flattest direction, if that is better.
 
-    A sphere that pulls outwards can have a second minimum there, and a local model may misjudge which is lower.
+    A sphere that pulls outwards can have a second minimum there, and a local model may misjudge it.
     """
     quadratic, region, best = local
     if not best.multiplier < 0:

@@ -71,8 +71,9 @@ def best_step(gradient: Floats, curvature: Floats, region: Region) -> Step:
     """
     step, free = np.empty(len(gradient)), np.empty(len(gradient), bool)
     arrays = (gradient, curvature, region.position, region.lower, region.upper)
+    gradient, curvature, position, lower, upper = (well_laid_out(array, np.float64) for array in arrays)
     multiplier = _core.fitting.best_step(
-        *(well_laid_out(array, np.float64) for array in arrays), region.radius, region.on_sphere, step, free
+        gradient, curvature, position, lower, upper, region.radius, region.on_sphere, step, free
     )
     return Step(step, multiplier, free)
 

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._checks import AnyArray, Floats, sealed, well_laid_out
+from .._checks import Floats, sealed, well_laid_out
 from ..shape.model import ShapeModel
 from ..shape.surface_points import SurfacePoints
+
+Rows = NDArray[np.integer[Any]]
 
 _BLOCK_VALUES = 1 << 17
 
@@ -46,7 +48,7 @@ class Basis:
 
     def forget(self) -> None:
         """Drop the remembered shape and any hint."""
-        self._decoded = np.zeros(self.size), self.model.mean
+        self._decoded: tuple[Floats, Floats] = np.zeros(self.size), self.model.mean
         self._plane: _Plane | None = None
 
     def decode(self, weights: Floats) -> Floats:
@@ -68,12 +70,12 @@ class Basis:
         _core.fitting.correlate(self.blocks, well_laid_out(gradient, self.dtype), pulled)
         return pulled
 
-    def blocks_of(self, vertices: AnyArray) -> list[AnyArray]:
+    def blocks_of(self, vertices: Rows) -> list[Rows]:
         """The vertices in runs short enough for their basis to stay in cache."""
         length = max(64, _BLOCK_VALUES // (self.size * self.model.mean.shape[1]))
         return [vertices[first : first + length] for first in range(0, len(vertices), length)]
 
-    def at(self, points: NDArray[np.integer[Any]] | SurfacePoints) -> PointBasis:
+    def at(self, points: Rows | SurfacePoints) -> PointBasis:
         """The basis at some vertices, or at points on triangles, in the model's type."""
         if isinstance(points, SurfacePoints):
             if not points.weights[:, 1:].any():

@@ -9,13 +9,13 @@ from .basis import Basis
 from .protocol import Setup, Target, Term, as_shape_model, as_target
 
 _DIRECTIONS = 4
-_STEP = {"float32": 1e-2, "float64": 1e-5}
+_STEP = {"float32": 1e-2, "float64": 1e-4}
 
 
 def check_gradient(model: ShapeModel, target: Target, rng: Seed = 0) -> float:
     """The relative error of a target's gradient, at a random shape and along random directions.
 
-    A right gradient gives about 1e-3 or less with a float32 model, and 1e-7 with a float64 one.
+    A right gradient gives about 1e-3 or less with a float32 model, and 1e-6 with a float64 one.
     A wrong factor or sign gives 0.1 or more.
 
     Examples

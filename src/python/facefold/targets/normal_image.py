@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Floats, as_array, as_choice, as_image_shape, require_finite, sealed
+from .._checks import Floats, Image, as_array, as_choice, as_image_shape, require_finite, sealed
 from ..alignment import Similarity
 from ..warping import remap
 
@@ -44,7 +44,7 @@ class NormalImage(NamedTuple):
 
         rows, columns = np.flatnonzero(present.any(axis=1)), np.flatnonzero(present.any(axis=0))
         cropped = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        image = cls(cropped, Similarity(1.0, np.eye(3), -np.array([columns[0], rows[0], 0.0])))
+        image = NormalImage(cropped, Similarity(1.0, np.eye(3), -np.array([columns[0], rows[0], 0.0])))
         image = image.binned(-(-image.extent // _WIDEST))
         _require_surface(image.binned(-(-image.extent // 64)).pixels, axes)
         return cls(sealed(image.pixels), image.frame)
@@ -78,15 +78,16 @@ class NormalImage(NamedTuple):
         )
 
     def sample(self, points: Floats) -> tuple[Floats, Floats]:
-        """The unit normals (..., 3) and the coverage (...) at points of the camera frame; zeros off the map."""
+        """The unit normals (..., 3) and coverage (...) at points of the camera frame; zeros off the map."""
         values = remap(self.pixels, self.frame.scale * points[..., :2] + self.frame.translation[:2])
         lengths = np.sqrt(np.square(values) @ np.array([1, 1, 1, 0], np.float32))
         return values[..., :3] / np.maximum(lengths, 1e-6)[..., None], values[..., 3]
 
 
-def _decoded(given: Floats) -> Floats:
+def _decoded(given: Image) -> Floats:
     if given.dtype.name in ("uint8", "uint16"):
-        return given * np.float32(2 / np.iinfo(given.dtype).max) - np.float32(1)
+        vectors: Floats = given * np.float32(2 / np.iinfo(given.dtype).max) - np.float32(1)
+        return vectors
     if given.dtype.kind != "f":
         raise ValueError(f"normals must be floats, or encoded in uint8 or uint16, not {given.dtype}")
     require_finite("normals", given, allow_nan=True)

@@ -28,7 +28,7 @@ class NormalSample:
         centres = self._stars.centres
         self._aims, self._roots = unit_rows(goal[centres]), np.sqrt(shares[centres, None])
         self.count = 2 * len(centres)
-        self._weights = np.zeros(0)
+        self._weights: Floats = np.zeros(0)
         self._linear: tuple[Floats, Floats, Floats] | None = None
 
     def best_rotation(self, weights: Floats) -> Floats:

@@ -42,7 +42,7 @@ def find_pose(model: ShapeModel, image: NormalImage) -> Similarity:
 
 
 def _on_canvas(image: NormalImage, scale: float, roll: float) -> tuple[Floats, Similarity]:
-    """The map's channels (4, canvas, canvas), scaled, turned and centred; and the motion from the camera frame."""
+    """The map's channels, scaled, turned and centred on the canvas; and the motion to there."""
     cosine, sine = np.cos(np.radians(roll)), np.sin(np.radians(roll))
     turn = np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
     middle = np.array([image.pixels.shape[1], image.pixels.shape[0], 0]) / 2

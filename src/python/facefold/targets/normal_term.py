@@ -68,7 +68,7 @@ class NormalTerm(Term):
         if may_detour and self._sample.cost(weights, pose) > self._sample.cost_of_weighting(weights, "area"):
             self._weighting, self.tolerance = "area", self._basis.size / 4
         self.resolution *= 1 if self.costly else _WHOLE_ROUNDING
-        self.costly, self.count = True, 2 * np.count_nonzero(self._shares > 0)
+        self.costly, self.count = True, 2 * int(np.count_nonzero(self._shares > 0))
         return True
 
     def cost(self, weights: Floats, pose: Similarity) -> float:

@@ -118,7 +118,7 @@ class Term(ABC):
         """The gradient in the first ``count`` weights, by forward differences."""
         cost = self.cost(weights, pose)
         nudged = weights + step * np.eye(count, len(weights))
-        return np.array([self.cost(trial, pose) - cost for trial in nudged]) / step
+        return np.array([(self.cost(trial, pose) - cost) / step for trial in nudged])
 
     @abstractmethod
     def report(self, weights: Floats, pose: Similarity) -> Report:

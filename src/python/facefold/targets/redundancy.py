@@ -6,7 +6,7 @@ from .._checks import Floats, sealed
 from ..alignment import size_of
 from ..model_base import once_per_model
 from ..shape.model import ShapeModel
-from .stars import Rows
+from .basis import Rows
 
 # A patch is this share of the shape's size across: about as fine as a model's modes are.
 _PATCH = 0.25

@@ -1,19 +1,15 @@
 """The normals at a sample of vertices, and their Jacobian, without the rest of the mesh."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._checks import Floats, sealed
 from ..model_base import once_per_model
 from ..normals import Topology
 from ..shape.model import ShapeModel
-from .basis import Basis
+from .basis import Basis, Rows
 from .motion import Motion
-
-Rows = NDArray[np.integer[Any]]
 
 TURN = Motion(np.zeros(3), shift=False, grow=False)
 _BLOCK_VERTICES = 512

@@ -1,0 +1,212 @@
+"""A normal map's part in a fit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._checks import Floats, Mask
+from ..alignment import Similarity
+from ..rendering import render
+from ..solvers import Quadratic
+from ..warping import remap
+from .landmarks import Landmarks
+from .motion import Motion, posed
+from .normal_image import NormalImage
+from .normal_search import find_pose
+from .protocol import Report, Setup, Term
+from .redundancy import redundancy_of
+from .stars import Stars, thinned
+
+
+class MapView(NamedTuple):
+    """A checked map, and what the user knows of its pose and noise."""
+
+    image: NormalImage
+    landmarks: Landmarks | None
+    pose: Similarity | None
+    noise: float | None
+
+
+class _Stage(NamedTuple):
+    # The map's blur, as a share of the model's extent in it.
+    blur: float
+    # The prior's weight, as the number of independent normals that the map is taken to hold.
+    independent: float
+    # An error this large, in degrees, is not yet an outlier.
+    slack: float
+
+
+_STAGES = [
+    _Stage(0.03, 3, 40),
+    _Stage(0.015, 30, 30),
+    _Stage(0.007, 300, 20),
+    _Stage(0.003, 3000, 8),
+    _Stage(0, math.inf, 3),
+    _Stage(0, math.inf, 1),
+]
+# Where a fit from an earlier result begins.
+_WARM_STAGE = 2
+# Pixels and triangles sample a surface differently, so even a perfect map agrees no better than this.
+_LEAST_NOISE = math.radians(0.7)
+_CURVATURE_SAMPLE = 800
+# A vertex seen more obliquely than this cosine is too near an edge to be sampled.
+_LEAST_FACING = 0.2
+_FEWEST_VERTICES = 20
+# A fit has failed if its median error is over this many degrees, or it covers under this share of the map.
+_HOPELESS, _LEAST_EXPLAINED = 15.0, 0.2
+_ADVICE = "give landmarks or a pose, and mask out what the model lacks"
+
+
+class MapTerm(Term):
+    """Each visible vertex's normal less the map's where it falls. Visibility is settled stage by stage."""
+
+    costly = kinked = True
+
+    def __init__(self, target: MapView, setup: Setup) -> None:
+        self._target, self._setup, self._basis = target, setup, setup.basis
+        self._topology = setup.basis.model.topology
+        self.motion = Motion(setup.basis.model.mean.mean(axis=0)) if setup.solve_pose else Motion.fixed(3)
+        self.dtype = np.float32
+        self._stage = 0
+
+    def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
+        target = self._target
+        self._stage = _WARM_STAGE if pose else 0
+        pose = pose or target.pose
+        if not self._setup.solve_pose and pose is None:
+            raise ValueError("with solve_pose=False, a NormalMap needs its pose, or a start that has one")
+        if self._setup.solve_pose and target.landmarks:
+            pose = target.landmarks.terms(self._setup)[0].start(weights, None)
+        pose = pose or find_pose(self._basis.model, target.image)
+        self._begin_stage(weights, pose)
+        return pose
+
+    def advance(self, weights: Floats, pose: Similarity) -> bool:
+        if self._stage + 1 == len(_STAGES):
+            return False
+        self._stage += 1
+        self._begin_stage(weights, pose)
+        return True
+
+    def cost(self, weights: Floats, pose: Similarity) -> float:
+        return self._sum(self._errors(self._basis.decode(weights), pose)[1])
+
+    def slope(self, weights: Floats, pose: Similarity) -> tuple[float, Floats]:
+        shape = self._basis.decode(weights)
+        points, errors = self._errors(shape, pose)
+        pulls, cotangents = 2 * self._shares[:, None] * errors, np.zeros_like(shape)
+        cotangents[self._rows] = pulls @ pose.rotation
+        field = self._topology.normals_backward(shape, cotangents)
+        field[self._rows] -= np.einsum("kc,akc->ka", pulls, self._map_slopes(points)) @ (
+            pose.scale * pose.rotation[:2]
+        )
+        return self._sum(errors), np.concatenate(
+            [self._basis.pull_back(field), self.motion.pull_back(shape, field)]
+        )
+
+    def curvature(self, weights: Floats, pose: Similarity) -> Floats:
+        shape, size = self._basis.decode(weights), self._basis.size + self.motion.size
+        shares = np.zeros(len(shape))
+        shares[self._rows] = thinned(self._shares, np.sqrt(self._shares), _CURVATURE_SAMPLE)
+        if not shares.any():
+            return np.zeros((size, size))
+        stars = Stars(self._topology, np.flatnonzero(shares), "uniform")
+        centres = shape[stars.centres]
+        jacobian = stars.jacobian(shape[stars.vertices], self._basis, self.motion)
+        moves = np.concatenate([self._basis.at(stars.centres).modes, self.motion.jacobian(centres)], axis=-1)
+        slopes = (
+            pose.rotation.T
+            @ self._map_slopes(pose(centres)).transpose(1, 2, 0)
+            @ (pose.scale * pose.rotation[:2])
+        )
+        rows = ((jacobian - slopes @ moves) * np.sqrt(shares[stars.centres, None, None])).reshape(-1, size)
+        return Quadratic.of_squares(np.zeros(len(rows)), rows).curvature
+
+    def redundancy(self, weights: Floats, pose: Similarity) -> float:
+        if math.isfinite(_STAGES[self._stage].independent):
+            return 1.0
+        errors = self._errors(self._basis.decode(weights), pose)[1]
+        return redundancy_of(self._basis.model, errors * np.sqrt(self._shares[:, None]), self._rows)
+
+    def report(self, weights: Floats, pose: Similarity) -> Report:
+        chords = np.linalg.norm(self._errors(self._basis.decode(weights), pose)[1], axis=1)
+        angles = np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1)))
+        distances = np.full(self._basis.model.n_vertices, np.nan, np.float32)
+        distances[self._rows] = angles
+        if len(angles) < _FEWEST_VERTICES:
+            return Report(
+                math.inf, "degrees", distances, f"the model does not overlap the normal map; {_ADVICE}"
+            )
+        median = float(np.quantile(angles, 0.5, weights=self._areas, method="inverted_cdf"))
+        explained = self._areas.sum() / self._target.image.pixels[..., 3].sum()
+        failure = None
+        if median > max(_HOPELESS, 2 * (self._target.noise or 0)) or explained < _LEAST_EXPLAINED:
+            failure = (
+                f"the fit covers {explained:.0%} of the normal map and is {median:.0f} degrees off; {_ADVICE}"
+            )
+        return Report(median, "degrees", distances, failure)
+
+    def _begin_stage(self, weights: Floats, pose: Similarity) -> None:
+        stage, image, shape = _STAGES[self._stage], self._target.image, self._basis.decode(weights)
+        points, normals = (
+            posed(shape, pose, np.float64),
+            self._topology.vertex_normals(shape) @ pose.rotation.T,
+        )
+        self._rows = np.flatnonzero(self._visible(points, normals))
+        self._areas = self._pixel_areas(points)[self._rows]
+        self._image = image.blurred(stage.blur * min(1.5 * math.sqrt(self._areas.sum()) / image.extent, 1))
+
+        squares = np.square(normals[self._rows] - self._image.sample(points[self._rows])[0]).sum(axis=1)
+        slack = max(math.radians(stage.slack) ** 2, 9 * float(np.median(squares)) if len(squares) else 0)
+        # A vertex is one observation, unless it shares its pixel with others.
+        self._shares = np.minimum(self._areas, 1) / (1 + squares / slack) ** 2
+        self.count = 2 * float(self._shares.sum())
+        stiffness = math.sqrt(float(self._shares @ squares) / (2 * stage.independent))
+        self.least_noise = max(stiffness, _LEAST_NOISE)
+        self.noise = self._target.noise and max(math.radians(self._target.noise), stiffness)
+        self.tolerance = 2e-4 * min(stage.independent, self.count) + 1e-3
+
+    def _visible(self, points: Floats, normals: Floats) -> Mask:
+        """Which of all the vertices face the viewer, unhidden, and fall on the map."""
+        image, facing = self._target.image, -normals[:, 2]
+        pixels = posed(points, image.frame, np.float32)
+        picture = render(
+            pixels,
+            self._topology.triangles,
+            image.pixels.shape[:2],
+            pose=Similarity.identity(3),
+            light=None,
+            antialias=False,
+        )
+        depths = remap(np.where(picture.mask, picture.depth, 0), pixels[:, :2], interpolation="nearest")
+        # The nearest pixel's centre may be on a slope in front of the vertex.
+        unhidden = (pixels[:, 2] - depths) * facing < 1
+        visible: Mask = unhidden & (facing > _LEAST_FACING) & (image.sample(points)[1] > 0.99)
+        return visible
+
+    def _pixel_areas(self, points: Floats) -> Floats:
+        """The area of the map that each vertex stands for."""
+        triangles = self._topology.triangles
+        corners = points.T[:2].take(triangles.T, axis=1)
+        (ax, bx), (ay, by) = corners[:, 1:] - corners[:, :1]
+        thirds = np.abs(ax * by - ay * bx) * (self._target.image.frame.scale**2 / 6)
+        return np.bincount(triangles.ravel(), np.repeat(thirds, 3), len(points)).astype(np.float64)
+
+    def _errors(self, shape: Floats, pose: Similarity) -> tuple[Floats, Floats]:
+        """The chosen vertices and their normals' errors, in the camera frame."""
+        points = posed(shape.take(self._rows, axis=0), pose, np.float64)
+        normals = self._topology.vertex_normals(shape).take(self._rows, axis=0) @ pose.rotation.T
+        return points, normals - self._image.sample(points)[0]
+
+    def _map_slopes(self, points: Floats) -> Floats:
+        """The map's derivatives (2, k, 3) across and down."""
+        step = 0.25 / self._image.frame.scale
+        around = self._image.sample(
+            points[:, :2] + step * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])[:, None]
+        )[0]
+        slopes: Floats = (around[:2] - around[2:]) / (2 * step)
+        return slopes
+
+    def _sum(self, errors: Floats) -> float:
+        return float(self._shares @ np.square(errors) @ np.ones(3))
