@@ -16,6 +16,8 @@ from .race import Race
 def with_open3d(vertices, triangles):
     import open3d
 
+    # It takes no notice of the environment's thread settings.
+    open3d.utility.set_max_threads(1)
     mesh = open3d.t.geometry.TriangleMesh(open3d.core.Tensor(vertices), open3d.core.Tensor(triangles))
     return lambda: mesh.compute_vertex_normals().vertex.normals.numpy()
 
