@@ -47,6 +47,13 @@ def test_a_loss_that_is_not_quadratic(model, face):
     np.testing.assert_allclose(ff.fit(model, target, solve_pose=False).coefficients, face, atol=0.01)
 
 
+def test_a_loss_with_a_kink_at_its_minimum(model, face):
+    goal = model.decode(face)
+    result = ff.fit(model, Custom(lambda v: np.abs(v - goal).sum(), lambda v: np.sign(v - goal)))
+    assert result.converged
+    np.testing.assert_allclose(result.coefficients, face, atol=1e-3)
+
+
 def test_one_measurement_gives_the_most_probable_shape_that_has_it(model):
     row, wanted = model.modes[:, 210, 2].astype(float), 0.01
     result = ff.fit(model, Custom(lambda v: (v[210, 2] - model.mean[210, 2] - wanted) ** 2), solve_pose=False)

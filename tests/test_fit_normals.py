@@ -87,7 +87,20 @@ def test_normals_that_cannot_be_fitted():
         Normals(np.zeros((400, 3)))
     with pytest.raises(ValueError, match="no surface"):
         ff.fit(model.replace(triangles=None), Normals(model.mean))
-    assert "outwards" in ff.fit(model, Normals(-normals_of(model, np.zeros(12))), solve_pose=False).reason
+    for signs in (-1, [-1, 1, 1]):
+        result = ff.fit(model, Normals(normals_of(model, np.ones(12)) * signs))
+        assert not result.converged
+        assert "mirrored, or point inwards" in result.reason
+
+
+@pytest.mark.parametrize("factor", [1e-30, 1e9])
+def test_neither_the_normals_length_nor_the_weights_scale_matters(factor, rng):
+    model = dome(dtype=np.float32)
+    face = model.sample(1, rng)[0]
+    target = Normals(factor * normals_of(model, face).astype(float), weights=np.full(400, factor**0.3))
+    result = ff.fit(model, target)
+    assert 0 < result.residual < 1e-3
+    np.testing.assert_allclose(result.coefficients, face, atol=1e-2)
 
 
 @pytest.mark.parametrize("expressions", [False, True])

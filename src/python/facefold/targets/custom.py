@@ -98,6 +98,8 @@ class _CustomTerm(Term):
         self.dtype = self._basis.dtype
         self._natural = natural_steps(self._basis, self)
         self._gradient_error = 0.0
+        # With a noise level it is a sum of squares. Without, it may be anything, such as a sum of lengths.
+        self.kinked = target.noise is None
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
         pose = pose or Similarity.identity(self._basis.model.mean.shape[1])
@@ -120,10 +122,12 @@ class _CustomTerm(Term):
 
     def cost(self, weights: Floats, pose: Similarity) -> float:
         argument = self._argument(weights, pose)
-        if not max(argument.max(), -argument.min()) < MAX_MAGNITUDE:
-            return math.inf
-        value = self._target.value(argument)
-        return value if math.isfinite(value) else math.inf
+        in_range = max(argument.max(), -argument.min()) < MAX_MAGNITUDE
+        if in_range and math.isfinite(value := self._target.value(argument)):
+            return value
+        # Being stuck may now mean a wall, along which a better shape could lie.
+        self.kinked = False
+        return math.inf
 
     def slope(self, weights: Floats, pose: Similarity) -> tuple[float, Floats]:
         if not self._target.gradient:

@@ -33,8 +33,15 @@ class NormalSample:
 
     def best_rotation(self, weights: Floats) -> Floats:
         """The turn of this shape that best matches the target."""
-        self._move_to(weights)
-        return nearest_orthogonal(self._aims.T @ (self._normals * self._roots**2))
+        return nearest_orthogonal(self._agreement(weights))
+
+    def is_reflected(self, weights: Floats) -> bool:
+        """Whether a reflection of this shape would match the target much better than any turn."""
+        agreement = self._agreement(weights)
+        values = np.linalg.svd(agreement, compute_uv=False)
+        # The two costs differ by four times the least singular value.
+        left_over = 2 * (np.vdot(self._roots, self._roots) - values.sum())
+        return bool(np.linalg.det(agreement) < 0 and 4 * values[-1] > left_over)
 
     def cost(self, weights: Floats, pose: Similarity) -> float:
         residuals = self._residuals(weights, pose)
@@ -58,6 +65,10 @@ class NormalSample:
         self._move_to(weights)
         difference = (self._stars.normals(self._shape, weighting) - self._normals) * self._roots
         return float(np.vdot(difference, difference))
+
+    def _agreement(self, weights: Floats) -> Floats:
+        self._move_to(weights)
+        return self._aims.T @ (self._normals * self._roots**2)
 
     def _move_to(self, weights: Floats) -> None:
         if not np.array_equal(weights, self._weights):

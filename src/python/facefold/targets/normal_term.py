@@ -13,15 +13,17 @@ from .motion import Motion
 from .normal_sample import NormalSample, on_surface, unit_rows
 from .protocol import Report, Setup, Term
 from .redundancy import redundancy_of
+from .rows import typical_root
 from .stars import TURN, Stars, influence_of, thinned, weighted_rows
 
 # The curvature is estimated from this many vertices for each weight.
 _VERTICES_PER_WEIGHT, _FEWEST = 15, 600
-# In radians: the rounding of a normal, and a mean error that no fitted shape should have.
+# The rounding of a normal, in radians, for floats of each size.
 _RESOLUTION = {4: 2e-6, 8: 1e-9}
 # Over a whole mesh rounding counts for more, since some of its triangles are slivers.
 _WHOLE_ROUNDING = 10
-_HOPELESS = math.radians(45)
+# Mean errors that call for a second look, and that no fitted shape should have.
+_SUSPECT, _HOPELESS = math.radians(10), math.radians(35)
 _FIXED = Motion.fixed(3)
 
 
@@ -53,6 +55,7 @@ class NormalTerm(Term):
         self.motion = TURN if setup.solve_pose else _FIXED
         self.noise = noise and math.radians(noise)
         self.dtype, self.resolution = normals.dtype, _RESOLUTION[min(basis.dtype.itemsize, normals.itemsize)]
+        self.resolution *= typical_root(weights)
         self.count, self.tolerance = self._sample.count, basis.size / 50
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
@@ -128,13 +131,15 @@ class NormalTerm(Term):
         mean = float(self._shares @ angles / self._shares.sum())
         distances = (angles * (180 / math.pi)).astype(self.dtype, copy=False)
         distances[self._shares == 0] = np.nan
-        failure = None
+        return Report(math.degrees(mean), "degrees", distances, self._failure(mean, weights))
+
+    def _failure(self, mean: float, weights: Floats) -> str | None:
+        miss = f"the fit misses the normals by {math.degrees(mean):.0f} degrees on average"
+        if mean > max(_SUSPECT, 3 * (self.noise or 0)) and self._sample.is_reflected(weights):
+            return f"{miss}; they look mirrored, or point inwards and not outwards"
         if mean > max(_HOPELESS, 3 * (self.noise or 0)):
-            failure = (
-                f"the fit misses the normals by {math.degrees(mean):.0f} degrees on average; "
-                "do they point outwards, with the model's handedness and vertex order?"
-            )
-        return Report(math.degrees(mean), "degrees", distances, failure)
+            return f"{miss}; are they in the model's vertex order{'' if self.motion.size else ' and frame'}?"
+        return None
 
     def _normals(self, weights: Floats) -> Floats:
         return self._topology.vertex_normals(self._basis.decode(weights), self._wanted)

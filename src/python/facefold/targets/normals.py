@@ -36,9 +36,16 @@ class Normals(Target):
         noise: float | None = None,
     ) -> None:
         given = as_floats("normals", normals, ("vertices", 3), allow_nan=True)
-        missing = ~(np.abs(given) @ np.ones(3, given.dtype) > 0)
+        sizes = np.abs(given) @ np.ones(3, given.dtype)
+        missing = ~(sizes > 0)
         self.weights = present_rows("normals", given, weights, missing)
-        self.normals = sealed(np.where(missing[:, None], 0, given) if missing.any() else given.copy())
+        if 1e-3 < sizes.min() <= sizes.max() < 1e3:
+            self.normals = sealed(given.copy())
+        else:
+            # Near unit length, so that their squares fit in float32.
+            self.normals = sealed(
+                np.divide(given, sizes[:, None], out=np.zeros_like(given), where=~missing[:, None])
+            )
         self.weighting, self.noise = as_choice("weighting", weighting, WEIGHTINGS), as_noise(noise)
 
     def terms(self, setup: Setup) -> list[Term]:

@@ -27,6 +27,11 @@ def present_rows(
     return sealed(shares)
 
 
+def typical_root(weights: Floats | None) -> float:
+    """The factor by which these weights scale a typical residual that is not missing."""
+    return 1.0 if weights is None else float(np.sqrt(weights[weights > 0].mean()))
+
+
 def require_rows(name: str, rows: Floats, model: ShapeModel) -> None:
     """Refuse rows that are not one for each of the model's vertices."""
     if rows.shape != model.mean.shape:

@@ -11,7 +11,7 @@ from .displacement import at_shape, displacement_gram, mean_gram, whole_motion
 from .motion import Motion, posed
 from .protocol import Report, Setup, Target, Term, as_noise
 from .redundancy import redundancy_of
-from .rows import present_rows, require_rows
+from .rows import present_rows, require_rows, typical_root
 
 # A residual above this share of the shape's size is no variation of it, but another shape or order.
 _HOPELESS = 0.25
@@ -75,6 +75,7 @@ class _VertexTerm(Term):
             pose = fit_similarity(shape[self._rows], self._goal, shares, scale=self._scales)
         pose = pose or Similarity.identity(shape.shape[1])
         self.resolution = float(np.finfo(shape.dtype).eps * np.abs(shape).max()) * pose.scale / 4
+        self.resolution *= typical_root(self._shares)
         return pose
 
     def cost(self, weights: Floats, pose: Similarity) -> float:
