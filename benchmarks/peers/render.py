@@ -117,9 +117,10 @@ def with_deodr(job):
     vertices, triangles, pose, antialias, find_normals = job
     colors = lit_colors(ff.vertex_normals(vertices, triangles), pose.rotation)
     faces, unset = triangles.astype(np.uint32), np.zeros(len(triangles), bool)
+    blank = np.zeros((len(vertices), 2))
     scene = Scene2D(
-        faces=faces, faces_uv=faces, ij=np.zeros((len(vertices), 2)), depths=None, textured=unset, shaded=unset,
-        uv=np.zeros((len(vertices), 2)), shade=np.zeros(len(vertices)), texture=np.zeros((2, 2, 3)),
+        faces=faces, faces_uv=faces, ij=blank, depths=None, textured=unset, shaded=unset,
+        uv=blank, shade=np.zeros(len(vertices)), texture=np.zeros((2, 2, 3)),
         colors=colors, edgeflags=silhouette(pose(vertices), triangles) & antialias,
         height=SIZE, width=SIZE, nb_colors=3, background_color=np.zeros(3), backface_culling=True,
     )  # fmt: skip
@@ -161,10 +162,11 @@ def races():
             "one-shot": (partial(ff.render, vertices, triangles), peer_normals(vertices, triangles)),
             "prepared": (Renderer(vertices, triangles), None),
         }
+        title = f"Render {name}, {len(triangles) / 1000:.0f}k triangles, {SIZE} px"
         for (way, (draw, find_normals)), antialias in product(ways.items(), (True, False)):
             job = Job(vertices, triangles, pose, antialias, find_normals)
             yield Race(
-                f"Render {name}, {len(triangles) / 1000:.0f}k triangles, {SIZE} px, {way}, {'anti-' * antialias}aliased",
+                f"{title}, {way}, {'anti-' * antialias}aliased",
                 partial(draw, (SIZE, SIZE), YAW, antialias=antialias),
                 {"moderngl": with_moderngl(context, job), "deodr": with_deodr(job)},
                 8,

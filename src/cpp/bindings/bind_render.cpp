@@ -1,7 +1,5 @@
 #include <pybind11/stl.h>
 
-#include <vector>
-
 #include "bindings/raster_arrays.hpp"
 #include "raster/scene.hpp"
 
@@ -38,15 +36,14 @@ std::unique_ptr<Scene> set_scene(std::shared_ptr<Body> body, const View& view, i
     if (body->triangles().empty() || factor < 1 || factor > 8 || factor * std::max(height, width) > 1 << 16)
         throw py::value_error("an impossible scene reached the compiled core");
     const py::gil_scoped_release released;
-    return std::make_unique<Scene>(std::move(body), view, size, Antialiasing{factor, adaptive});
+    return std::make_unique<Scene>(std::move(body), view, size,
+                                   adaptive && factor == 2 ? Grid{1, 2, true} : Grid{factor, factor, false});
 }
 
 // The shader reads whole vectors, so its tables need room after the last row.
-std::vector<float> padded(std::span<const float> values) {
-    std::vector<float> copy;
-    copy.reserve(values.size() + 2);
-    copy.assign(values.begin(), values.end());
-    copy.resize(values.size() + 2);
+Buffer<float> padded(std::span<const float> values) {
+    auto copy = make_buffer<float>(values.size() + 2);
+    std::fill_n(std::copy(values.begin(), values.end(), copy.get()), 2, 0.f);
     return copy;
 }
 
@@ -66,14 +63,14 @@ void draw(Scene& scene, const Surface& surface, const std::optional<Light>& ligh
                               : per_vertex    ? input(surface.table, {n_vertices, 3})
                                               : input(surface.table, {3}));
     const auto behind = per_pixel ? input(background, {size.height, size.width, 3}) : input(background, {3});
-    Look look{table.data(), per_vertex, std::nullopt, light, behind.data(), per_pixel};
+    Look look{table.get(), per_vertex, std::nullopt, light, behind.data(), per_pixel};
     if (surface.texture) {
         const auto image = std::visit(
             [](const auto& array) -> OfAnyPixel<ImageView> { return image_view(array); }, *surface.texture);
         const auto triangles = surface.triangles
                                    ? input(*surface.triangles, {std::ssize(scene.body().triangles()) / 3, 3})
                                    : scene.body().triangles();
-        look.texture = Texture{image, table.data(), triangles.data()};
+        look.texture = Texture{image, table.get(), triangles.data()};
     }
     const auto pixels = std::visit(
         [&](auto& array) -> OfAnyPixel<std::add_pointer_t> {

@@ -10,13 +10,17 @@ namespace {
 
 // The bins of one band; the last takes all taller triangles.
 constexpr int heights = 8;
+// Neighbours often share a bin, so they take turns at its tallies rather than wait on one. That also parts
+// them in the result, so that painting one does not wait on the stores of the last.
+constexpr int turns = 8;
 
 // A triangle that reaches further bands, and its bins in them.
 struct Overflow {
     std::int32_t triangle, first_bin, last_bin;
 };
 
-// Writes each triangle's bin in its first band: `unwanted` for one that holds no point. Writes whole vectors.
+// Writes each triangle's tally in its first band, or after all bands if it holds no point. Writes whole
+// vectors.
 template <typename Real>
 std::vector<Overflow> classify(const ScreenMesh<Real>& mesh, const Bands& bands, std::size_t begin,
                                std::size_t end, std::int32_t* bins) {
@@ -28,6 +32,7 @@ std::vector<Overflow> classify(const ScreenMesh<Real>& mesh, const Bands& bands,
     const Lanes overlap = real(bands.rows - bands.pitch), per_pitch = Real(1) / real(bands.pitch), zero(0);
     const Lanes last_band = real(bands.count - 1), per_band = real(heights),
                 unwanted = real(bands.count) * per_band;
+    const Lanes stagger(bands.staggered ? Real(0.5) : Real(0));
     const auto band_of = [&](Lanes row) { return min(floor((row + Real(0.5)) * per_pitch), last_band); };
     const ScreenVertex<Real>* const vertices = mesh.vertices.data();
 
@@ -45,19 +50,25 @@ std::vector<Overflow> classify(const ScreenMesh<Real>& mesh, const Bands& bands,
         const auto [cx, cy] = corner(2);
         const Lanes top = ceil(max(min(min(ay, by), cy), zero)),
                     bottom = floor(min(max(max(ay, by), cy), last_row));
-        const Lanes left = ceil(max(min(min(ax, bx), cx) - edge_tolerance<Real>, zero));
-        const Lanes right = min(max(max(ax, bx), cx) + edge_tolerance<Real>, last_column);
-        const auto wanted = top <= bottom && left <= right;
+        const Lanes left = min(min(ax, bx), cx), right = max(max(ax, bx), cx), shift = shift_of(top, stagger);
+        const auto holds_point = [&](Lanes row, Lanes row_shift) {
+            return row <= bottom && ceil(max(left - (edge_tolerance<Real> + row_shift), zero)) <=
+                                        min(right + (edge_tolerance<Real> - row_shift), last_column);
+        };
+        const auto wanted = holds_point(top, shift) || holds_point(top + Real(1), stagger - shift);
         const Lanes height = min(bottom - top, per_band - Real(1));
         const Lanes first =
             select(wanted, fma(band_of(max(top - overlap, zero)), per_band, height), unwanted);
         const Lanes last = fma(band_of(bottom), per_band, height);
+        const std::size_t phase = lanes < turns ? at : 0;
         alignas(64) Real firsts[lanes], lasts[lanes];
         first.store_aligned(firsts), last.store_aligned(lasts);
-        for (std::size_t lane = 0; lane < lanes; ++lane) bins[lane] = static_cast<std::int32_t>(firsts[lane]);
+        for (std::size_t lane = 0; lane < lanes; ++lane)
+            bins[lane] = static_cast<std::int32_t>(firsts[lane]) * turns +
+                         static_cast<std::int32_t>((lane + phase) % turns);
         for (std::uint64_t more = (wanted && last > first).mask(); more; more &= more - 1)
             if (const std::size_t lane = std::countr_zero(more); at + lane < end)
-                overflows.push_back({static_cast<std::int32_t>(at + lane), bins[lane] + heights,
+                overflows.push_back({static_cast<std::int32_t>(at + lane), bins[lane] / turns + heights,
                                      static_cast<std::int32_t>(lasts[lane])});
     }
     return overflows;
@@ -73,13 +84,10 @@ Bins::Bins(const ScreenMesh<Real>& mesh, const Bands& bands, std::size_t begin, 
     std::int32_t *const ranks = buffer.get(), *const bins = ranks + count;
     const std::vector<Overflow> overflows = classify(mesh, bands, begin, end, bins);
 
-    // A counting sort. Neighbours often share a bin, so they take turns at its tallies rather than wait on
-    // one. That also parts them in the result, so that painting one does not wait on the stores of the last.
-    constexpr std::size_t turns = 8;
+    // A counting sort.
     std::vector<std::int32_t> counts((bands.count * heights + 1) * turns + 1);
     std::int32_t* const tallies = counts.data();
-    for (std::size_t i = 0; i < count; ++i)
-        ranks[i] = tallies[bins[i] = static_cast<std::int32_t>(bins[i] * turns + i % turns)]++;
+    for (std::size_t i = 0; i < count; ++i) ranks[i] = tallies[bins[i]]++;
     const auto for_each_overflow = [&](const auto& visit) {
         for (const Overflow& more : overflows)
             for (int bin = more.first_bin; bin <= more.last_bin; bin += heights)

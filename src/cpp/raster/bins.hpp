@@ -12,6 +12,7 @@ namespace facefold::raster {
 // A grid is drawn in bands that fit a cache. Band b has `rows` rows from `b * pitch`, so bands may overlap.
 struct Bands {
     int width, count, pitch, rows;
+    bool staggered = false;
 };
 
 class Bins {

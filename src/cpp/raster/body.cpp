@@ -1,64 +1,95 @@
 #include "raster/body.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <cstring>
 #include <stdexcept>
 #include <vector>
 
 #include "normals/one_shot.hpp"
 #include "raster/lanes.hpp"
+#include "support/parallel.hpp"
 
 namespace facefold::raster {
 namespace {
 
+constexpr std::size_t values_per_task = 3 << 16;
+
 template <typename Index>
 void copy_indices(std::span<const Index> indices, std::size_t vertex_count, std::int32_t* copies) {
     using Bits = std::make_unsigned_t<Index>;
-    const auto last = static_cast<Bits>(vertex_count - 1);
-    Bits signs = 0;
-    for (std::size_t i = 0; i < indices.size(); ++i) {
-        const Index index = indices[i];
-        copies[i] = static_cast<std::int32_t>(index);
-        signs |= static_cast<Bits>(index) | (last - static_cast<Bits>(index));
-    }
-    if (static_cast<Index>(signs) < 0) throw std::domain_error("a vertex index is out of range");
+    parallel_for(indices.size(), values_per_task, [=](std::size_t begin, std::size_t end) {
+        const auto last = static_cast<Bits>(vertex_count - 1);
+        Bits signs = 0;
+        for (std::size_t i = begin; i < end; ++i) {
+            const auto index = static_cast<Bits>(indices[i]);
+            copies[i] = static_cast<std::int32_t>(index);
+            signs |= index | (last - index);
+        }
+        if (static_cast<Index>(signs) < 0) throw std::domain_error("a vertex index is out of range");
+    });
 }
 
 template <typename Real>
 void require_finite(std::span<const Real> values) {
-    int faults = 0;
-    for (const Real value : values) faults |= !(std::abs(value) <= Real(1e15));
-    if (faults) throw std::domain_error("a vertex is not finite");
+    parallel_for(values.size(), values_per_task, [=](std::size_t begin, std::size_t end) {
+        int faults = 0;
+        for (std::size_t i = begin; i < end; ++i) faults |= !(std::abs(values[i]) <= Real(1e15));
+        if (faults) throw std::domain_error("a vertex is not finite");
+    });
 }
 
-// A copy with each unused vertex moved on to a used one; empty if all are used.
+// The vertices that reach farthest from the y axis, and then along each axis both ways.
+std::array<std::int32_t, 7> outermost(std::span<const float> vertices) {
+    using Lanes = Batch<float>;
+    using Integers = Batch<std::int32_t>;
+    const std::size_t last = vertices.size() / 3 - 1;
+    std::array<Lanes, 7> reaches;
+    std::array<Integers, 7> firsts;
+    reaches.fill(Lanes(-4)), firsts.fill(Integers(0));
+    for (std::size_t v = 0; v <= last; v += Lanes::size) {
+        const auto [x, y, z] = gather_records<float, 3>(
+            [&](std::size_t lane) { return &vertices[3 * std::min(v + lane, last)]; });
+        const std::array<Lanes, 7> here{fma(x, x, z * z), x, -x, y, -y, z, -z};
+        for (std::size_t way = 0; way < 7; ++way) {
+            firsts[way] = select(xsimd::batch_bool_cast<std::int32_t>(here[way] > reaches[way]),
+                                 Integers(static_cast<std::int32_t>(v)), firsts[way]);
+            reaches[way] = max(reaches[way], here[way]);
+        }
+    }
+    std::array<std::int32_t, 7> found;
+    for (std::size_t way = 0; way < 7; ++way) {
+        const int lane = std::countr_zero((reaches[way] == reduce_max(reaches[way])).mask());
+        found[way] = std::min(firsts[way].get(lane) + lane, static_cast<std::int32_t>(last));
+    }
+    return found;
+}
+
+bool is_used(std::int32_t vertex, std::span<const std::int32_t> triangles, std::size_t vertex_count) {
+    constexpr std::size_t stretch = 1024;
+    const std::size_t count = chunk_count(triangles.size(), stretch);
+    // Most meshes list their triangles in about the order of their vertices, so the search spreads from
+    // there.
+    const std::size_t likeliest = count * vertex / vertex_count;
+    for (std::size_t turn = 0; turn < count; ++turn) {
+        const std::size_t at = (likeliest + (turn % 2 ? count - (turn + 1) / 2 : turn / 2)) % count * stretch;
+        int matches = 0;
+        for (const std::int32_t index : triangles.subspan(at, std::min(stretch, triangles.size() - at)))
+            matches += index == vertex;
+        if (matches) return true;
+    }
+    return false;
+}
+
+// A copy with each unused vertex moved on to a used one.
 template <typename Real>
 std::vector<Real> without_strays(std::span<const Real> vertices, std::span<const std::int32_t> triangles) {
-    if (triangles.empty()) return {};
-    std::vector<std::uint8_t> flags(vertices.size() / 3);
-    std::uint8_t* const used = flags.data();
-    for (std::size_t i = 0; i < triangles.size(); i += 3) {
-        const std::int32_t a = triangles[i], b = triangles[i + 1], c = triangles[i + 2];
-        used[a] = used[b] = used[c] = 1;
-    }
-    if (!std::memchr(used, 0, flags.size())) return {};
+    std::vector<std::uint8_t> used(vertices.size() / 3);
+    for (const std::int32_t index : triangles) used[index] = 1;
     std::vector<Real> moved(vertices.begin(), vertices.end());
-    for (std::size_t v = 0; v < flags.size(); ++v)
+    for (std::size_t v = 0; v < used.size(); ++v)
         if (!used[v]) std::copy_n(&vertices[3 * static_cast<std::size_t>(triangles[0])], 3, &moved[3 * v]);
     return moved;
-}
-
-float widest_about_y(std::span<const float> vertices) {
-    constexpr std::size_t lanes = Batch<float>::size;
-    const std::size_t count = vertices.size() / 3;
-    Batch<float> widest(0);
-    for (std::size_t v = 0; v < count; v += lanes) {
-        const auto [x, y, z] = gather_records<float, 3>(
-            [&](std::size_t lane) { return &vertices[3 * std::min(v + lane, count - 1)]; });
-        widest = max(widest, fma(x, x, z * z));
-    }
-    return std::sqrt(reduce_max(widest));
 }
 
 }  // namespace
@@ -71,25 +102,41 @@ Body::Body(std::span<const Real> vertices, std::span<const Index> triangles)
       triangles_(make_buffer<std::int32_t>(index_count_)) {
     require_finite(vertices);
     copy_indices(triangles, vertex_count_, triangles_.get());
-    const std::vector<Real> moved = without_strays(vertices, this->triangles());
-    if (!moved.empty()) vertices = moved;
+    // An unused vertex matters only if it sets the bounds, and that is much quicker to rule out.
+    const auto is_stray = [&](std::int32_t vertex) {
+        return !is_used(vertex, this->triangles(), vertex_count_);
+    };
+    if (const auto bounding = adopt(vertices);
+        index_count_ && std::any_of(bounding.begin(), bounding.end(), is_stray))
+        adopt<Real>(without_strays(vertices, this->triangles()));
+}
 
+template <typename Real>
+std::array<std::int32_t, 7> Body::adopt(std::span<const Real> vertices) {
     const auto [low, high] = column_bounds<Real, 3>(vertices);
-    Real middle[3], reach = Real(1e-30);
+    std::array<Real, 3> middle;
+    Real reach = Real(1e-30);
     for (int axis = 0; axis < 3; ++axis) {
         centre[axis] = middle[axis] = (low[axis] + high[axis]) / 2;
         reach = std::max(reach, (high[axis] - low[axis]) / 2);
     }
     // A power of two, so that scaling loses nothing.
     unit = std::ldexp(1.0, std::ilogb(reach) + 1);
-    const auto per_unit = static_cast<Real>(1 / unit);
     float* const scaled = vertices_.get();
-    for (std::size_t v = 0; v < vertex_count_; ++v)
-        for (std::size_t axis = 0; axis < 3; ++axis)
-            scaled[3 * v + axis] = static_cast<float>((vertices[3 * v + axis] - middle[axis]) * per_unit);
+    parallel_for(vertex_count_, values_per_task / 3, [=, this](std::size_t begin, std::size_t end) {
+        const auto per_unit = static_cast<Real>(1 / unit);
+        const std::array<Real, 3> origin = middle;
+        for (std::size_t v = begin; v < end; ++v)
+            for (std::size_t axis = 0; axis < 3; ++axis)
+                scaled[3 * v + axis] = static_cast<float>((vertices[3 * v + axis] - origin[axis]) * per_unit);
+    });
     scaled[vertices.size()] = 0;
-    radius = unit * widest_about_y(this->vertices());
+
+    const auto bounding = outermost(this->vertices());
+    const float* widest = scaled + 3 * static_cast<std::size_t>(bounding[0]);
+    radius = unit * std::hypot(widest[0], widest[2]);
     half_height = (high[1] - low[1]) / 2;
+    return bounding;
 }
 
 const float* Body::normals() const {

@@ -32,6 +32,10 @@ class Body {
     double radius, half_height;
 
   private:
+    // Sets all that depends on the vertices, and returns those that set the bounds.
+    template <typename Real>
+    std::array<std::int32_t, 7> adopt(std::span<const Real> vertices);
+
     std::size_t vertex_count_, index_count_;
     Buffer<float> vertices_;
     Buffer<std::int32_t> triangles_;

@@ -10,6 +10,13 @@
 #include <utility>
 #include <xsimd/xsimd.hpp>
 
+// On a hot function: inline all that it calls. Compilers otherwise give up on deeply nested lambdas.
+#ifdef __GNUC__
+#define FACEFOLD_FLATTEN [[gnu::flatten]]
+#else
+#define FACEFOLD_FLATTEN
+#endif
+
 namespace facefold::raster {
 
 template <typename T>

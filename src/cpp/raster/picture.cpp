@@ -1,5 +1,5 @@
-// Scene::draw. Coverage and depth are found on a grid `factor` times as fine as the pixels, which includes
-// their centres. The centres are shaded first, and then the other points of the pixels that need them.
+// Scene::draw. The pixels' centres are shaded first, and then the grid's other points: on a staggered grid,
+// only those of the pixels where the picture is not smooth.
 #include <vector>
 
 #include "raster/lanes.hpp"
@@ -11,7 +11,7 @@ namespace facefold::raster {
 namespace {
 
 using Lanes = Batch<float>;
-constexpr int points_per_band = 1 << 15, fewest_band_rows = 16;
+constexpr int points_per_band = 1 << 14, fewest_band_rows = 16;
 // A pixel is smooth while the second differences about it are under this share of white.
 constexpr float smooth_limit = 1.f / 16;
 
@@ -22,9 +22,10 @@ struct Tap {
 };
 
 // The mean over the pixel's square. With an even factor, points on its sides are shared with a neighbour.
-std::vector<Tap> taps_around_centre(int factor, bool sparse) {
-    // The corners alone smooth level and upright edges as well as all eight, at half the cost.
-    if (sparse) return {{-1, -1, 0.125f}, {1, -1, 0.125f}, {-1, 1, 0.125f}, {1, 1, 0.125f}};
+std::vector<Tap> taps_around_centre(Grid grid) {
+    // The pixel's corners smooth level and upright edges as well as a grid of twice as many points.
+    if (grid.staggered) return {{-1, -1, 0.125f}, {0, -1, 0.125f}, {-1, 1, 0.125f}, {0, 1, 0.125f}};
+    const int factor = grid.down;
     const int reach = factor / 2;
     const auto share = [&](int offset) {
         return (2 * std::abs(offset) == factor ? 0.5f : 1.f) / static_cast<float>(factor);
@@ -39,10 +40,10 @@ std::vector<Tap> taps_around_centre(int factor, bool sparse) {
 // The colours and coverage of one band's pixels, and of a margin around them.
 class BandPicture {
   public:
-    BandPicture(const Canvas& canvas, const Shader& shader, int factor, int top, Size size)
+    BandPicture(const Canvas& canvas, const Shader& shader, Grid grid, int top, Size size)
         : canvas_(canvas),
           shader_(shader),
-          factor_(factor),
+          grid_(grid),
           top_(top),
           size_(size),
           stride_(size.width + block_slack),
@@ -54,25 +55,26 @@ class BandPicture {
 
     // Also gives the row's triangles.
     void shade_centres(int y, std::int32_t* labels) {
-        const double* keys = canvas_.row(y * factor_);
+        const double* keys = canvas_.row(y * grid_.down);
         int begin = 0, end = size_.width;
-        canvas_.triangles(keys, factor_, end, labels);
+        canvas_.triangles(keys, grid_.across, end, labels);
         while (begin < end && labels[begin] < 0) ++begin;
         while (begin < end && labels[end - 1] < 0) --end;
+        if (begin < end) left_ = std::min(left_, begin), right_ = std::max(right_, end);
         for (int at = begin; at < end; at += block_size) {
             const int count = samples_.count = std::min(block_size, end - at);
             std::copy_n(labels + at, count, samples_.triangles);
-            std::fill_n(samples_.y, count, static_cast<float>((top_ + y) * factor_));
-            for (int i = 0, factor = factor_; i < count; ++i)
-                samples_.x[i] = static_cast<float>((at + i) * factor);
+            std::fill_n(samples_.y, count, static_cast<float>((top_ + y) * grid_.down));
+            for (int i = 0, across = grid_.across; i < count; ++i)
+                samples_.x[i] = static_cast<float>((at + i) * across);
             shader_.shade(samples_, colors_);
             for (int channel = 0; channel < 4; ++channel)
                 std::copy_n(colors_.channel[channel], count, plane(channel, y) + at);
         }
     }
 
-    void antialias(std::span<const Tap> taps, bool adaptive) {
-        const std::vector<Place> rough = rough_pixels(adaptive ? smooth_limit : -1);
+    void antialias(std::span<const Tap> taps) {
+        const std::vector<Place> rough = rough_pixels(grid_.staggered ? smooth_limit : -1);
         for (std::size_t at = 0; at < rough.size(); at += block_size)
             average(std::span(rough).subspan(at, std::min<std::size_t>(block_size, rough.size() - at)), taps);
     }
@@ -83,9 +85,12 @@ class BandPicture {
     };
 
     std::vector<Place> rough_pixels(float limit) {
+        // An edge can show only beside a centre that is on the mesh, unless every pixel is to be sampled.
+        const int begin = limit < 0 ? 1 : std::max(left_ - 1, 1);
+        const int end = std::min(limit < 0 ? size_.width : right_ + 1, size_.width - 1);
         std::vector<Place> rough;
         for (int y = 1; y < size_.height - 1; ++y) {
-            for (int x = 1; x < size_.width - 1; x += Lanes::size) {
+            for (int x = begin; x < end; x += Lanes::size) {
                 Lanes roughness(0);
                 for (int channel = 0; channel < 4; ++channel) {
                     const float* centre = plane(channel, y) + x;
@@ -97,7 +102,7 @@ class BandPicture {
                     roughness = max(roughness, max(bend(1), bend(4 * stride_)));
                 }
                 for (std::uint64_t found = (roughness > limit).mask(); found; found &= found - 1)
-                    if (const int column = x + std::countr_zero(found); column < size_.width - 1)
+                    if (const int column = x + std::countr_zero(found); column < end)
                         rough.push_back({column, y});
             }
         }
@@ -105,16 +110,18 @@ class BandPicture {
     }
 
     void average(std::span<const Place> pixels, std::span<const Tap> taps) {
-        const int count = samples_.count = static_cast<int>(pixels.size()), factor = factor_;
+        const int count = samples_.count = static_cast<int>(pixels.size());
+        const Grid grid = grid_;
+        const float shift = grid.staggered ? 0.5f : 0.f;
         Planes<float> sums{};
         float centre_share = 1;
         for (const Tap tap : taps) {
             centre_share -= tap.share;
             for (int i = 0; i < count; ++i) {
-                const int x = pixels[i].x * factor + tap.across, y = pixels[i].y * factor + tap.down;
+                const int x = pixels[i].x * grid.across + tap.across, y = pixels[i].y * grid.down + tap.down;
                 samples_.triangles[i] = canvas_.triangle(canvas_.row(y)[x]);
-                samples_.x[i] = static_cast<float>(x);
-                samples_.y[i] = static_cast<float>(top_ * factor + y);
+                samples_.x[i] = static_cast<float>(x) + shift;
+                samples_.y[i] = static_cast<float>(top_ * grid.down + y);
             }
             shader_.shade(samples_, colors_);
             for (int channel = 0; channel < 4; ++channel)
@@ -131,10 +138,12 @@ class BandPicture {
 
     const Canvas& canvas_;
     const Shader& shader_;
-    const int factor_, top_;
+    const Grid grid_;
+    const int top_;
     const Size size_;
     const int stride_;
     std::vector<float> planes_;
+    int left_ = size_.width, right_ = 0;  // the columns with centres on the mesh
     Samples samples_;
     Planes<float> colors_;
 };
@@ -168,28 +177,27 @@ void composite(const std::array<const float*, 4>& planes, int width, const float
 }  // namespace
 
 void Scene::draw(const Look& look, OfAnyPixel<std::add_pointer_t> image) {
-    const int factor = antialiasing_.factor, edge = margin(), width = size_.width;
-    const int rows =
-        std::min(std::max(points_per_band / (factor * factor * width), fewest_band_rows), size_.height);
-    const auto points_across = [&](int pixels) { return (pixels + 2 * edge - 1) * factor + 1; };
+    const int edge = grid_.margin(), width = size_.width;
+    const int rows = std::min(
+        std::max(points_per_band / (grid_.across * grid_.down * width), fewest_band_rows), size_.height);
     const ScanConverter<float> converter(
-        mesh_, {points_across(width), static_cast<int>(chunk_count(size_.height, rows)), rows * factor,
-                points_across(rows)});
+        mesh_, {grid_.column_of(width - 1 + edge) + 1, static_cast<int>(chunk_count(size_.height, rows)),
+                rows * grid_.down, grid_.row_of(rows - 1 + edge) + 1, grid_.staggered});
     const Shader shader(*body_, mesh_, view_, look);
-    const std::vector<Tap> taps = taps_around_centre(factor, antialiasing_.adaptive && factor == 2);
+    const std::vector<Tap> taps = taps_around_centre(grid_);
     auto labels = make_buffer<std::int32_t>(size_.area());
 
     parallel_for(size_.height, rows, [&](std::size_t top, std::size_t bottom) {
         const int height = static_cast<int>(bottom - top);
         const Canvas canvas = converter.draw(static_cast<int>(top) / rows);
-        BandPicture picture(canvas, shader, factor, static_cast<int>(top),
+        BandPicture picture(canvas, shader, grid_, static_cast<int>(top),
                             {height + 2 * edge, width + 2 * edge});
         std::vector<std::int32_t> row_labels(width + 2 * edge);
         for (int y = -edge; y < height + edge; ++y) {
             picture.shade_centres(y + edge, row_labels.data());
             if (y >= 0 && y < height) std::copy_n(&row_labels[edge], width, &labels[(top + y) * width]);
         }
-        if (edge) picture.antialias(taps, antialiasing_.adaptive);
+        if (edge) picture.antialias(taps);
         for (int y = 0; y < height; ++y) {
             const auto plane = [&](int channel) -> const float* {
                 return picture.plane(channel, y + edge) + edge;

@@ -54,29 +54,35 @@ void pack_bytes(const Planes<float>& values, int count, std::uint8_t* bytes) {
     }
 }
 
+template <typename Pixel, int channels>
+void round_each(const Planes<float>& values, int count, Pixel* __restrict pixels) {
+    for (int i = 0; i < count; ++i) {
+        for (int channel = 0; channel < channels; ++channel) {
+            const int level = static_cast<int>(values.channel[channel][i] + 0.5f);
+            pixels[i * channels + channel] =
+                static_cast<Pixel>(std::clamp<int>(level, 0, std::numeric_limits<Pixel>::max()));
+        }
+    }
+}
+
 }  // namespace detail
 
 // Integers are rounded and clipped. The values up to `whole_vectors(count)` must have been set.
 template <typename Pixel, int channels, typename Value>
-void interleave(const Planes<Value>& values, int count, Pixel* pixels) {
-    // Whole vectors go to a buffer, since a scalar tail would cost more than the copy.
-    alignas(64) Pixel buffer[block_size * channels + 4];
-    const int padded = whole_vectors(count);
-    if constexpr (sizeof(Pixel) == 1 && channels > 2) {
-        detail::pack_bytes<channels>(values, padded, buffer);
+void interleave(const Planes<Value>& values, int count, Pixel* __restrict pixels) {
+    if constexpr (std::is_integral_v<Pixel>) {
+        // Whole vectors go to a buffer, since a scalar tail would cost more than the copy.
+        alignas(64) Pixel buffer[block_size * channels + 4];
+        if constexpr (sizeof(Pixel) == 1 && channels > 2)
+            detail::pack_bytes<channels>(values, whole_vectors(count), buffer);
+        else
+            detail::round_each<Pixel, channels>(values, whole_vectors(count), buffer);
+        std::memcpy(pixels, buffer, sizeof(Pixel) * channels * count);
     } else {
-        for (int i = 0; i < padded; ++i) {
-            for (int channel = 0; channel < channels; ++channel) {
-                const Value value = values.channel[channel][i];
-                if constexpr (std::is_integral_v<Pixel>)
-                    buffer[i * channels + channel] = static_cast<Pixel>(std::clamp<int>(
-                        static_cast<int>(value + Value(0.5)), 0, std::numeric_limits<Pixel>::max()));
-                else
-                    buffer[i * channels + channel] = value;
-            }
-        }
+        for (int i = 0; i < count; ++i)
+            for (int channel = 0; channel < channels; ++channel)
+                pixels[i * channels + channel] = values.channel[channel][i];
     }
-    std::memcpy(pixels, buffer, sizeof(Pixel) * channels * count);
 }
 
 }  // namespace facefold::raster

@@ -82,29 +82,16 @@ class Filter {
     void read(Points points, Planes<Value>& values) const {
         Footprints footprints;
         locate(points, footprints);
-        const Pixel* const pixels = pixels_;
-        const int stride = width_ * channels, last = stride * height_ - 1;
-        const int last_vectors = std::max(whole_vectors(points.count) - block_slack, 0);
-        for (int channel = 0; channel < channels; ++channel)
-            std::fill_n(values.channel[channel] + last_vectors, block_slack, 0);
-        for (int at = 0; at < points.count; at += lanes) {
-            const Offset* offsets = footprints.offsets + at;
-            if (any(Batch<Offset>::load_aligned(offsets) < Offset(0))) [[unlikely]] {
-                read_near_border(points, at, footprints, values);
-                continue;
-            }
-            // The next row of output will want the rows below, and a slanting path defeats the hardware's
-            // guess.
-            for (int lane = 0; lane < lanes; lane += pixels_per_line)
-                prefetch(pixels + std::min<Offset>(offsets[lane] + (taps + 1) * stride, last));
-            blend({pixels, stride, offsets}, footprints, at, values);
-        }
+        const Patches in_place{pixels_, width_ * channels, width_ * channels * height_, footprints.offsets};
+        for (int at = 0; (at = blend(in_place, footprints, at, points.count, values)) < points.count;
+             at += lanes)
+            read_near_border(points, at, footprints, values);
     }
 
   private:
     struct Patches {
         const Pixel* pixels;
-        int stride;
+        int stride, size;
         const Offset* offsets;
     };
 
@@ -133,12 +120,27 @@ class Filter {
         }
     }
 
-    static XSIMD_INLINE void blend(Patches patches, const Footprints& footprints, int at,
-                                   Planes<Value>& values) {
+    // Returns where it stopped: at `end`, or at the first vector with a negative offset.
+    FACEFOLD_FLATTEN static int blend(const Patches& given, const Footprints& footprints, int at, int end,
+                                      Planes<Value>& values) {
+        const Patches patches = given;
+        for (; at < end && none(Batch<Offset>::load_aligned(patches.offsets + at) < Offset(0)); at += lanes) {
+            // The next row of output will want the rows below, and a slanting path defeats the hardware's
+            // guess.
+            for (int lane = 0; lane < lanes; lane += pixels_per_line)
+                prefetch(
+                    patches.pixels +
+                    std::min<Offset>(patches.offsets[at + lane] + (taps + 1) * patches.stride, patches.size));
+            blend_vector(patches, footprints, at, values);
+        }
+        return at;
+    }
+
+    static void blend_vector(Patches patches, const Footprints& footprints, int at, Planes<Value>& values) {
         const auto row_of = [&](std::size_t row) {
             const Pixel* start = patches.pixels + row * patches.stride;
             return gather_values<Pixel, taps * channels>(
-                [&](std::size_t lane) { return start + patches.offsets[lane]; });
+                [&](std::size_t lane) { return start + patches.offsets[at + lane]; });
         };
         std::array<Lanes, channels> sums;
         if constexpr (taps == 1) {
@@ -163,10 +165,9 @@ class Filter {
     void read_near_border(Points points, int at, Footprints& footprints, Planes<Value>& values) const {
         constexpr int patch_size = taps * taps * channels;
         Pixel copies[lanes * patch_size + overrun] = {};
-        Offset offsets[lanes];
         alignas(64) Value shares[lanes] = {};
         for (int lane = 0; lane < lanes; ++lane) {
-            offsets[lane] = lane * patch_size;
+            footprints.offsets[at + lane] = lane * patch_size;
             if (at + lane >= points.count) continue;
             const Position x = points.x[at + lane], y = points.y[at + lane];
             shares[lane] = border_ == Border::edge ? 1 : share_inside(x, width_) * share_inside(y, height_);
@@ -176,11 +177,12 @@ class Filter {
             for (int tap = 0; tap < taps * taps; ++tap) {
                 const int pixel = std::clamp(row + tap / taps, 0, height_ - 1) * width_ +
                                   std::clamp(column + tap % taps, 0, width_ - 1);
-                std::memcpy(copies + offsets[lane] + tap * channels, pixels_ + pixel * channels,
+                std::memcpy(copies + lane * patch_size + tap * channels, pixels_ + pixel * channels,
                             channels * sizeof(Pixel));
             }
         }
-        blend({copies, taps * channels, offsets}, footprints, at, values);
+        blend({copies, taps * channels, lanes * patch_size, footprints.offsets}, footprints, at, at + lanes,
+              values);
         for (int channel = 0; channel < channels; ++channel) {
             Value* blended = values.channel[channel] + at;
             (Lanes::load_aligned(blended) * Lanes::load_aligned(shares)).store_aligned(blended);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "raster/span_painter.hpp"
 #include "support/parallel.hpp"
@@ -9,7 +10,7 @@
 namespace facefold::raster {
 namespace {
 
-constexpr std::size_t triangles_per_task = 1 << 14;
+constexpr std::size_t triangles_per_task = 1 << 13;
 
 // Draws triangles on one band's canvas.
 template <typename Real>
@@ -19,12 +20,12 @@ class BandDrawer {
     static constexpr std::size_t group = 8;
 
   public:
-    BandDrawer(const ScreenMesh<Real>& mesh, const Window<Real>& window, Canvas& canvas)
+    BandDrawer(const ScreenMesh<Real>& mesh, const Window<Real>& window, Canvas& canvas, bool staggered)
         : mesh_(mesh),
           window_(window),
           levels_(static_cast<Real>(std::min(Canvas::lowest_key / canvas.depth_unit(), 0x1p31) / 2)),
           per_depth_(levels_ / std::max(mesh.farthest - mesh.nearest, Real(1e-25))),
-          painter_(canvas, window.top) {}
+          painter_(canvas, window.top, staggered) {}
 
     // The last vector is filled with whatever triangles follow: drawing one twice, or out of its band, does
     // no harm.
@@ -32,8 +33,12 @@ class BandDrawer {
         for (std::size_t next = 0; next < list.size(); next += group * lanes) {
             const std::size_t count = std::min(group, chunk_count(list.size() - next, lanes));
             const std::int32_t* triangles = list.data() + next;
+            std::int32_t indices[group * lanes][3];
+            for (std::size_t i = 0; i < count * lanes; ++i)
+                std::memcpy(indices[i], &mesh_.triangles[3 * static_cast<std::size_t>(triangles[i])],
+                            sizeof indices[i]);
             CornerLanes<Real> corners[group][3];
-            for (std::size_t i = 0; i < count; ++i) gather(triangles + i * lanes, corners[i]);
+            for (std::size_t i = 0; i < count; ++i) gather(indices + i * lanes, corners[i]);
             TriangleLanes<Real> shapes[group];
             for (std::size_t i = 0; i < count; ++i)
                 shapes[i] = {corners[i][0], corners[i][1], corners[i][2], window_};
@@ -44,11 +49,8 @@ class BandDrawer {
     void finish() { painter_.finish(); }
 
   private:
-    XSIMD_INLINE void gather(const std::int32_t* triangles, CornerLanes<Real>* corners) const {
+    XSIMD_INLINE void gather(const std::int32_t (*rows)[3], CornerLanes<Real>* corners) const {
         const ScreenVertex<Real>* const vertices = mesh_.vertices.data();
-        const std::int32_t* rows[lanes];
-        for (std::size_t lane = 0; lane < lanes; ++lane)
-            rows[lane] = &mesh_.triangles[3 * static_cast<std::size_t>(triangles[lane])];
         for (std::size_t which = 0; which < 3; ++which) {
             const auto [x, y, depth] =
                 gather_records<Real, 3>([&](std::size_t lane) { return vertices + rows[lane][which]; });
@@ -73,13 +75,7 @@ Canvas::Canvas(const Bands& bands, std::size_t triangle_count)
 }
 
 void Canvas::triangles(const double* keys, int step, int count, std::int32_t* __restrict found) const {
-    const auto read = [&](auto stride) {
-        for (int i = 0; i < count; ++i) found[i] = triangle(keys[i * stride]);
-    };
-    // Only a constant stride is vectorised.
-    step == 1   ? read(std::integral_constant<int, 1>{})
-    : step == 2 ? read(std::integral_constant<int, 2>{})
-                : read(step);
+    for (int i = 0; i < count; ++i) found[i] = triangle(keys[i * step]);
 }
 
 template <typename Real>
@@ -95,7 +91,8 @@ Canvas ScanConverter<Real>::draw(int band) const {
     Canvas canvas(bands_, mesh_.triangles.size() / 3);
     const auto top = static_cast<Real>(band * bands_.pitch);
     BandDrawer<Real> drawer(
-        mesh_, {top, top + static_cast<Real>(bands_.rows - 1), static_cast<Real>(bands_.width - 1)}, canvas);
+        mesh_, {top, top + static_cast<Real>(bands_.rows - 1), static_cast<Real>(bands_.width - 1)}, canvas,
+        bands_.staggered);
     for (const Bins& bins : bins_) drawer.draw(bins.triangles(band));
     drawer.finish();
     return canvas;

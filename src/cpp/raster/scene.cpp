@@ -34,19 +34,20 @@ Vector centre_in_camera_frame(const Body& body, const View& view) {
 template <typename Real>
 class Projection {
   public:
-    Projection(const Body& body, const View& view, int step, int margin) {
+    Projection(const Body& body, const View& view, Grid grid) {
         const Vector centre = centre_in_camera_frame(body, view);
         const bool perspective = view.focal_length > 0;
         if (perspective && !(centre[2] > 0)) throw std::domain_error(behind_camera);
-        const double size = view.scale * body.unit,
-                     zoom = step * (perspective ? view.focal_length / centre[2] : 1);
+        const double size = view.scale * body.unit, zoom = perspective ? view.focal_length / centre[2] : 1;
+        const int steps[] = {grid.across, grid.down};
         convergence_ = bounded(perspective ? size / centre[2] : 0);
         for (int axis = 0; axis < 3; ++axis)
             for (int column = 0; column < 3; ++column)
-                rows_[axis][column] = bounded(view.rotation[axis][column] * (axis < 2 ? size * zoom : 1));
+                rows_[axis][column] =
+                    bounded(view.rotation[axis][column] * (axis < 2 ? steps[axis] * size * zoom : 1));
         for (int axis = 0; axis < 2; ++axis) {
-            centre_[axis] = bounded(centre[axis] * zoom);
-            origin_[axis] = bounded(step * (view.principal_point[axis] + margin));
+            centre_[axis] = bounded(steps[axis] * centre[axis] * zoom);
+            origin_[axis] = bounded(steps[axis] * (view.principal_point[axis] + grid.margin()));
         }
     }
 
@@ -82,10 +83,10 @@ bool hides(const ScreenTriangle<double>& corners, const ScreenVertex<double>& po
 
 }  // namespace
 
-Scene::Scene(std::shared_ptr<const Body> body, const View& view, Size size, Antialiasing antialiasing)
-    : body_(std::move(body)), view_(view), size_(size), antialiasing_(antialiasing) {
+Scene::Scene(std::shared_ptr<const Body> body, const View& view, Size size, Grid grid)
+    : body_(std::move(body)), view_(view), size_(size), grid_(grid) {
     const std::size_t count = body_->vertices().size() / 3;
-    const Projection<float> project(*body_, view, antialiasing.factor, margin());
+    const Projection<float> project(*body_, view, grid);
     vertices_ = make_buffer<ScreenVertex<float>>(count);
     parallel_for(
         count, 1 << 15,
@@ -103,7 +104,7 @@ Scene::Scene(std::shared_ptr<const Body> body, const View& view, Size size, Anti
 
 TriangleMap<float> Scene::map() const {
     if (!labels_) throw std::logic_error("the scene has not been drawn");
-    return {mesh_, labels_.get(), size_, antialiasing_.factor, margin()};
+    return {mesh_, labels_.get(), size_, grid_};
 }
 
 template <typename T>
@@ -150,10 +151,9 @@ void Scene::find_visible(std::span<const double> points, bool* visible) const {
         ScreenVertex<double> place;
         bool* visible;
     };
-    const int step = antialiasing_.factor;
-    const Projection<double> project(*body_, view_, step, margin());
+    const Projection<double> project(*body_, view_, grid_);
     const auto is_within = [&](double place, int length) {
-        return std::abs(place / step - margin() - (length - 1) / 2.0) <= length / 2.0;
+        return std::abs(place - grid_.margin() - (length - 1) / 2.0) <= length / 2.0;
     };
     std::vector<Probe> probes;
     for (std::size_t i = 0; i < points.size() / 3; ++i) {
@@ -161,7 +161,8 @@ void Scene::find_visible(std::span<const double> points, bool* visible) const {
             return (points[3 * i + axis] - body_->centre[axis]) / body_->unit;
         };
         const ScreenVertex<double> place = project(at(0), at(1), at(2));
-        visible[i] = place.weight > 0 && is_within(place.x, size_.width) && is_within(place.y, size_.height);
+        visible[i] = place.weight > 0 && is_within(place.x / grid_.across, size_.width) &&
+                     is_within(place.y / grid_.down, size_.height);
         if (visible[i]) probes.push_back({place, visible + i});
     }
     std::sort(probes.begin(), probes.end(),

@@ -20,11 +20,6 @@ struct View {
     std::array<double, 2> principal_point;
 };
 
-struct Antialiasing {
-    int factor;     // samples along a pixel's side
-    bool adaptive;  // shade them only where the picture is not smooth
-};
-
 struct Light {
     Vector direction;  // of unit length, towards the light, with +y up and +z to the viewer
     float ambient, diffuse, specular;
@@ -53,7 +48,7 @@ class Scene {
   public:
     // Throws std::domain_error if part of the mesh is not before the camera, or is absurdly far off the
     // picture.
-    Scene(std::shared_ptr<const Body> body, const View& view, Size size, Antialiasing antialiasing);
+    Scene(std::shared_ptr<const Body> body, const View& view, Size size, Grid grid);
 
     // Writes the RGB picture, and notes the triangle at each pixel's centre. Call it once, before the rest.
     void draw(const Look& look, OfAnyPixel<std::add_pointer_t> image);
@@ -77,12 +72,10 @@ class Scene {
     void find_visible(std::span<const double> points, bool* visible) const;
 
   private:
-    int margin() const { return antialiasing_.factor > 1; }
-
     std::shared_ptr<const Body> body_;
     View view_;
     Size size_;
-    Antialiasing antialiasing_;
+    Grid grid_;
     Buffer<ScreenVertex<float>> vertices_;
     ScreenMesh<float> mesh_;
     Buffer<std::int32_t> labels_;

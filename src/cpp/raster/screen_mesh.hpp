@@ -9,6 +9,17 @@
 
 namespace facefold::raster {
 
+// Points laid over a picture, with one at each pixel's centre. A grid that is finer than the pixels also
+// covers a margin around the picture.
+struct Grid {
+    int across = 1, down = 1;  // points to a pixel
+    bool staggered = false;    // odd rows lie half a step to the right
+
+    int margin() const { return down > 1; }
+    int column_of(int x) const { return across * (x + margin()); }
+    int row_of(int y) const { return down * (y + margin()); }
+};
+
 template <typename Real>
 struct ScreenVertex {
     Real x, y;    // in steps of the grid

@@ -19,10 +19,11 @@ class SpanPainter {
 
   public:
     // `top` is the grid's row at the canvas's first.
-    SpanPainter(Canvas& canvas, Real top)
+    SpanPainter(Canvas& canvas, Real top, bool staggered)
         : canvas_(canvas.row(0)),
           stride_(static_cast<Real>(canvas.stride())),
           top_(top),
+          stagger_(staggered ? Real(0.5) : Real(0)),
           depth_unit_(canvas.depth_unit()) {
         // A key that rounding carried below the range would name any triangle; it is made to name none.
         std::fill_n(floors_, wide, Canvas::lowest_key + depth_unit_ - 1);
@@ -30,11 +31,12 @@ class SpanPainter {
     }
 
     XSIMD_INLINE void add(const TriangleLanes<Real>& shapes, const std::int32_t* triangles) {
-        const Batch<Real> stride(stride_), top(top_);
+        const Batch<Real> stride(stride_), top(top_), stagger(stagger_);
+        Batch<Real> shift = shift_of(shapes.first_row(), stagger);
         std::size_t size = size_;
         std::uint64_t present = present_;
-        for (Batch<Real> y = shapes.first_row(); shapes.reach(y); y += Real(1)) {
-            const SpanLanes<Real> spans = shapes.row(y);
+        for (Batch<Real> y = shapes.first_row(); shapes.reach(y); y += Real(1), shift = stagger - shift) {
+            const SpanLanes<Real> spans = shapes.row(y, shift);
             where(spans.present, fma(y - top, stride, spans.first)).store_aligned(starts_ + size);
             where(spans.present, spans.last - spans.first).store_aligned(steps_ + size);
             spans.depth.store_aligned(depths_ + size);
@@ -89,7 +91,7 @@ class SpanPainter {
     }
 
     double* const canvas_;
-    const Real stride_, top_;
+    const Real stride_, top_, stagger_;
     const double depth_unit_;
     std::size_t size_ = 0;
     std::uint64_t present_ = 0;

@@ -21,6 +21,12 @@ struct SpanLanes {
     xsimd::batch_bool<Real> present;
 };
 
+// How far to the right each row's points lie, if odd rows are `stagger` to the right.
+template <typename Real>
+XSIMD_INLINE Batch<Real> shift_of(Batch<Real> row, Batch<Real> stagger) {
+    return (row - Real(2) * floor(row * Real(0.5))) * stagger;
+}
+
 // The inclusive bounds of the points that are wanted; columns start at 0.
 template <typename Real>
 struct Window {
@@ -61,15 +67,16 @@ class TriangleLanes {
     Lanes depth_per_x() const { return step_; }
     XSIMD_INLINE bool reach(Lanes y) const { return any(y <= bottom_); }
 
-    XSIMD_INLINE SpanLanes<Real> row(Lanes y) const {
+    XSIMD_INLINE SpanLanes<Real> row(Lanes y, Lanes shift) const {
         const Lanes below_top = y - top_.y, below_middle = y - middle_y_;
         const Lanes on_long = fma(below_top, long_slope_, top_.x);
         const Lanes on_short = select(y < middle_y_, fma(below_top, upper_slope_, top_.x),
                                       fma(below_middle, lower_slope_, middle_x_));
-        const Lanes first = ceil(max(min(on_long, on_short) - edge_tolerance<Real>, Lanes(0)));
-        const Lanes last = floor(min(max(on_long, on_short) + edge_tolerance<Real>, right_));
+        const Lanes first = ceil(max(min(on_long, on_short) - (edge_tolerance<Real> + shift), Lanes(0)));
+        const Lanes last = floor(min(max(on_long, on_short) + (edge_tolerance<Real> - shift), right_));
         // A sliver's plane is ill-conditioned, so its depth is held within its corners'.
-        const Lanes depth = fma(first - top_.x, depth_per_x_, fma(below_top, depth_per_y_, top_.depth));
+        const Lanes depth =
+            fma(first + shift - top_.x, depth_per_x_, fma(below_top, depth_per_y_, top_.depth));
         return {first, last, min(max(depth, nearest_), farthest_), y <= bottom_ && first <= last};
     }
 

@@ -27,7 +27,7 @@ struct TriangleMap {
     ScreenMesh<Real> mesh;
     const std::int32_t* labels;  // each pixel's triangle, or -1
     Size size;
-    int step = 1, margin = 0;  // pixel p is the grid's point step * (p + margin)
+    Grid grid{};
 
     // Calls visit(fragment, the pixel's `columns` values) on the mesh, and writes `fill` off it.
     template <typename T, typename Visit>
@@ -62,7 +62,7 @@ struct TriangleMap {
 
     Fragment fragment(std::size_t triangle, int x, int y) const {
         const ScreenTriangle<double> corners = corners_of(triangle);
-        const auto areas = opposite_areas<double>(corners, step * (x + margin), step * (y + margin));
+        const auto areas = opposite_areas<double>(corners, grid.column_of(x), grid.row_of(y));
         return {&mesh.triangles[3 * triangle], corner_shares(corners, areas),
                 areas[0] + areas[1] + areas[2] < 0};
     }

@@ -119,7 +119,7 @@ class PiecewiseAffine:
     def __call__(
         self, image: ArrayLike, source: ArrayLike, *, return_mask: Literal[True], **options: Unpack[_Options]
     ) -> tuple[Image, Mask]: ...
-    def __call__(  # type: ignore[misc]
+    def __call__(
         self,
         image: ArrayLike,
         source: ArrayLike,

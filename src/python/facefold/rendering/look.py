@@ -7,9 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._checks import Floats, Image, as_array, as_floats, as_image, as_indices, as_number, require_finite
+from .._checks import (
+    Floats,
+    Image,
+    as_array,
+    as_floats,
+    as_image,
+    as_indices,
+    as_number,
+    require_finite,
+    sealed,
+)
 from ..pixels import to_working, white_level
 
+BLACK = sealed(np.zeros(3, np.float32))
 _CLAY = _core.render.Surface(np.array([0.87, 0.82, 0.77], np.float32))
 # Colour models overshoot white a little. Floats beyond this are on another scale.
 _BRIGHTEST = 4
@@ -82,6 +93,8 @@ def textured_surface(
 
 def as_background(background: ArrayLike, shape: tuple[int, int]) -> Floats:
     """One colour (3,), or one for each pixel (height, width, 3)."""
+    if isinstance(background, int) and background == 0:
+        return BLACK
     values = as_array("background", background, (...,))
     if values.ndim < 2:
         return _as_colors(

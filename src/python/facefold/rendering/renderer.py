@@ -72,8 +72,8 @@ def render(
         None shows the colours as they are.
     background : grey level, (3,) colour or image of this ``shape``
     antialias : bool or int
-        True samples 2 x 2 times as finely where the picture is not smooth. A number up to 8 samples
-        that many times as finely everywhere.
+        True adds each pixel's corners to its centre where the picture is not smooth. A number up to 8
+        samples every pixel on a grid that many times as fine.
     landmarks : (k,) int array or SurfacePoints, optional
         Points to project, and to test for visibility.
     dtype : {uint8, uint16, float32, float64}, optional
@@ -90,7 +90,8 @@ def render(
     """
     return Renderer(vertices, triangles)(
         shape, yaw, pitch=pitch, roll=roll, pose=pose, camera=camera, colors=colors, texture=texture, uv=uv,
-        uv_triangles=uv_triangles, light=light, background=background, antialias=antialias, landmarks=landmarks, dtype=dtype, out=out,
+        uv_triangles=uv_triangles, light=light, background=background, antialias=antialias,
+        landmarks=landmarks, dtype=dtype, out=out,
     )  # fmt: skip
 
 

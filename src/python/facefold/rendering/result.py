@@ -13,7 +13,7 @@ from .._checks import Floats, Image, Indices, Mask, well_laid_out
 from ..alignment import Similarity
 from ..camera import Camera
 from ..warping import spread
-from .look import colored_surface
+from .look import BLACK, colored_surface
 from .scene import Solid, as_camera, as_pose
 
 
@@ -133,7 +133,7 @@ def _redraw(
     scene.draw(
         colored_surface(None, solid.n_vertices),
         None,
-        np.zeros(3, np.float32),
+        BLACK,
         np.empty(image.shape, np.uint8),
     )
     return Rendering(image, pose, camera, Geometry(solid, scene, antialias, landmarks))

@@ -1,6 +1,7 @@
 """Placing a mesh before the camera."""
 
 import math
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -82,24 +83,38 @@ class Solid:
     def frame(
         self, shape: tuple[int, int], rotation: Floats, camera: Camera | None, margin: float = MARGIN
     ) -> Similarity:
-        body = self._body
-        # Yaw turns the mesh within its upright cylinder, so the cylinder's reach does not depend on it.
-        across, down, deep = (
-            body.half_height * abs(lean) + body.radius * math.sqrt(max(1 - lean**2, 0))
-            for lean in rotation[:, 1].tolist()
-        )
+        # Yaw moves each vertex round a circle, so a fit of those circles does not depend on it.
         height, width = shape
-        units_a_pixel = max(across / width, down / height) / (0.5 - margin) or 1.0
-        middle = (width - 1) / 2, (height - 1) / 2
+        middle = np.array([width - 1, height - 1]) / 2
+        room = width * (0.5 - margin), height * (0.5 - margin)
         if camera is None:
-            scale, place = 1 / units_a_pixel, [*middle, 0.0]
+            across, down = (self._reach(lean) for lean in rotation[:2, 1].tolist())
+            scale, place = 1 / (max(across / room[0], down / room[1]) or 1.0), [*middle, 0.0]
         else:
-            distance = camera.focal_length * units_a_pixel + deep
-            offsets = np.subtract(middle, camera.principal_point) / camera.focal_length
-            # Seen off the camera's axis, the mesh's depth widens its picture too.
-            distance += camera.focal_length * deep * max(abs(offsets) / (width, height)) / (0.5 - margin)
-            scale, place = 1.0, [*(offsets * distance), distance]
-        return Similarity(scale, rotation, place - scale * (rotation @ body.centre))
+            aim = (middle - camera.principal_point) / camera.focal_length
+            distance = self._distance(rotation[:, 1], aim, np.divide(room, camera.focal_length)) or 1.0
+            scale, place = 1.0, [*(aim * distance), distance]
+        return Similarity(scale, rotation, place - scale * (rotation @ self._body.centre))
+
+    def _reach(self, lean: float) -> float:
+        """Of the mesh's upright cylinder, along a direction whose cosine with its axis is ``lean``."""
+        return self._body.half_height * abs(lean) + self._body.radius * math.sqrt(max(1 - lean**2, 0))
+
+    def _distance(self, upright: Floats, aim: Floats, room: Floats) -> float:
+        """How far off the mesh must be to lie within the slopes ``aim`` +- ``room`` at every yaw."""
+        x, y, z = (self.vertices[:, axis] - middle for axis, middle in enumerate(self._body.centre))
+        # Vertices that no triangle uses may lie outside the cylinder.
+        heights = y.clip(-self._body.half_height, self._body.half_height)
+        radii = np.minimum(np.sqrt(x * x + z * z), self._body.radius)
+        distances = []
+        for axis, side in product((0, 1), (1, -1)):
+            outward = np.zeros(3)
+            outward[axis], outward[2] = side, -side * aim[axis] - room[axis]
+            along = float(outward @ upright)
+            around = math.sqrt(max(outward @ outward - along**2, 0))
+            distances.append(float((heights * along + radii * around).max()) / room[axis])
+        # The last term keeps a vertex on the camera's axis out of the lens.
+        return max(*distances, 1.01 * self._reach(upright[2]))
 
     def set_scene(
         self, shape: tuple[int, int], pose: Similarity, camera: Camera | None, antialias: bool | int
