@@ -18,7 +18,8 @@ def with_open3d(vertices, triangles):
 
     # It takes no notice of the environment's thread settings.
     open3d.utility.set_max_threads(1)
-    mesh = open3d.t.geometry.TriangleMesh(open3d.core.Tensor(vertices), open3d.core.Tensor(triangles))
+    # It is four times as fast with 64-bit indices.
+    mesh = open3d.t.geometry.TriangleMesh(*map(open3d.core.Tensor, (vertices, triangles.astype(np.int64))))
     return lambda: mesh.compute_vertex_normals().vertex.normals.numpy()
 
 
