@@ -156,6 +156,11 @@ def test_a_flat_model_without_triangles_is_fitted_in_the_plane(rng):
         ff.fit(model, Landmarks(points[:, ::-1]))
 
 
+def test_a_model_wound_inside_out_does_not_make_points_look_mirrored(head, rng):
+    pixels = rng.normal(seen(head, person(head, rng), 20)[:, :2], 1)
+    assert ff.fit(head.replace(triangles=head.triangles[:, ::-1]), Landmarks(pixels)).converged
+
+
 def exchanged(points, first, second):
     points = points.copy()
     points[[first, second]] = points[[second, first]]

@@ -131,6 +131,13 @@ def test_an_earlier_pose_that_is_far_off_is_searched_for_anew(head, person, rng)
     assert miss(head, result, made) < 0.05
 
 
+def test_spikes_and_a_depth_cameras_missed_pixels_do_not_hide_the_model(head, person):
+    spiked = person.vertices * np.where(np.arange(head.n_vertices) % 500, 1, 1e6)[:, None]
+    padded = np.vstack([person.vertices, np.full((50_000, 3), -900.0)])
+    for scan in Scan(spiked, person.triangles), Scan(padded):
+        assert miss(head, ff.fit(head, scan), person) < 0.1
+
+
 def test_a_fixed_pose_and_float32_are_kept(head, person):
     result = ff.fit(head, Scan(person.vertices.astype(np.float32), person.triangles), solve_pose=False)
     assert result.vertices.dtype == result.distances.dtype == np.float32
@@ -172,14 +179,14 @@ def test_only_what_a_scanner_sees_is_matched(ict):
     assert mouth + eyeballs + lashes < 200
 
 
-@pytest.mark.parametrize("noise", [0, 0.01])
-def test_an_open_mouth_does_not_change_who_it_is(ict, data, rng, noise):
+@pytest.mark.parametrize(("noise", "with_landmarks"), [(0, False), (0.01, True)])
+def test_an_open_mouth_does_not_change_who_it_is(ict, data, rng, noise, with_landmarks):
     is_jaw = np.load(data / "ict" / "ict_facekit.npz")["expression_names"] == "jawOpen"
     identity, results = ict.sample(1, rng)[0], []
     for opening in (0, 0.9):
         made = Made.of(ict.decode(identity, opening * is_jaw), ict.triangles)
         made = made.keeping(np.arange(ict.n_vertices) < 11248).with_noise(rng, noise).moved(rng)
-        results.append(ff.fit(ict, Scan(made.vertices, made.triangles, *marks(ict, made))))
+        results.append(ff.fit(ict, Scan(made.vertices, made.triangles, *marks(ict, made) * with_landmarks)))
         assert results[-1].expression[is_jaw] == pytest.approx(opening, abs=0.05)
     assert ff.identity.angle(results[0].coefficients, results[1].coefficients) < 10
 

@@ -95,12 +95,16 @@ class Surface:
         return self._index.planes(_as_queries(queries), as_number("radius", radius, low=0))
 
     def sample(self, count: int) -> Floats:
-        """Points (count, 3) spread by area over a mesh, or at most that many of a cloud's points."""
+        """Points (count, 3) spread by area over a mesh, or at most that many of a cloud's distinct points."""
         if self.triangles is None:
-            return _some_of(self.vertices, count).astype(np.float64)
+            some = _some_of(self.vertices, count).astype(np.float64)
+            # A depth camera puts every pixel that it missed at one place.
+            return some[np.sort(np.unique(some @ [1, math.e, math.pi], return_index=True)[1])]
         first, second, third = self.vertices[_some_of(self.triangles, count).T].astype(np.float64)
         along, across = second - first, third - first
-        rows = draw_evenly(np.linalg.norm(np.cross(along, across), axis=1), count)
+        areas = np.linalg.norm(np.cross(along, across), axis=1)
+        # A few triangles that reach to outliers may have more area than all the rest.
+        rows = draw_evenly(np.minimum(areas, 2 * np.quantile(areas, 0.97) or np.inf), count)
         # Multiples of the plastic number's powers fill a square evenly; half is folded onto the other.
         shares = np.arange(count)[:, None] * [0.7548776662466927, 0.5698402909980532] % 1
         shares = np.where(shares.sum(axis=1, keepdims=True) > 1, 1 - shares, shares)

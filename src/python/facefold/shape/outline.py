@@ -74,10 +74,14 @@ def landmarks_in_view(model: ShapeModel, vertices: Floats, rotation: Floats) -> 
 
 @once_per_model
 def landmark_normals(model: ShapeModel) -> Floats:
-    """The mean shape's unit normals (landmarks, 3) at the landmarks; zero if it has no surface."""
+    """The mean shape's unit normals (landmarks, 3) at the landmarks; zero if it has no clear outside."""
+    unknown = np.zeros((len(model.landmark_points), 3))
     if model.triangles is None or model.mean.shape[1] != 3:
-        return np.zeros((len(model.landmark_points), 3))
-    return _unit(model.landmark_points.locate(model.topology.vertex_normals(model.mean)).astype(np.float64))
+        return unknown
+    normals = model.topology.vertex_normals(model.mean).astype(np.float64)
+    if np.vdot(normals, model.mean - model.mean.mean(axis=0)) < 0:
+        return unknown
+    return _unit(model.landmark_points.locate(normals))
 
 
 @once_per_model

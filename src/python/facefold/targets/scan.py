@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_floats
+from .._checks import MAX_MAGNITUDE, as_floats
 from ..surface import Surface
 from .marks import Marks
 from .protocol import Setup, Target, Term, as_noise
@@ -68,8 +68,8 @@ class Scan(Target):
             raise ValueError(
                 f"vertices has too few points for a scan: {count}, and {_FEWEST_POINTS} are needed"
             )
-        if not np.ptp(self.surface.sample(_FEWEST_POINTS), axis=0).any():
-            raise ValueError("the scan has no extent: its vertices all coincide")
+        if np.ptp(self.surface.sample(2000), axis=0).max() < 1 / MAX_MAGNITUDE:
+            raise ValueError(f"the scan has no extent: its vertices coincide to within {1 / MAX_MAGNITUDE:g}")
 
     def terms(self, setup: Setup) -> list[Term]:
         return [ScanTerm(self, setup)]

@@ -14,13 +14,12 @@ from ..surface import Surface
 from .basis import Basis, PointBasis
 
 # Lengths are shares of the skin's size. Finer detail than this is a scanner's noise.
-_SMOOTHING = 0.015
+SMOOTHING = 0.015
 _REGIONS, _REGION_RADIUS = 100, 0.15
 # A gap of this many standard deviations has a quarter of the trust.
 _OUTLYING = 3.0
 _LEAST_COSINE = 0.25
 _MEDIAN_TO_DEVIATION = 1.48
-_COVERING, _CLOSE, _RELIEF_SMOOTHING = 0.15, 0.04, 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +73,7 @@ class Matching:
     def __init__(self, scan: Surface, probes: Probes, posed: Floats, pose: Similarity, slack: float) -> None:
         self.probes = probes
         self.size = probes.skin.size * pose.scale
-        found = scan.closest(posed, (0.05 + 3 * slack) * self.size, _SMOOTHING * self.size)
+        found = scan.closest(posed, (0.05 + 3 * slack) * self.size, SMOOTHING * self.size)
         self._points, self.normals, self._covered = found.points, found.normals, ~found.beyond_rim
         self._gaps = self.gaps(posed)
         self._cosines = np.einsum("kd,kd->k", found.normals @ pose.rotation, probes.skin.normals)
@@ -110,21 +109,3 @@ class Matching:
         gaps = self._gaps * np.sign(self._cosines) * np.sqrt(self.trust)
         odd, even = gaps[1::2], gaps[self.probes.neighbours]
         return max(float(odd @ even / (np.linalg.norm(odd) * np.linalg.norm(even) or 1)), 0.0)
-
-
-def resemblance(scan: Surface, probes: Probes, weights: Floats, pose: Similarity) -> tuple[float, float]:
-    """How well the scan's relief agrees with a shape's where it covers it, and the share that it covers.
-
-    Relief is how normals differ from those around them. Any smooth thing lies close to much of a model,
-    so distances alone cannot tell that the model has been found. Both figures are at most 1.
-    """
-    size = probes.skin.size * pose.scale
-    found = scan.closest(pose(probes.basis.locate(weights)), _COVERING * size, _RELIEF_SMOOTHING * size)
-    close = (~found.beyond_rim & (found.distances < _CLOSE * size)).astype(float)
-    if not close.any():
-        return 0.0, 0.0
-    ours, theirs = probes.skin.normals, found.normals @ pose.rotation
-    both = np.hstack([ours, theirs * np.sign(np.einsum("kd,kd->k", ours, theirs))[:, None]])
-    ours, theirs = np.hsplit((both - probes.nearby_mean(both, close)) * close[:, None], 2)
-    correlation = np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-12)
-    return float(correlation * close.sum() / (~found.beyond_rim).sum()), float(close.mean())

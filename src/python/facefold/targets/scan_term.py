@@ -13,7 +13,8 @@ from .basis import PointBasis
 from .marks import landmark_basis
 from .motion import Motion, posed
 from .protocol import Report, ResidualTerm, Setup
-from .scan_matching import Matching, Probes, probes_of, resemblance
+from .scan_judging import Expected, large_expression, resemblance
+from .scan_matching import Matching, Probes, probes_of
 
 if TYPE_CHECKING:
     from .scan import Scan
@@ -38,10 +39,13 @@ _FROM_AFAR = (
     _Stage(1000, 0.03, 0.02, steps=3),
     _FINE,
 )
+# A stiffer start would move the pose to do the expression's work.
+_FROM_EXPRESSION = (_Stage(1000, 0.08, 0.04, steps=2), *_FROM_AFAR[2:])
 _FROM_NEAR = (_Stage(1000, 0.06, 0.003, steps=3), _FINE)
 # Only for a fit that is held back by the scanner's noise, which more probes average away.
 _FINEST = _FINE._replace(probes=16_000)
 _UNCORRELATED, _NOISELESS = 0.25, 3e-4
+_TRIAL_PROBES, _JUDGING_PROBES = 300, 1000
 _MOST_STEPS = 40
 _CLOSE_TO_CLOUD = 0.08
 # Renewing the matches stirs the cost by this much for each: a noisy scan shows that it is more by going on.
@@ -67,20 +71,18 @@ class ScanTerm(ResidualTerm):
             self._anchors = landmark_basis(setup.basis)[target.landmarks.which(model)]
         self._stages: tuple[_Stage, ...] = _FROM_AFAR
         self._steps, self._jitter, self._searched = 0, _LEAST_JITTER, False
+        self._expected: Expected | None = None
         self._located: tuple[Probes, Floats, Floats] | None = None
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
         if pose and self._resembles(weights, pose, _PLACED):
             self._stages = _FROM_NEAR
-            return self._with_allowed_scale(pose) if self._setup.solve_pose else pose
-        if not self._setup.solve_pose:
-            return pose or Similarity.identity(3)
-        if marks := self._target.landmarks:
-            found = marks.paired(self._model, self._anchors.locate(weights)).checked_pose("the landmarks")
-        else:
-            self._searched = True
-            found = locate(self._model, self._scan) or Similarity.identity(3)
-        return self._with_allowed_scale(found)
+            return self._allowed(pose)
+        pose = self._first_pose(weights) if self._setup.solve_pose else pose or Similarity.identity(3)
+        self._expected = large_expression(self._scan, self._model, self._probes(_TRIAL_PROBES), weights, pose)
+        if self._expected:
+            self._stages = _FROM_EXPRESSION
+        return self._allowed(self._expected.pose if self._expected and self._setup.solve_pose else pose)
 
     def advance(self, weights: Floats, pose: Similarity) -> bool:
         later = (_FINEST,) if self._stages[0] is _FINE and self._is_only_noisy else self._stages[1:]
@@ -93,10 +95,9 @@ class ScanTerm(ResidualTerm):
             self.advance(weights, pose)
         self._steps += 1
         stage, given_noise = self._stages[0], self._target.noise
-        probes = self._probes(stage)
-        self._matching = matching = Matching(
-            self._scan, probes, pose(self._locate(probes, weights)), pose, stage.slack
-        )
+        probes = self._probes(stage.probes)
+        points = self._locate(probes, self._as_expected(stage, weights))
+        self._matching = matching = Matching(self._scan, probes, pose(points), pose, stage.slack)
         self._roots = np.sqrt(matching.trust)
         self.count = float(matching.trust.sum())
         if len(self._stages) == 1:
@@ -148,6 +149,12 @@ class ScanTerm(ResidualTerm):
         matching = self._matching
         return matching.correlation < _UNCORRELATED and matching.deviation > _NOISELESS * matching.size
 
+    def _as_expected(self, stage: _Stage, weights: Floats) -> Floats:
+        """The weights to match with. Until the shape has followed, they hold any large expression."""
+        if self._expected is None or stage is not _FROM_EXPRESSION[0]:
+            return weights
+        return np.where(np.arange(len(weights)) == self._expected.column, self._expected.value, weights)
+
     def _failure(self, weights: Floats, pose: Similarity) -> str | None:
         if self._resembles(weights, pose, _SEARCHED if self._searched else _PLACED):
             return "the matches with the scan did not settle" if self._is_restless else None
@@ -158,19 +165,22 @@ class ScanTerm(ResidualTerm):
         return "the scan does not resemble the model in the pose that it started from"
 
     def _resembles(self, weights: Floats, pose: Similarity, least: tuple[float, float]) -> bool:
-        likeness, cover = resemblance(self._scan, self._probes(_FROM_NEAR[0]), weights, pose)
+        likeness, cover = resemblance(self._scan, self._probes(_JUDGING_PROBES), weights, pose)
         return likeness >= least[0] and cover >= least[1]
 
-    def _with_allowed_scale(self, pose: Similarity) -> Similarity:
-        centre = self.motion.centre
-        return (
-            pose
-            if self._target.scale
-            else Similarity(1.0, pose.rotation, pose(centre) - pose.rotation @ centre)
-        )
+    def _first_pose(self, weights: Floats) -> Similarity:
+        if marks := self._target.landmarks:
+            return marks.paired(self._model, self._anchors.locate(weights)).checked_pose("the landmarks")
+        self._searched = True
+        return locate(self._model, self._scan) or Similarity.identity(3)
 
-    def _probes(self, stage: _Stage) -> Probes:
-        return probes_of(self._model, bool(self._setup.basis.n_expressions), stage.probes)
+    def _allowed(self, pose: Similarity) -> Similarity:
+        if self._target.scale or not self._setup.solve_pose:
+            return pose
+        return Similarity(1.0, pose.rotation, pose(self.motion.centre) - pose.rotation @ self.motion.centre)
+
+    def _probes(self, count: int) -> Probes:
+        return probes_of(self._model, bool(self._setup.basis.n_expressions), count)
 
     def _landmark_errors(self, weights: Floats, pose: Similarity) -> Floats:
         return pose(self._anchors.locate(weights)) - self._marked

@@ -1,0 +1,78 @@
+"""How well a scan bears out a shape, where matching alone would be misled."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._checks import Floats, Mask
+from ..alignment import Similarity
+from ..locating.refining import as_matrix, as_similarity, refine
+from ..shape.model import ShapeModel
+from ..surface import Surface
+from .scan_matching import SMOOTHING, Probes
+
+# As shares of the skin's size.
+_COVERING, _CLOSE, _RELIEF_SMOOTHING = 0.15, 0.04, 0.04
+# An expression that moves nothing farther than this is within the reach of matching.
+_LARGE_MOVE = 0.15
+_EXPRESSIONS_TRIED = 2
+_REACHES = (0.2, 0.15, 0.1, 0.08)
+_CLEAR_GAIN = 1.03
+
+
+class Expected(NamedTuple):
+    """An expression's index among the weights, its value, and the pose that goes with it."""
+
+    column: int
+    value: float
+    pose: Similarity
+
+
+def large_expression(
+    scan: Surface, model: ShapeModel, probes: Probes, weights: Floats, pose: Similarity
+) -> Expected | None:
+    """A large expression that the scan plainly has, if there is one.
+
+    From a closed mouth, nearest points lead the lower lip to an open mouth's upper one, and it stays there.
+    """
+    skin, modes = probes.skin, probes.basis.modes
+    values = (0.5, 0.9) if model.blendshapes else (-2.5, 2.5)
+    moves = np.linalg.norm(modes, axis=1) * max(values)
+    largest = model.n_components + np.argsort(-moves.sum(axis=0)[model.n_components :])[:_EXPRESSIONS_TRIED]
+    trials = [
+        (int(i), value) for i in largest if moves[:, i].max() > _LARGE_MOVE * skin.size for value in values
+    ]
+    if not trials:
+        return None
+
+    def find(posed: Floats) -> tuple[Floats, Floats, Mask]:
+        found = scan.closest(posed, _REACHES[0] * skin.size * pose.scale, SMOOTHING * skin.size * pose.scale)
+        return found.points, found.normals, ~found.beyond_rim
+
+    points = probes.basis.locate(weights)
+    shapes = np.array([points] + [points + (value - weights[i]) * modes[..., i] for i, value in trials])
+    poses, scores = refine(find, skin, shapes, np.array([as_matrix(pose)] * len(shapes)), _REACHES)
+    best = int(scores.argmax())
+    return (
+        Expected(*trials[best - 1], as_similarity(poses[best]))
+        if scores[best] > _CLEAR_GAIN * scores[0]
+        else None
+    )
+
+
+def resemblance(scan: Surface, probes: Probes, weights: Floats, pose: Similarity) -> tuple[float, float]:
+    """How well the scan's relief agrees with a shape's where it covers it, and the share that it covers.
+
+    Relief is how normals differ from those around them. Any smooth thing lies close to much of a model,
+    so distances alone cannot tell that the model has been found. Both figures are at most 1.
+    """
+    size = probes.skin.size * pose.scale
+    found = scan.closest(pose(probes.basis.locate(weights)), _COVERING * size, _RELIEF_SMOOTHING * size)
+    close = (~found.beyond_rim & (found.distances < _CLOSE * size)).astype(float)
+    if not close.any():
+        return 0.0, 0.0
+    ours, theirs = probes.skin.normals, found.normals @ pose.rotation
+    both = np.hstack([ours, theirs * np.sign(np.einsum("kd,kd->k", ours, theirs))[:, None]])
+    ours, theirs = np.hsplit((both - probes.nearby_mean(both, close)) * close[:, None], 2)
+    correlation = np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-12)
+    return float(correlation * close.sum() / (~found.beyond_rim).sum()), float(close.mean())
