@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         choices=["views", "masks", "sheet", "animation"],
         default=["views"],
-        help="views are PNG files with .pts landmarks; an animation sweeps the range of --to (default: views)",
+        help="views are PNG and .pts files; an animation sweeps the range of --to (default: views)",
     )
     options.add_out(parser, "turned")
     add("--landmarks", help="a file, the suffix of the files beside the photographs, or 'detect'")

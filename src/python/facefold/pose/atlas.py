@@ -1,7 +1,7 @@
 """One mesh laid on every view, which says where a point of the face is at any yaw and how well it is seen.
 
 Its *nodes* are the frontal view's landmarks, and then a grid between them. *Head coordinates* are those of
-the frontal view's frame; at every yaw they have the nodes' centre at the origin and keep their heights.
+the frontal view's frame; at every yaw they have the face's middle at the origin and keep their heights.
 """
 
 from bisect import bisect_left
@@ -188,7 +188,8 @@ class Atlas:
         else:
             to_nodes = interpolation(nodes, view.mean_shape, view.frame.triangles)
             to_landmarks = interpolation(view.mean_shape, nodes, self._triangles[shown | ~shown.any()])
-        head_nodes, head_landmarks = ((p - nodes.mean(axis=0)) * scale for p in (nodes, view.mean_shape))
+        centre = (nodes[:, 0].min() + nodes[:, 0].max()) / 2, nodes[:, 1].mean()
+        head_nodes, head_landmarks = ((p - centre) * scale for p in (nodes, view.mean_shape))
         return Chart(
             nodes,
             self._mirror @ nodes,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._checks import Floats, Image, Mask
+from .._checks import Floats, Image, Indices, Mask
 from ..appearance import ReferenceFrame
 from ..pixels import to_working, with_channels
 
@@ -44,16 +44,18 @@ def without_backdrop(frame: ReferenceFrame, texture: Floats, color: Floats | Non
     regions, _ = ndimage.label(outside)
     behind = (regions == regions[0, 0]) & frame.mask
     # The next pixels in are mixtures.
-    tainted = ndimage.binary_dilation(behind, np.ones((3, 3)))
+    tainted = ndimage.binary_dilation(behind, np.ones((3, 3), bool))
     if not behind.any() or tainted[frame.mask].mean() > 0.5:
         return texture, np.zeros(frame.n_pixels, bool)
-    nearest = ndimage.distance_transform_edt(
-        tainted | ~frame.mask, return_distances=False, return_indices=True
-    )
-    rows = np.cumsum(frame.mask) - 1
-    return texture.take(rows[np.ravel_multi_index(nearest, frame.shape)[frame.mask]], axis=0), behind[
-        frame.mask
-    ]
+    rows = (np.cumsum(frame.mask) - 1).reshape(frame.shape)[nearest_pixel(frame.mask & ~tainted)]
+    return texture.take(rows[frame.mask], axis=0), behind[frame.mask]
+
+
+def nearest_pixel(mask: Mask) -> tuple[Indices, ...]:
+    """An index that gives each pixel of a picture the value of the nearest one in the mask."""
+    from scipy.ndimage import distance_transform_edt
+
+    return tuple(distance_transform_edt(~mask, return_distances=False, return_indices=True))
 
 
 def outline_of(is_face: Mask) -> Floats:

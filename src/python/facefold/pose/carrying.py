@@ -41,8 +41,10 @@ class Carrier:
             view = atlas.views[one.view]
             coefficients = sum(share * predictions[i].explained[one.view] for i, share in near.items())
             explained = view.appearance.texture.decode(coefficients)
-            weights = taken.weights * (portion * atlas.fade(views[0]))
-            layers += self._layers(one, view.frame.spread(explained), weights, photographs[0].light)
+            picture = view.frame.spread(explained if one.drift is None else explained + one.drift)
+            usable = 1 - taken.turn * (1 - atlas.with_twins(one.shown))
+            weights = taken.weights * usable * (portion * atlas.fade(views[0]))
+            layers += self._layers(one, picture, weights, photographs[0].light)
 
             residual = view.frame.spread(grey(one.texture - explained))[..., 0]
             for index, face in faces.items():
@@ -62,8 +64,6 @@ class Carrier:
         )
         layers = []
         for in_image, in_frame, side in sides:
-            x, y = in_image.T
-            side *= (x > -1) & (x < image.shape[1]) & (y > -1) & (y < image.shape[0])
             layers += [
                 Layer(image, in_image, side, gain, is_rooted=False),
                 Layer(shown(explained, light), in_frame, side, -light),

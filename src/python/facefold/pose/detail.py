@@ -20,7 +20,9 @@ _RECURRING = 0.6
 _WELL_ALIGNED = 0.4
 # For this share of the mean patch's energy, detail is taken to recur. So marks on smooth skin are kept.
 _PRIOR = 0.3
+# Reliability is pooled over this many patches.
 _SMOOTHING = 0.7
+# The ridge, as a share of a patch's energy, and how many patterns its correction is made from.
 _PENALTY = 0.8
 _RANK = 10
 # The correction is other people's detail, so it is held back in favour of the person's own.

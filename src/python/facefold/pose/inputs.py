@@ -66,7 +66,7 @@ def as_background(background: Any, photograph: Observation) -> Floats:
     return np.broadcast_to(color / white_level(photograph.image.dtype), channels).astype(np.float32)
 
 
-def _each(image: Any, landmarks: Any, yaw: Any) -> list[tuple[str, Any, Any, Any]]:
+def _each(image: Any, landmarks: Any, yaw: Any) -> list[tuple[Any, ...]]:
     """Each photograph's index as messages show it, and its image, landmarks and yaw."""
     if not _is_several(image):
         return [("", image, landmarks, yaw)]

@@ -1,6 +1,6 @@
 """Regression from the views that photographs are in to another view."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,7 @@ from .view_model import ViewModel
 from .visibility import portions, shares
 
 # What shape counts for in predicting texture, and texture in predicting shape.
-_SHAPE_FOR_TEXTURE = 0.5
-_TEXTURE_FOR_SHAPE = 0.5
+_CROSS_WEIGHT = 0.5
 # A shape's residual is taken for noise up to this many times the energy that is usual in training.
 _ORDINARY = 2.0
 
@@ -25,7 +24,7 @@ class Prediction:
 
     shape: Floats  # (k, 2), offsets from the mean in the view's frame
     texture: Floats  # coefficients
-    explained: dict[int, Floats]  # for each source view, the coefficients that ``texture`` accounts for
+    explained: Mapping[int, Floats]  # for each source view, the coefficients that ``texture`` accounts for
 
 
 class Link:
@@ -48,11 +47,9 @@ class Link:
         units = np.sqrt(np.concatenate([source.appearance.texture.variances for source in views]))
         units *= (np.linalg.norm(shapes) or 1) / (np.linalg.norm(scores * units) or 1)
         features, ones = np.hstack([shapes, scores]), np.ones(shapes.shape[1])
-        self._shape_ridge = fit_ridge(
-            features, np.append(ones, _TEXTURE_FOR_SHAPE * units), _flat(self._shapes)
-        )
+        self._shape_ridge = fit_ridge(features, np.append(ones, _CROSS_WEIGHT * units), _flat(self._shapes))
         wanted = self._scores * np.sqrt(view.appearance.texture.variances)
-        self._texture_ridge = fit_ridge(features, np.append(_SHAPE_FOR_TEXTURE * ones, units), wanted)
+        self._texture_ridge = fit_ridge(features, np.append(_CROSS_WEIGHT * ones, units), wanted)
         self._learn_carrying()
 
     def __call__(self, observations: Sequence[Observation]) -> Prediction:
@@ -111,7 +108,7 @@ class Link:
 def _of(people: Indices, view: ViewModel, values: Floats) -> Floats:
     """A view's values for these people. Those who are not in it count as its mean face."""
     rows = np.searchsorted(view.people, people).clip(max=len(values) - 1)
-    found = values[rows]
+    found: Floats = values[rows]
     found[view.people[rows] != people] = 0
     return found
 

@@ -72,7 +72,7 @@ class Manifold:
         for view in np.argsort(np.abs(yaws), kind="stable"):
             scores = subspaces[view].scores
             anchors = self._anchors(curves)[people[view]]
-            projection = np.eye(scores.shape[1], size)
+            projection: Floats = np.eye(scores.shape[1], size)
             if anchors.any() and scores.size:
                 projection = nearest_orthogonal(scores.T @ anchors, proper=False)
             self._projections[int(view)] = projection
@@ -117,8 +117,8 @@ class Manifold:
         """Each person at the most frontal view of them so far, or zeros."""
         placed = list(self._projections) or [0]
         first = np.array(placed)[self._known[:, placed].argmax(axis=1)]
-        return curves[np.arange(len(curves)), first]
+        return np.asarray(curves[np.arange(len(curves)), first])
 
     def _in_own_units(self, view: int, points: Floats) -> Floats:
         """People are compared by their landmarks and pixels, so large components count for more."""
-        return points @ self._projections[view].T * np.sqrt(self._subspaces[view].variances)
+        return np.asarray(points @ self._projections[view].T * np.sqrt(self._subspaces[view].variances))

@@ -20,7 +20,7 @@ def signed_areas(vertices: Floats, triangles: Indices) -> Floats:
     """Each triangle's area; the sign changes when it is seen from behind."""
     first, second, third = vertices[triangles].swapaxes(0, 1)
     (ux, uy), (vx, vy) = (second - first).T, (third - first).T
-    return np.asarray(ux * vy - uy * vx) / 2
+    return np.asarray((ux * vy - uy * vx) / 2)
 
 
 def interpolation(points: Floats, vertices: Floats, triangles: Indices) -> "csr_array":

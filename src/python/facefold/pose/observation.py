@@ -4,11 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Floats, Image
+from .._checks import Floats, Image, Mask
 from ..alignment import Similarity, fit_similarity
 from ..pixels import with_channels
+from ..warping import PiecewiseAffine, remap
 from .atlas import Atlas
+from .backdrop import color_ahead, without_backdrop
 from .view_model import rooted
+
+# A photograph this share of the way to the next view looks no different.
+_NEGLIGIBLE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,29 +24,71 @@ class Observation:
     yaw: float
     view: int
     shape: Floats  # (k, 2), the landmarks' offsets from the mean at this yaw, in the view's frame
-    texture: Floats  # (pixels, the model's channels), under even light
+    texture: Floats  # (pixels, the model's channels), under even light and less `drift`
+    drift: Floats | None  # what the mean texture gains between the view's yaw and this one
     coefficients: Floats  # of the texture
     light: Floats  # (the image's colour channels,)
     placement: Similarity  # from head coordinates to the image
     nodes: Floats  # (n, 2), the atlas in the image
+    shown: Floats  # (n,), 1 where the image has face at a node, and 0 where it ends or has backdrop
 
 
 def observe(atlas: Atlas, image: Image, landmarks: Floats, yaw: float, index: int) -> Observation:
     """Measure a photograph at any yaw near that of a view."""
     view, chart = atlas.views[index], atlas.chart(index)
-    texture = rooted(view.frame.sample(image, landmarks))
+    sampled = view.frame.sample(image, landmarks)
+    cleaned, behind = without_backdrop(view.frame, sampled, color_ahead(image, landmarks, yaw))
+    texture = rooted(cleaned)
     light = view.light_of(texture)
     texture = texture @ np.diag(1 / light)
     mean = view.appearance.texture.mean
     if texture.shape != mean.shape:
         # A grey photograph is taken to have the mean face's colours.
         texture = mean + with_channels(texture - with_channels(mean, len(light)), mean.shape[1])
-    coefficients = view.appearance.texture.encode(texture)
+    if (drift := _drift(atlas, index, yaw)) is not None:
+        texture -= drift
 
     mean_landmarks = atlas.mean_landmarks(index, yaw)
     placement = fit_similarity(mean_landmarks, landmarks)
     offsets = placement.inverse()(landmarks) - mean_landmarks
     nodes = placement(atlas.mean_nodes(yaw) + chart.to_nodes @ offsets)
+    x, y = nodes.T
+    shown = (x > -1) & (x < image.shape[1]) & (y > -1) & (y < image.shape[0])
     return Observation(
-        image, yaw, index, offsets / chart.scale, texture, coefficients, light, placement, nodes
+        image=image,
+        yaw=yaw,
+        view=index,
+        shape=offsets / chart.scale,
+        texture=texture,
+        drift=drift,
+        coefficients=view.appearance.texture.encode(texture),
+        light=light,
+        placement=placement,
+        nodes=nodes,
+        shown=shown * _clear_of(atlas, index, behind),
     )
+
+
+def _drift(atlas: Atlas, index: int, yaw: float) -> Floats | None:
+    others = [(i, share) for i, share in atlas.neighbours(yaw).items() if i != index and share > _NEGLIGIBLE]
+    if not others:
+        return None
+    ((other, share),) = others
+    view, there, chart = atlas.views[index], atlas.views[other], atlas.chart(other)
+    mesh = PiecewiseAffine(atlas.chart(index).nodes, view.frame.shape, atlas.triangles(view.yaw))
+    quality = share * chart.inset * np.minimum(chart.width / (atlas.width(yaw) + 0.05), 1) * atlas.fade(index)
+    found = view.frame.gather(mesh.interpolate(np.column_stack([chart.nodes, quality]).astype(np.float32)))
+    mean = remap(there.frame.spread(there.appearance.texture.mean), found[:, :2], border="edge")
+    return np.asarray((mean - view.appearance.texture.mean) * found[:, 2:])
+
+
+def _clear_of(atlas: Atlas, index: int, behind: Mask) -> Floats:
+    """For each node, 0 if one of its triangles has backdrop at a corner or halfway along a side, else 1."""
+    view, nodes, triangles = atlas.views[index], atlas.chart(index).nodes, atlas.triangles(0)
+    clear = np.ones(len(nodes))
+    if behind.any():
+        corners = nodes[triangles]
+        probes = np.hstack([corners, (corners + np.roll(corners, 1, axis=1)) / 2])
+        picture = view.frame.spread(behind).astype(np.float32)
+        clear[triangles[remap(picture, probes, border="edge").any(axis=(1, 2))]] = 0
+    return clear

@@ -26,9 +26,8 @@ class Face:
 
     def brighten(self, amount: Floats) -> None:
         """Add grey levels (height, width) to the picture."""
-        levels = amount.astype(np.float32)
         for channel in range(self.picture.shape[2]):
-            self.picture[..., channel] += levels
+            self.picture[..., channel] += amount
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +68,7 @@ class Painter:
 
         base = _core.warp.Coverage(local, stage.triangles, height, width)
         picture, light = self._lit_picture(scene, stage, photograph)
+        layers: list[tuple[_core.warp.Coverage, Image, Floats, Floats, list[float], bool]]
         layers = [(base, shown(picture, light), stage.vertices, ones, _three(light), True)]
         if scene.layers:
             mesh = _core.warp.Coverage(
@@ -97,7 +97,11 @@ class Painter:
     def _lit_picture(self, scene: Scene, stage: Stage, photograph: Observation) -> tuple[Floats, Floats]:
         """The stage's picture, and the light to multiply it by."""
         views, light = self._atlas.views, photograph.light
-        gains = {index: self._shading(views[photograph.view], views[index]) for index in stage.views}
+        from_source = partial(self._shading, views[photograph.view])
+        own = sum(
+            share * from_source(views[i]) for i, share in self._atlas.neighbours(photograph.yaw).items()
+        )
+        gains = {index: from_source(views[index]) / own for index in stage.views}
         if stage.readings:
             return stage.blend({index: face.picture for index, face in scene.faces.items()}, gains), light
         (index,) = stage.views
@@ -148,4 +152,4 @@ def _blank(like: Image, background: Floats) -> Image:
 
 
 def _three(color: Floats) -> list[float]:
-    return (color.tolist() * 3)[:3]
+    return [float(color[channel % len(color)]) for channel in range(3)]

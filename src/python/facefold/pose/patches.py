@@ -29,12 +29,13 @@ class Patches:
 
     def split(self, picture: Floats) -> Floats:
         """A picture (height, width, ...) as patches (patches, pixels, ...), not yet windowed."""
-        return picture.reshape(-1, *picture.shape[2:]).take(self._pixels, axis=0)
+        return np.asarray(picture.reshape(-1, *picture.shape[2:]).take(self._pixels, axis=0))
 
     def join(self, patches: Floats) -> Floats:
         """The sum (height, width) of patches (patches, pixels), each in its place."""
         height, width = self._shape
-        return np.bincount(self._pixels.ravel(), patches.ravel(), height * width).reshape(height, width)
+        sums = np.bincount(self._pixels.ravel(), patches.ravel(), height * width)
+        return sums.astype(np.float32).reshape(height, width)
 
     def varying(self, patches: Floats) -> Floats:
         """Patches (patches, pixels, m) windowed, and with their weighted means taken out."""

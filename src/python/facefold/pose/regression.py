@@ -20,7 +20,7 @@ class Ridge:
     left_out: Floats  # (m, m); times anything known of the people, the errors made on each when left out
 
     def __call__(self, features: Floats) -> Floats:
-        return (features - self.centre) @ self.matrix + 1 / self.matrix.shape[1]
+        return np.asarray((features - self.centre) @ self.matrix + 1 / self.matrix.shape[1])
 
 
 def fit_ridge(features: Floats, scales: Floats, targets: Floats) -> Ridge:

@@ -8,10 +8,11 @@ import numpy as np
 from .._checks import Floats, Indices, Mask
 from ..warping import PiecewiseAffine, remap, triangulate
 from .atlas import Atlas
-from .backdrop import outline_of
+from .backdrop import nearest_pixel, outline_of
 from .view_model import ViewModel
 
 _BORDER = 2
+# Skin at less than this share of its frontal width is near the outline.
 _CROWDED = 0.5
 # As shares of the face's height: over what distance one view's picture fades into another's,
 _FEATHER = 0.08
@@ -77,8 +78,8 @@ def stage_at(atlas: Atlas, yaw: float) -> Stage:
     else:
         landmarks, (is_face, readings) = np.empty(0, int), _between(atlas, near, mesh)
 
-    used = np.append(landmarks, len(view.mean_shape) + np.flatnonzero(is_shown))
-    triangles = used[triangulate(vertices[used])].astype(np.int32)
+    used = np.append(landmarks, len(view.mean_shape) + np.flatnonzero(is_shown)).astype(np.int32)
+    triangles = used[triangulate(vertices[used])]
     is_face &= PiecewiseAffine(vertices, mesh.shape, triangles).mask
     views = tuple(reading.view for reading in readings)
     return Stage(views, vertices, triangles, outline_of(is_face), _completed(readings, is_face))
@@ -91,7 +92,7 @@ def _between(atlas: Atlas, near: dict[int, float], mesh: PiecewiseAffine) -> tup
         view, chart = atlas.views[index], atlas.chart(index)
         positions = mesh.interpolate(chart.nodes)
         quality = _feather(view, positions) * mesh.interpolate(chart.width)
-        readings.append(Reading(index, positions, share * (quality + 1e-6) + 1e-4 * quality))
+        readings.append(Reading(index, positions, (share + 1e-4) * quality + 1e-6 * share))
         backdrop += share * remap((view.frame.mask & (view.outline < -1.5)).astype(np.float32), positions)
     return mesh.mask & (backdrop < 0.5), readings
 
@@ -115,7 +116,7 @@ def _with_forehead(atlas: Atlas, index: int, mesh: PiecewiseAffine) -> tuple[Mas
 
     own = _feather(view, positions)
     above = ((_FOREHEAD - rows / height) / _FEATHER + 1).clip(0, 1)
-    inner, beside = atlas.chart(index - side), _nearest_pixel(mesh.mask)
+    inner, beside = atlas.chart(index - side), nearest_pixel(mesh.mask)
     lent = Reading(index - side, mesh.interpolate(inner.nodes)[beside], (1 - own) * above)
     return is_face, [Reading(index, positions, own + 1e-6), lent]
 
@@ -128,14 +129,8 @@ def _feather(view: ViewModel, positions: Floats) -> Floats:
 
 def _completed(readings: list[Reading], is_face: Mask) -> tuple[Reading, ...]:
     """Readings whose weights sum to 1, and which go on past the face's edge as they are at it."""
-    nearest, total = _nearest_pixel(is_face), sum(reading.weights for reading in readings)
+    nearest, total = nearest_pixel(is_face), sum(reading.weights for reading in readings)
     return tuple(
         Reading(one.view, one.positions[nearest].astype("f"), (one.weights / total)[nearest].astype("f"))
         for one in readings
     )
-
-
-def _nearest_pixel(mask: Mask) -> tuple[Indices, ...]:
-    from scipy.ndimage import distance_transform_edt
-
-    return tuple(distance_transform_edt(~mask, return_distances=False, return_indices=True))

@@ -136,8 +136,9 @@ def grey(textures: Floats) -> Floats:
 
 def common_people(first: ViewModel, second: ViewModel) -> tuple[Indices, Indices]:
     """The rows, in each of two views, of the people whose details both have."""
-    people = (view.people[: len(view.details)] for view in (first, second))
-    return np.intersect1d(*people, return_indices=True)[1:]
+    before, after = (view.people[: len(view.details)] for view in (first, second))
+    _, here, there = np.intersect1d(before, after, return_indices=True)
+    return here.astype(np.int32), there.astype(np.int32)
 
 
 def shading(source: ViewModel, target: ViewModel) -> Floats:

@@ -15,6 +15,7 @@ _STRETCH = (0.1, 0.4)
 _THIN = 0.05
 # A turn of this many degrees changes enough that the photograph is no longer taken just as it is.
 _TURN = 15.0
+# The top share of the face, where hair falls.
 _FRINGE = 0.1
 # Between photographs, the share of a place goes with this power of the width at which each saw it.
 _PREFERENCE = 2
