@@ -73,6 +73,14 @@ def test_the_published_solver_is_on_the_sphere_with_either_gradient(kind, rng):
     assert check_gradient(model, target) < 1e-5
 
 
+def test_a_fit_cut_short_still_gives_the_cost_of_every_vertex(rng):
+    model = dome()
+    normals = normals_of(model, model.sample(1, rng)[0])
+    result = ff.fit(model, Normals(normals), max_iterations=1)
+    assert not result.converged
+    assert result.cost == pytest.approx(model.topology.normal_error(result.vertices, normals))
+
+
 def test_a_vertex_in_no_triangle_adds_nothing(rng):
     model = dome()
     model, face = model.replace(triangles=model.triangles[:300]), model.sample(1, rng)[0]

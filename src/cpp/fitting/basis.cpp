@@ -1,6 +1,7 @@
 #include "fitting/basis.hpp"
 
 #include <array>
+#include <numeric>
 #include <vector>
 #include <xsimd/xsimd.hpp>
 
@@ -53,7 +54,9 @@ void dot_group(Group<T> group, const T* field, std::size_t begin, std::size_t en
             sums[i] = xsimd::fma(values, Batch::load_unaligned(group[i] + at), sums[i]);
     }
     for (std::size_t i = 0; i < streams; ++i) {
-        products[i] = xsimd::reduce_add(sums[i]);
+        std::array<T, Batch::size> lanes;
+        sums[i].store_unaligned(lanes.data());
+        products[i] = std::accumulate(lanes.begin(), lanes.end(), 0.0);
         for (std::size_t rest = at; rest < end; ++rest) products[i] += group[i][rest] * field[rest];
     }
 }

@@ -47,9 +47,7 @@ class Objective:
         posterior = make_posterior(model, target, options)
         self._observations, self._n_components = posterior.observations, model.n_components
         self._state = first_state(posterior, start)
-        self._refresh(self._state)
-        while posterior.advance(self._state):
-            self._refresh(self._state)
+        posterior.skip_to_last_stage(self._state)
 
     def __call__(self, point: ArrayLike) -> tuple[float, Floats]:
         """The cost and its gradient (n,), in float64."""
@@ -68,10 +66,6 @@ class Objective:
     def gradient(self, point: ArrayLike) -> Floats:
         """The Euclidean gradient (n,)."""
         return self(point)[1]
-
-    def _refresh(self, state: State) -> None:
-        for seen in self._observations:
-            seen.term.refresh(*seen.unknowns(state))
 
     def _at(self, point: ArrayLike) -> State:
         values = self._state.values.copy()

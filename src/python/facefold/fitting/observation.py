@@ -13,7 +13,9 @@ from .noise import estimate_noise
 
 # A smaller change in the noise estimate is ignored, so that the cost comes to rest.
 _NOISE_SETTLED = 0.03
+# The same for the redundancy, as a factor.
 _REDUNDANCY_SETTLED = 1.5
+# How often each of these may happen in a fit, so that none can keep it from ending.
 _RESTARTS, _DISCOUNTS, _FREE_REVERSALS = 4, 8, 2
 
 

@@ -59,7 +59,7 @@ class Posterior:
             seen.expand(state, None if state is self._expanded_at else state.step)
             seen.update_noise(share, self.n_components)
         self.gradients += 1
-        self.record([seen.quadratic.cost for seen in self.observations])
+        self.history.append([seen.quadratic.cost / max(seen.term.count, 1) for seen in self.observations])
         self.quadratic = self._total(state, [seen.quadratic for seen in self.observations])
         self._expanded_at = state
         return self.quadratic
@@ -104,10 +104,13 @@ class Posterior:
         discounted = not self.radius.fixed and self._discount(state)
         return bool(advanced) or discounted
 
-    def record(self, costs: Sequence[float]) -> None:
-        """Add each term's cost to the history."""
-        counts = [max(seen.term.count, 1.0) for seen in self.observations]
-        self.history.append([cost / count for cost, count in zip(costs, counts, strict=True)])
+    def skip_to_last_stage(self, state: State) -> None:
+        """Take every term through its stages without a step, and renew its correspondences."""
+        more = True
+        while more:
+            for seen in self.observations:
+                seen.term.refresh(*seen.unknowns(state))
+            more = self.advance(state)
 
     def off_bounds(self, state: State) -> Mask:
         """Which unknowns are not at a bound."""

@@ -14,6 +14,10 @@ from .spread import Spread
 def summarise(posterior: Posterior, solution: Solution[State]) -> FitResult:
     """The solver's last expansion must have been made at the solution."""
     state, stop, iterations = solution
+    if stop is Stop.OUT_OF_ITERATIONS:
+        # The cost must be that of all the data, though the solver may not have come to them.
+        posterior.skip_to_last_stage(state)
+        posterior.expand(state)
     observations, radius = posterior.observations, posterior.radius
     first, identity = observations[0], state.values[: posterior.n_components]
     dtype = np.result_type(posterior.basis.dtype, first.term.dtype)
