@@ -14,8 +14,8 @@ import numpy as np
 import facefold as ff
 from facefold.rendering import Light, Renderer
 
-from .. import data
-from ..suites.render import dome
+from .. import meshes
+from .normals import with_libigl, with_open3d
 from .race import Race, fastest
 
 SIZE, YAW = 256, 20
@@ -56,21 +56,9 @@ def light_directions():
 
 def peer_normals(vertices, triangles):
     """The quicker of two calls that give vertex normals."""
-    import igl
-    import open3d
-
-    faces, wrap = triangles.astype(np.int64), open3d.core.Tensor.from_numpy
-
-    def by_open3d():
-        mesh = open3d.t.geometry.TriangleMesh(wrap(vertices), wrap(faces))
-        return mesh.compute_vertex_normals().vertex.normals.numpy()
-
-    def by_libigl():
-        return igl.per_vertex_normals(
-            vertices.astype(np.float64), faces, igl.PER_VERTEX_NORMALS_WEIGHTING_TYPE_UNIFORM
-        ).astype(np.float32)
-
-    return min(by_open3d, by_libigl, key=lambda call: fastest(call, 0.05))
+    by_libigl = with_libigl(vertices, triangles, "uniform")
+    calls = with_open3d(vertices, triangles), lambda: by_libigl().astype(np.float32)
+    return min(calls, key=lambda call: fastest(call, 0.05))
 
 
 def with_moderngl(context, job):
@@ -155,8 +143,7 @@ def races():
 
     context = moderngl.create_standalone_context(backend="egl")
     context.enable(moderngl.DEPTH_TEST)
-    meshes = {"ICT-FaceKit": (data.ict().mean.copy(), data.ict().triangles), "grid": dome(159)}
-    for name, (vertices, triangles) in meshes.items():
+    for name, (vertices, triangles) in {"ICT-FaceKit": meshes.ict(), "grid": meshes.grid(159)}.items():
         pose = ff.rendering.frame(vertices, (SIZE, SIZE), YAW)
         ways = {
             "one-shot": (partial(ff.render, vertices, triangles), peer_normals(vertices, triangles)),

@@ -2,16 +2,7 @@ import numpy as np
 
 import facefold as ff
 
-from .. import data
-
-
-def dome(side):
-    """A rippled grid of 2 (side - 1)^2 triangles, all in sight."""
-    x, y = np.meshgrid(*2 * [np.linspace(-1, 1, side)])
-    z = 0.5 * np.exp(-2 * (x**2 + y**2)) + 0.02 * np.sin(12 * x) * np.cos(9 * y)
-    first = np.arange(side * side).reshape(side, side)[:-1, :-1].reshape(-1, 1)
-    triangles = (first + np.array([0, 1, side + 1, 0, side + 1, side])).reshape(-1, 3)
-    return np.stack([x, y, z], axis=-1).reshape(-1, 3).astype(np.float32), triangles.astype(np.int32)
+from .. import meshes
 
 
 class Render:
@@ -20,7 +11,7 @@ class Render:
 
     def setup(self, mesh, size):
         sides = {"grid 5k": 51, "grid 50k": 159, "grid 500k": 501}
-        self.mesh = dome(sides[mesh]) if mesh in sides else (data.ict().mean, data.ict().triangles)
+        self.mesh = meshes.grid(sides[mesh]) if mesh in sides else meshes.ict()
         self.shape = size, size
         self.prepared = ff.rendering.Renderer(*self.mesh)
         vertices = self.mesh[0]
