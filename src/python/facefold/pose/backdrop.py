@@ -15,14 +15,16 @@ _TOLERANCE = 0.3
 _OUTLINE_SMOOTHING = 1.2
 
 
-def color_around(image: Image, landmarks: Floats) -> Floats:
-    """The median working colour (3,) on an arch over a face, clear of most hair and of the shoulders."""
-    low, high = landmarks.min(axis=0), landmarks.max(axis=0)
+def color_around(image: Image, points: Floats, yaw: float) -> Floats:
+    """The backdrop's working colour (3,): ahead of a turned face, or on an arch clear of a frontal one."""
+    if (ahead := color_ahead(image, points, yaw)) is not None:
+        return ahead
+    low, high = points.min(axis=0), points.max(axis=0)
     return _median_at(image, (low + high) / 2 + _ARCH * (high - low).max())
 
 
 def color_ahead(image: Image, landmarks: Floats, yaw: float) -> Floats | None:
-    """The same just beyond the nose. From near the front there may be only hair there, so it is unknown."""
+    """The median working colour (3,) just beyond the nose; None near the front, where hair may be there."""
     if abs(yaw) < _TURNED:
         return None
     low, high = landmarks.min(axis=0), landmarks.max(axis=0)

@@ -60,7 +60,7 @@ def as_background(background: Any, photograph: Observation) -> Floats:
     """A working colour in the photograph's channels: the one given, or the one round its face."""
     channels = len(photograph.light)
     if background is None:
-        return color_around(photograph.image, photograph.nodes)[:channels]
+        return color_around(photograph.image, photograph.nodes, photograph.yaw)[:channels]
     color = np.atleast_1d(as_floats("background", background, (...,)))
     as_array("background", color, (tuple({1, channels}),))
     return np.broadcast_to(color / white_level(photograph.image.dtype), channels).astype(np.float32)

@@ -38,9 +38,10 @@ def shares(
     turn = min(abs(target - source) / _TURN, 1)
     seen = atlas.with_twins(np.column_stack([atlas.width(source), atlas.chart(index).inset]))
     width, inset = seen[..., 0] + _THIN, seen[..., 1]
-    # A turn moves nothing across the top edge, so a fringe is carried right up to it.
-    heights = atlas.chart(atlas.front).head_nodes[:, 1]
-    inset[:, heights < heights.min() + _FRINGE * np.ptp(heights)] = 1
+    if atlas.shares_landmarks(index):
+        # A turn moves nothing across the top edge, so a fringe is carried right up to it.
+        heights = atlas.chart(atlas.front).head_nodes[:, 1]
+        inset[:, heights < heights.min() + _FRINGE * np.ptp(heights)] = 1
     low, high = _STRETCH
     weights = ((width / (atlas.width(target) + _THIN) - low) / (high - low)).clip(0, 1)
     weights *= 1 - turn * (1 - inset * reliability)
