@@ -1,0 +1,87 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import facefold as ff
+from facefold import cli
+
+
+@pytest.fixture
+def folder(sample_files, poses, tmp_path, monkeypatch):
+    (tmp_path / "photos").mkdir()
+    for name in ("ana.jpg", "ana.pts", "ben.jpg", "ben.pts"):
+        shutil.copy(sample_files / "photos" / name, tmp_path / "photos")
+    poses.save(tmp_path / "poses.ffm")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def turn(words):
+    return cli.main(["turn", *words.split()])
+
+
+def test_with_no_model_the_photograph_is_lifted(folder):
+    assert turn("photos/ana.jpg --to -30") == 0
+    (expected,) = ff.turn(ff.read_image("photos/ana.jpg"), ff.read_landmarks("photos/ana.pts"), [-30])
+    np.testing.assert_array_equal(ff.read_image("turned/ana_yaw-30.png"), expected.image)
+    np.testing.assert_allclose(ff.read_landmarks("turned/ana_yaw-30.pts"), expected.landmarks, atol=0.01)
+
+
+def test_a_pose_model_writes_what_was_asked(folder, poses):
+    assert (
+        turn("photos --model poses.ffm --to 0 10 --yaw 0 --method affine --write masks sheet animation") == 0
+    )
+    (expected,) = poses.synthesize("photos/ben.jpg", "photos/ben.pts", 0, [10], "affine")
+    np.testing.assert_array_equal(ff.read_image("turned/ben_yaw+10_mask.png") > 0, expected.mask)
+    with Image.open("turned/ana_turning.gif") as animation:
+        assert animation.n_frames == 4
+    assert (folder / "turned/sheet.png").exists()
+    assert not list(folder.glob("turned/*.pts"))
+
+
+def test_photographs_of_one_person_are_combined(folder, poses):
+    assert turn("photos --model poses.ffm --to 40 --together") == 0
+    files = [[f"photos/{name}{suffix}" for name in ("ana", "ben")] for suffix in (".jpg", ".pts")]
+    np.testing.assert_array_equal(
+        ff.read_image("turned/ana_yaw+40.png"), poses.synthesize(*files, to=40)[0].image
+    )
+
+
+def test_a_bad_photograph_is_reported_and_the_rest_go_on(folder, capsys):
+    (folder / "photos/ana.jpg").write_text("not a picture")
+    assert turn("photos --model poses.ffm --to 40") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "ana.jpg" in line
+    assert (folder / "turned/ben_yaw+40.png").exists()
+
+
+def test_the_landmark_file_that_suits_the_model_is_chosen(folder):
+    points = ff.read_landmarks("photos/ana.pts")
+    ff.write_landmarks("photos/ana.csv", points)
+    ff.write_landmarks("photos/ana.pts", points[:40])
+    assert turn("photos/ana.jpg --model poses.ffm") == 0
+    assert turn("photos/ana.jpg --model poses.ffm --landmarks pts") == 1
+
+
+def test_photographs_with_one_name_do_not_share_files(folder):
+    shutil.copytree("photos", "more")
+    assert turn("photos/ana.jpg more/ana.jpg --model poses.ffm --to 0") == 0
+    assert len(list(folder.glob("turned/*.png"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("photos --yaw 10", "need a pose model"),
+        ("photos --model poses.ffm --to 90", "--to must be from -80 to 80"),
+        ("photos --landmarks photos/ana.pts", "names one file"),
+        ("photos --to 0 -o photos", "would be overwritten"),
+    ],
+)
+def test_mistakes_stop_the_command_before_it_writes(folder, capsys, words, message):
+    shutil.copy("photos/ana.jpg", "photos/ana_yaw+0.png")
+    assert turn(words) == 1
+    assert message in capsys.readouterr().err
+    assert not (folder / "turned").exists()

@@ -1,0 +1,97 @@
+"""Real photographs of people whom the model never saw."""
+
+import numpy as np
+import pytest
+
+import facefold as ff
+from facefold.io.manifest import read_manifest
+
+from .measures import Gallery, turned
+
+THREE_QUARTER = [(0, -45), (0, 45), (45, 0)]
+PROFILE = [(0, 90), (-90, 0)]
+
+
+@pytest.fixture(scope="module")
+def london(data):
+    def read(part):
+        rows = read_manifest(data / "london" / f"{part}.csv")
+        return [
+            row._replace(image=ff.read_image(row.image), landmarks=ff.read_landmarks(row.landmarks))
+            for row in rows
+        ]
+
+    return read("train"), read("test")
+
+
+@pytest.fixture(scope="module")
+def galleries(london):
+    return {yaw: Gallery(*([s for s in part if s.yaw == yaw] for part in london)) for yaw in (-45, 0, 45, 90)}
+
+
+@pytest.fixture(scope="module")
+def model(london):
+    return ff.PoseModel.train(london[0])
+
+
+def mean_figures(model, london, galleries, pairs, method="auto"):
+    found = [
+        galleries[to].figures({s.subject: turned(model, s, to, method) for s in london[1] if s.yaw == yaw})
+        for yaw, to in pairs
+    ]
+    return {name: np.mean([figures[name] for figures in found]) for name in found[0]}
+
+
+def test_the_default_keeps_the_person(model, london, galleries):
+    figures = mean_figures(model, london, galleries, THREE_QUARTER)
+    assert figures["identity"] >= 0.9
+    assert figures["detail"] >= 0.52
+    assert figures["sharpness"] >= 0.85
+    assert figures["shape"] <= 0.75
+    assert figures["texture"] <= 0.53
+
+
+def test_detail_reaches_the_profiles(model, london, galleries):
+    assert mean_figures(model, london, galleries, PROFILE)["identity"] >= 0.3
+
+
+def test_the_published_methods_match_a_plain_implementation(london, galleries):
+    model = ff.PoseModel.train([sample for sample in london[0] if abs(sample.yaw) <= 45], 9)
+    for method, shape, texture in [("affine", 0.73, 0.56), ("pursuit", 0.90, 0.61)]:
+        figures = mean_figures(model, london, galleries, THREE_QUARTER, method)
+        assert figures["shape"] <= 1.05 * shape
+        assert figures["texture"] <= 1.05 * texture
+
+
+def test_both_sides_give_a_better_front_than_one(model, london, galleries):
+    by_view = {(sample.subject, sample.yaw): sample for sample in london[1]}
+    views = {}
+    for name in {sample.subject for sample in london[1]}:
+        _, yaws, images, landmarks = zip(by_view[name, 45], by_view[name, -45], strict=True)
+        (views[name],) = model.synthesize(images, landmarks, yaws, [0])
+    both, one = galleries[0].figures(views), mean_figures(model, london, galleries, [(45, 0)])
+    assert both["detail"] > one["detail"]
+    assert both["texture"] < one["texture"]
+    assert both["shape"] < one["shape"]
+
+
+def test_yaw_is_estimated_in_either_scheme(model, london):
+    errors = [abs(model.estimate_yaw(sample.landmarks) - sample.yaw) for sample in london[1]]
+    assert np.mean(errors) < 4
+    assert max(errors) < 20
+
+
+def test_a_profile_mask_leaves_out_the_hollow_over_the_nose(model, london):
+    view = turned(model, next(sample for sample in london[1] if sample.yaw == 0), 90)
+    brow, bridge, tip = view.landmarks[[0, 2, 6]]
+    on_hull = brow + (tip - brow) * (bridge[1] - brow[1]) / (tip[1] - brow[1])
+    x, y = np.rint((bridge + on_hull) / 2).astype(int)
+    assert not view.mask[y, x]
+    assert view.mask[y, x - 25]
+
+
+def test_landmarks_are_found(model, london):
+    pytest.importorskip("mediapipe")
+    sample = next(sample for sample in london[1] if sample.yaw == 0)
+    (found,) = model.synthesize(sample.image, to=[45])
+    assert np.abs(found.landmarks - turned(model, sample, 45).landmarks).mean() < 3

@@ -1,0 +1,126 @@
+import pickle
+import tracemalloc
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import facefold as ff
+from facefold.io.manifest import Sample
+from facefold.pose import training
+
+from .measures import mean_error, pixel_error, turned
+
+
+@pytest.fixture(scope="module")
+def own_profiles(samples):
+    """Profiles that have only the near side's landmarks, in an order of their own."""
+    near = [*range(9), *range(17, 22), *range(27, 34), *range(36, 42), 48, 49, 50, 51, 57, 58, 59][::-1]
+    return ff.PoseModel.train(
+        s._replace(landmarks=s.landmarks[near]) if s.yaw == 80 else s for s in samples if s.yaw >= 0
+    ), near
+
+
+def test_samples_come_in_any_order_and_form(samples, stranger, rng):
+    few = [sample for sample in samples if sample.yaw in (0, 40)]
+    forms = [tuple, Sample._asdict, lambda sample: SimpleNamespace(**sample._asdict())]
+    mixed = (forms[index % 3](few[index]) for index in rng.permutation(len(few)))
+    first, second = (turned(ff.PoseModel.train(given), stranger[0], 40) for given in (few, mixed))
+    np.testing.assert_array_equal(first.image, second.image)
+
+
+def test_a_manifest_is_read(sample_files):
+    model = ff.PoseModel.train(sample_files / "manifest.csv", 3)
+    assert repr(model) == "<PoseModel: 12 people, 5 views from -90 to 90 degrees, 68 landmarks>"
+    assert {(view.n_shape, view.n_texture) for view in model.appearances} == {(3, 3)}
+
+
+@pytest.mark.parametrize("method", ["auto", "affine"])
+def test_people_with_missing_views_count(samples, stranger, method):
+    # Nobody has all five views.
+    model = ff.PoseModel.train(sample for index, sample in enumerate(samples) if index % 5 != index // 5 % 5)
+    assert model.curves().shape[:2] == (14, 5)
+    errors = [pixel_error(turned(model, stranger[0], 40, name), stranger[40]) for name in (method, "mean")]
+    assert errors[0] < errors[1]
+
+
+def test_views_need_no_people_in_common(samples, strangers):
+    model = ff.PoseModel.train(s for index, s in enumerate(samples) if s.yaw == (0 if index < 35 else 40))
+    assert mean_error(model, strangers, 0, 40) < mean_error(model, strangers, 0, 40, "mean")
+
+
+def test_a_view_with_its_own_landmarks_is_registered(own_profiles, poses, strangers):
+    model, near = own_profiles
+    people = [
+        person | {80: person[80]._replace(landmarks=person[80].landmarks[near])} for person in strangers
+    ]
+    assert [len(turned(model, people[0][0], to).landmarks) for to in (55, 65)] == [68, len(near)]
+    for source, to in ((0, 80), (80, 0)):
+        assert mean_error(model, people, source, to) < mean_error(model, people, source, to, "mean")
+    # The registration finds where the landmarks that it was not told of would be.
+    found, known = (each._atlas.chart(len(each.yaws) - 1).head_nodes[near] for each in (model, poses))
+    assert np.median(np.linalg.norm(ff.alignment.fit_similarity(found, known)(found) - known, axis=1)) < 2
+
+
+@pytest.mark.parametrize("method", ["auto", "pursuit"])
+def test_a_saved_or_pickled_model_gives_the_same_views(own_profiles, stranger, tmp_path, method):
+    model, _ = own_profiles
+    model.save(tmp_path / "poses.ffm")
+    for copy in (ff.load_model(tmp_path / "poses.ffm"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(
+            *(turned(each, stranger[0], 70, method).image for each in (model, copy))
+        )
+
+
+@pytest.mark.parametrize("field", ["people", "shapes", "levels", "details", "outline", "nodes"])
+def test_a_damaged_record_is_refused(own_profiles, field):
+    record = own_profiles[0].to_record()
+    record["views"][-1][field] = record["views"][-1][field][:-1]
+    with pytest.raises(ValueError, match=field):
+        ff.PoseModel.from_record(record)
+
+
+def test_photographs_are_not_held_in_memory(samples, monkeypatch):
+    monkeypatch.setattr(training, "_HELD_IN_MEMORY", 1)
+    large = (
+        s._replace(image=np.kron(s.image, np.ones((3, 3, 1), "f")) / 255, landmarks=3 * s.landmarks)
+        for s in samples
+    )
+    tracemalloc.start()
+    ff.PoseModel.train(large, 3, size=32)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    faces = sum(np.prod(3 * np.ptp(sample.landmarks, axis=0)) * 12 for sample in samples)
+    assert peak < faces / 2
+
+
+def test_yaw_is_estimated_within_two_degrees(head):
+    model = ff.PoseModel.train(ff.datasets.render_pose_set(head, 20, 0, range(-90, 91, 15), 32), 2, size=16)
+    unseen = ff.datasets.render_pose_set(head, 5, 1, range(-88, 91, 14), 32)
+    assert np.mean([abs(model.estimate_yaw(sample.landmarks) - sample.yaw) for sample in unseen]) < 2
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda samples: [], "at least 2 different yaws"),
+        (lambda samples: 7, "manifest's path or an iterable"),
+        (lambda samples: [samples[0][:3]], r"samples\[0\] must have"),
+        (lambda samples: samples[:10], "3 people needed"),
+        (lambda samples: [*samples, samples[0]], "keep one"),
+        (lambda samples: [samples[0]._replace(yaw=np.nan)], "yaw of"),
+        (
+            lambda samples: [samples[0]._replace(landmarks=samples[0].landmarks[1:]), *samples[1:]],
+            "67 points",
+        ),
+        (lambda samples: [s._replace(image=s.image * np.nan) for s in samples], r"samples\[2\].*finite"),
+    ],
+)
+def test_bad_samples_are_named(samples, spoil, message):
+    with pytest.raises(ValueError, match=message):
+        ff.PoseModel.train(spoil(samples))
+
+
+def test_too_many_components_are_refused(samples):
+    with pytest.raises(ValueError, match="from 1 to 13"):
+        ff.PoseModel.train(samples, 14)
