@@ -68,7 +68,8 @@ class NormalSample:
 
     def _agreement(self, weights: Floats) -> Floats:
         self._move_to(weights)
-        return self._aims.T @ (self._normals * self._roots**2)
+        agreement: Floats = self._aims.T @ (self._normals * self._roots**2)
+        return agreement
 
     def _move_to(self, weights: Floats) -> None:
         if not np.array_equal(weights, self._weights):
