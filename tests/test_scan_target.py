@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import facefold as ff
+from facefold.alignment import size_of
 from facefold.shape.skin import skin_of
 from facefold.targets import Landmarks, Scan
 
@@ -120,7 +121,7 @@ def test_in_the_models_units_size_is_part_of_the_identity(head, rng):
     made = Made.of(head.decode(identity), head.triangles).moved(rng)
     result = ff.fit(head, Scan(made.vertices, made.triangles, scale=False))
     assert result.pose.scale == 1
-    assert ff.identity.angle(result.coefficients, identity) < 0.5
+    assert size_of(head.decode(result.coefficients)) == pytest.approx(size_of(made.truth), rel=1e-3)
 
 
 def test_an_earlier_pose_that_is_far_off_is_searched_for_anew(head, person, rng):

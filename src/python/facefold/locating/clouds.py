@@ -24,12 +24,8 @@ class Cloud:
 
     def thinned(self, spacing: float) -> "Cloud":
         """The same surface on a coarser grid."""
-        cells = np.clip(
-            (self.points - self.points[len(self.points) // 2]) / spacing + _CELLS_PER_AXIS / 2,
-            0,
-            _CELLS_PER_AXIS - 1,
-        )
-        x, y, z = cells.astype(np.int64).T
+        cells = (self.points - _middle(self.points)) / spacing + _CELLS_PER_AXIS / 2
+        x, y, z = np.clip(cells, 0, _CELLS_PER_AXIS - 1).astype(np.int64).T
         _, cell = np.unique((x * _CELLS_PER_AXIS + y) * _CELLS_PER_AXIS + z, return_inverse=True)
         masses = np.bincount(cell, self.masses).astype(np.float64)
         sums = np.column_stack([np.bincount(cell, axis * self.masses) for axis in self.points.T])
@@ -77,8 +73,7 @@ class Cloud:
 
 def pyramid(samples: Floats, most: int) -> list[Cloud]:
     """Clouds from coarse to fine, each with about twice the cells of the last, up to about ``most``."""
-    few = samples[:: len(samples) // 500 + 1]
-    extent = float(np.quantile(np.linalg.norm(few - np.median(few, axis=0), axis=1), 0.8))
+    extent = float(np.quantile(np.linalg.norm(_few(samples) - _middle(samples), axis=1), 0.8))
     if not extent:
         return []
     # A sphere of that radius would have about `most` cells.
@@ -92,3 +87,12 @@ def pyramid(samples: Floats, most: int) -> list[Cloud]:
         finer.append(cloud)
         spacing *= np.sqrt(2)
     return levels
+
+
+def _few(points: Floats) -> Floats:
+    return points[:: len(points) // 500 + 1]
+
+
+def _middle(points: Floats) -> Floats:
+    middle: Floats = np.median(_few(points), axis=0)
+    return middle
