@@ -95,8 +95,8 @@ class Landmarks(Target):
 
 
 class _LandmarkTerm(ResidualTerm):
-    # What is left is then a quarter of a standard deviation, shared among all the unknowns.
-    tolerance = 0.03
+    # What is left is then half a standard deviation, shared among all the unknowns.
+    tolerance = 0.125
 
     def __init__(self, target: Landmarks, marks: Marks, setup: Setup) -> None:
         self.noise, self.dtype = target.noise, target.dtype
@@ -151,9 +151,8 @@ class _LandmarkTerm(ResidualTerm):
         points = self._points.locate(weights)
         posed = pose(points)
         slopes = self._metric @ self._projection_slopes(posed) @ (pose.scale * pose.rotation)
-        jacobian = np.concatenate(
-            [slopes @ self._points.modes, slopes @ self.motion.jacobian(points)], axis=2
-        )
+        moves = np.concatenate([self._points.modes, self.motion.jacobian(points)], axis=2)
+        jacobian = slopes @ moves
         return self._weighted(self._project(posed) - self._marks.points), jacobian.reshape(
             -1, jacobian.shape[2]
         )
