@@ -52,7 +52,7 @@ def test_photographs_of_one_person_are_combined(folder, poses):
 def test_a_bad_photograph_is_reported_and_the_rest_go_on(folder, capsys):
     (folder / "photos/ana.jpg").write_text("not a picture")
     assert turn("photos --model poses.ffm --to 40") == 1
-    (line,) = capsys.readouterr().err.splitlines()
+    (line,) = [line for line in capsys.readouterr().err.splitlines() if line.startswith("facefold:")]
     assert "ana.jpg" in line
     assert (folder / "turned/ben_yaw+40.png").exists()
 

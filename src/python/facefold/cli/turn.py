@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+from tqdm import tqdm
 
 import facefold as ff
 
@@ -24,13 +25,16 @@ from ..detection import MESH_COUNTS
 from ..io.folders import find_photographs, landmarks_beside
 from ..io.sheets import contact_sheet, write_animation
 from ..progress import track
+from ..warping import remap
 from . import describe, options
 
 AnyModel: TypeAlias = "ff.ShapeModel | ff.PoseModel"
 
 _FRAME_DEGREES = 5
 _ROWS_A_SHEET = 12
-_TILE = 320
+# The least and the most pixels across a picture in a sheet, and in an animation.
+_TILE_SIDES = (280, 280)
+_FRAME_SIDES = (128, 640)
 
 
 @dataclass(frozen=True)
@@ -86,10 +90,7 @@ def run(arguments: argparse.Namespace) -> int:
             failures += 1
             message = describe(error).replace("face=", "--face")
             where = "" if str(person.photographs[0]) in message else f"{person.photographs[0]}: "
-            print(
-                f"\rfacefold: {where}{message}" if sys.stderr.isatty() else f"facefold: {where}{message}",
-                file=sys.stderr,
-            )
+            tqdm.write(f"facefold: {where}{message}", file=sys.stderr)
     sheets.flush()
     if failures < len(people):
         print(f"Turned {len(people) - failures} of {len(people)} into {arguments.out}")
@@ -155,7 +156,7 @@ class _Sheets:
         self._page = 0
 
     def add(self, name: str, photograph: Image, views: Sequence[ff.View]) -> None:
-        self._rows[name] = _tiles([photograph, *(view.image for view in views)], views)
+        self._rows[name] = _tiles([photograph, *(view.image for view in views)], views, _TILE_SIDES)
         if len(self._rows) == _ROWS_A_SHEET:
             self.flush()
 
@@ -196,7 +197,7 @@ def _turn(person: _Person, model: AnyModel, arguments: argparse.Namespace, sheet
     if "sheet" in arguments.write:
         sheets.add(person.name, images[0], views[: len(stills)])
     if sweep := views[len(stills) :]:
-        frames = _tiles([view.image for view in sweep], sweep, 2 * _TILE)
+        frames = _tiles([view.image for view in sweep], sweep, _FRAME_SIDES)
         write_animation(_animation_path(person, arguments), frames + frames[-2:0:-1])
 
 
@@ -219,10 +220,12 @@ def _landmarks(photograph: Path, model: AnyModel, arguments: argparse.Namespace)
     return points
 
 
-def _tiles(images: Sequence[Image], views: Sequence[ff.View], side: int = _TILE) -> list[Image]:
-    """The part of each image where the views have their faces, at most about ``side`` pixels across."""
+def _tiles(images: Sequence[Image], views: Sequence[ff.View], sides: tuple[int, int]) -> list[Image]:
+    """The square of each image where the views have their faces, scaled to a side within two limits."""
     points = np.vstack([view.landmarks for view in views])
     low, high = points.min(axis=0), points.max(axis=0)
-    reach = 0.8 * (high - low).max()
-    corners, shrink = (low + high) / 2 + [[-reach], [reach]], max(2 * reach / side, 1)
-    return [cropped(image, corners, shrink, shrink, 3).pixels for image in images]
+    reach = 0.7 * (high - low).max()
+    corners, side = (low + high) / 2 + [[-reach], [reach]], int(np.clip(2 * reach, *sides))
+    grid, shrink = np.dstack(np.meshgrid(*np.linspace(*corners, side).T)), 2 * reach / side
+    crops = (cropped(image, corners, shrink, shrink, 3) for image in images)
+    return [remap(crop.pixels, crop.locate(grid), border="edge") for crop in crops]

@@ -15,8 +15,9 @@ _STRETCH = (0.1, 0.4)
 _THIN = 0.05
 # A turn of this many degrees changes enough that the photograph is no longer taken just as it is.
 _TURN = 15.0
-# The top share of the face, where hair falls.
+# Shares of the face, from the top.
 _FRINGE = 0.1
+_FOREHEAD = 0.35
 # Between photographs, the share of a place goes with this power of the width at which each saw it.
 _PREFERENCE = 2
 _TWIN_CLAIM = 0.2
@@ -38,12 +39,16 @@ def shares(
     turn = min(abs(target - source) / _TURN, 1)
     seen = atlas.with_twins(np.column_stack([atlas.width(source), atlas.chart(index).inset]))
     width, inset = seen[..., 0] + _THIN, seen[..., 1]
-    if atlas.shares_landmarks(index):
-        # A turn moves nothing across the top edge, so a fringe is carried right up to it.
-        heights = atlas.chart(atlas.front).head_nodes[:, 1]
-        inset[:, heights < heights.min() + _FRINGE * np.ptp(heights)] = 1
     low, high = _STRETCH
     weights = ((width / (atlas.width(target) + _THIN) - low) / (high - low)).clip(0, 1)
+    heights = atlas.chart(atlas.front).head_nodes[:, 1]
+    depth = (heights - heights.min()) / np.ptp(heights)
+    if atlas.shares_landmarks(index):
+        # A turn moves nothing across the top edge, so a fringe is carried right up to it.
+        inset[:, depth < _FRINGE] = 1
+    else:
+        # Above a view's own landmarks the model explains nothing, so there is no residual to carry.
+        weights *= np.where(depth < _FOREHEAD, inset, 1)
     weights *= 1 - turn * (1 - inset * reliability)
     # No face is symmetric, so a twin stands in only where it was seen better.
     weights[1] *= (1 - weights[0]) * (3 * (width[1] / width[0] - 1)).clip(0, 1) * atlas.is_symmetric
