@@ -11,7 +11,8 @@
 #include <xsimd/xsimd.hpp>
 
 // On a hot function: inline all that it calls. Compilers otherwise give up on deeply nested lambdas.
-#ifdef __GNUC__
+// Not under the sanitizers, whose build it would slow by minutes.
+#if defined(__GNUC__) && !defined(__SANITIZE_ADDRESS__)
 #define FACEFOLD_FLATTEN [[gnu::flatten]]
 #else
 #define FACEFOLD_FLATTEN

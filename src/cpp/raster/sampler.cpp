@@ -82,6 +82,10 @@ class Filter {
     void read(Points points, Planes<Value>& values) const {
         Footprints footprints;
         locate(points, footprints);
+        // Callers read whole blocks of slack, which narrow vectors may not reach the end of.
+        const int tail = std::max(whole_vectors(points.count) - block_slack, 0);
+        for (int channel = 0; channel < channels; ++channel)
+            std::fill_n(values.channel[channel] + tail, block_slack, 0);
         const Patches in_place{pixels_, width_ * channels, width_ * channels * height_, footprints.offsets};
         for (int at = 0; (at = blend(in_place, footprints, at, points.count, values)) < points.count;
              at += lanes)
