@@ -55,8 +55,8 @@ def test_a_view_with_its_own_landmarks_is_registered(own_profiles, poses, strang
         person | {80: person[80]._replace(landmarks=person[80].landmarks[near])} for person in strangers
     ]
     assert [len(turned(model, people[0][0], to).landmarks) for to in (55, 65)] == [68, len(near)]
-    for source, to, baseline in ((0, 80, "nearest"), (80, 0, "mean")):
-        assert mean_error(model, people, source, to) < mean_error(model, people, source, to, baseline)
+    for source, to in ((0, 80), (40, 80), (80, 40)):
+        assert mean_error(model, people, source, to) < mean_error(model, people, source, to, "mean")
     # The registration finds where the landmarks that it was not told of would be.
     found, known = (each._atlas.chart(len(each.yaws) - 1).head_nodes[near] for each in (model, poses))
     assert np.median(np.linalg.norm(ff.alignment.fit_similarity(found, known)(found) - known, axis=1)) < 2

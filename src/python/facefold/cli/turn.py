@@ -226,6 +226,6 @@ def _tiles(images: Sequence[Image], views: Sequence[ff.View], sides: tuple[int, 
     low, high = points.min(axis=0), points.max(axis=0)
     reach = 0.7 * (high - low).max()
     corners, side = (low + high) / 2 + [[-reach], [reach]], int(np.clip(2 * reach, *sides))
-    grid, shrink = np.dstack(np.meshgrid(*np.linspace(*corners, side).T)), 2 * reach / side
+    grid, shrink = np.dstack(np.meshgrid(*np.linspace(corners[0], corners[1], side).T)), 2 * reach / side
     crops = (cropped(image, corners, shrink, shrink, 3) for image in images)
     return [remap(crop.pixels, crop.locate(grid), border="edge") for crop in crops]
