@@ -1,6 +1,7 @@
 import numpy as np
 
 import facefold as ff
+from facefold.rendering import Renderer
 
 from .. import meshes
 
@@ -13,7 +14,7 @@ class Render:
         sides = {"grid 5k": 51, "grid 50k": 159, "grid 500k": 501}
         self.mesh = meshes.grid(sides[mesh]) if mesh in sides else meshes.ict()
         self.shape = size, size
-        self.prepared = ff.rendering.Renderer(*self.mesh)
+        self.prepared = Renderer(*self.mesh)
         vertices = self.mesh[0]
         self.colors = (vertices - vertices.min(axis=0)) / np.ptp(vertices, axis=0)
         self.texture = np.random.default_rng(0).integers(0, 256, (512, 512, 3), np.uint8)

@@ -111,7 +111,7 @@ class Solid:
             outward = np.zeros(3)
             outward[axis], outward[2] = side, -side * aim[axis] - room[axis]
             along = float(outward @ upright)
-            around = math.sqrt(max(outward @ outward - along**2, 0))
+            around = math.sqrt(max(float(outward @ outward) - along**2, 0))
             distances.append(float((heights * along + radii * around).max()) / room[axis])
         # The last term keeps a vertex on the camera's axis out of the lens.
         return max(*distances, 1.01 * self._reach(upright[2]))
