@@ -16,6 +16,8 @@ using Matrix = Eigen::MatrixXd;
 using Vector = Eigen::VectorXd;
 using MatrixView = Eigen::Map<const Matrix>;
 using VectorView = Eigen::Map<const Vector>;
+// Eigen copies the indices of a view, so it is given a span and not a vector.
+using Indices = std::span<const Index>;
 
 VectorView view(std::span<const double> values) { return {values.data(), std::ssize(values)}; }
 
@@ -74,14 +76,15 @@ class ActiveSet {
 
     // Eliminates the free unknowns that have no radius, and solves for the rest.
     double solve() {
-        std::vector<Index> free;
+        std::vector<Index> places;
         step_.setZero();
         for (std::size_t i = 0; i < sides_.size(); ++i) {
             if (is_free(i))
-                free.push_back(place(i));
+                places.push_back(place(i));
             else
                 step_[place(i)] = sides_[i] == lower ? region_.lower[i] : region_.upper[i];
         }
+        const Indices free = places;
         const Vector slope = gradient_ + curvature_ * step_;
         const auto factors = factorise(curvature_(free, free));
         Matrix coupling = curvature_(free, Eigen::seqN(0, radial_));
@@ -163,9 +166,10 @@ double best_step(std::span<const double> gradient, std::span<const double> curva
 
 void invert(std::span<const double> matrix, std::span<const bool> free, std::span<double> inverse) {
     const Index size = std::ssize(free);
-    std::vector<Index> kept;
+    std::vector<Index> places;
     for (Index i = 0; i < size; ++i)
-        if (free[static_cast<std::size_t>(i)]) kept.push_back(i);
+        if (free[static_cast<std::size_t>(i)]) places.push_back(i);
+    const Indices kept = places;
     const Index count = std::ssize(kept);
     const auto factors = factorise(MatrixView(matrix.data(), size, size)(kept, kept));
 
