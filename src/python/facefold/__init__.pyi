@@ -3,9 +3,11 @@ from . import datasets as datasets
 from . import evaluation as evaluation
 from . import identity as identity
 from . import plot as plot
+from . import rendering as rendering
 from . import sphere as sphere
 from . import stimuli as stimuli
 from . import targets as targets
+from . import warping as warping
 from .alignment import Similarity as Similarity
 from .appearance import AppearanceModel as AppearanceModel
 from .camera import Camera as Camera

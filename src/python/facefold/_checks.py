@@ -162,7 +162,8 @@ def as_count(name: str, value: Any, low: int = 1, high: int = 2**31 - 1) -> int:
 
 def as_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """A finite number from ``low`` to ``high``."""
-    number = float(value) if isinstance(value, float) else float(as_array(name, value, ()))
+    is_plain = isinstance(value, float) or (type(value) is int and abs(value) <= MAX_MAGNITUDE)
+    number = float(value if is_plain else as_array(name, value, ()))
     if not abs(number) <= MAX_MAGNITUDE:
         raise ValueError(f"{name} must be finite and under {MAX_MAGNITUDE:g}, not {number}")
     if not low <= number <= high:

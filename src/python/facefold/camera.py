@@ -4,6 +4,7 @@ Models have +y up and +z out of the face. The *camera frame* has +x to the image
 +z away from the viewer. With no `Camera` the view is scaled orthographic, and x and y are pixels.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,13 +46,12 @@ def view_rotation(yaw: float = 0, pitch: float = 0, roll: float = 0) -> Floats:
     Positive yaw turns the nose to the image's right, positive pitch raises it, and positive roll turns
     the picture clockwise. They are applied in that order.
     """
-    angles = np.radians([as_number("yaw", yaw), as_number("pitch", pitch), as_number("roll", roll)])
-    (cy, cp, cr), (sy, sp, sr) = np.cos(angles), np.sin(angles)
-    turn = np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]])
-    nod = np.array([[1, 0, 0], [0, cp, sp], [0, -sp, cp]])
-    tilt = np.array([[cr, sr, 0], [-sr, cr, 0], [0, 0, 1]])
-    rotation: Floats = _FACE_THE_CAMERA @ tilt @ nod @ turn
-    return rotation
+    cy, sy = _cosine_and_sine("yaw", yaw)
+    cp, sp = _cosine_and_sine("pitch", pitch)
+    cr, sr = _cosine_and_sine("roll", roll)
+    turn_and_nod = np.array([[cy, 0, sy], [-sp * sy, cp, sp * cy], [-cp * sy, -sp, cp * cy]])
+    tilt_and_face = np.array([[cr, sr, 0], [sr, -cr, 0], [0, 0, -1]])
+    return tilt_and_face @ turn_and_nod
 
 
 def view_angles(rotation: Floats) -> tuple[float, float, float]:
@@ -61,3 +61,8 @@ def view_angles(rotation: Floats) -> tuple[float, float, float]:
     pitch = np.arctan2(-head[2, 1], np.hypot(head[0, 1], head[1, 1]))
     roll = np.arctan2(head[0, 1], head[1, 1])
     return float(np.degrees(yaw)), float(np.degrees(pitch)), float(np.degrees(roll))
+
+
+def _cosine_and_sine(name: str, degrees: float) -> tuple[float, float]:
+    angle = math.radians(as_number(name, degrees))
+    return math.cos(angle), math.sin(angle)

@@ -1,0 +1,84 @@
+import argparse
+import shlex
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import facefold as ff
+from facefold import cli
+
+
+def commands(parser):
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for command in action.choices.values():
+                yield command
+                yield from commands(command)
+
+
+def modules_after(code, folder):
+    program = f"import sys\n{code}\nprint(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=folder, capture_output=True, text=True, check=True
+    )
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def test_every_command_has_an_example_that_parses():
+    parser = cli.build_parser(list(cli.COMMANDS))
+    for command in commands(parser):
+        lines = command.epilog.replace("\\\n", "").splitlines()
+        examples = [line.partition("facefold ")[2] for line in lines if "facefold " in line]
+        assert examples, command.prog
+        assert "--help" in command.format_help()
+        for example in examples:
+            assert parser.parse_args(shlex.split(example, comments=True)).run
+
+
+def test_the_demo_writes_its_sheets_and_a_mesh(tmp_path, monkeypatch, capsys, head):
+    monkeypatch.chdir(tmp_path)
+    assert cli.main(["demo"]) == 0
+    for name in ("fit", "morph", "turn"):
+        assert ff.read_image(f"facefold-demo/{name}.png").std() > 20
+    assert ff.read_mesh("facefold-demo/fit.obj").vertices.shape == head.mean.shape
+    lines = capsys.readouterr().out.splitlines()
+    mean, published, default = (float(line.split()[2]) for line in lines if "degrees" in line)
+    assert max(default, published) < mean / 2
+
+
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [("meshes", ff.ShapeModel), ("photos", ff.stimuli.PhotoSpace), ("manifest.csv", ff.PoseModel)],
+)
+def test_train_builds_the_kind_of_model_that_suits_its_input(source, kind, sample_files, tmp_path):
+    assert (
+        cli.main(["train", str(sample_files / source), "--components", "3", "-o", str(tmp_path / "m.ffm")])
+        == 0
+    )
+    assert isinstance(ff.load_model(tmp_path / "m.ffm"), kind)
+
+
+def test_a_failure_is_one_line_and_loses_nothing(sample_files, tmp_path, capsys):
+    folder = shutil.copytree(sample_files / "meshes", tmp_path / "meshes")
+    before = (folder / "ana.obj").read_bytes()
+    assert cli.main(["train", str(folder), "--out", str(folder / "ana.obj")]) == 1
+    assert (folder / "ana.obj").read_bytes() == before
+    ff.write_mesh(folder / "ben.obj", np.eye(3), [[0, 1, 2]])
+    assert cli.main(["train", str(folder), "--out", str(tmp_path / "model.ffm")]) == 1
+    overwrite, odd = capsys.readouterr().err.splitlines()
+    assert "ana.obj is an input" in overwrite
+    assert "ben.obj has" in odd
+    assert not (tmp_path / "model.ffm").exists()
+
+
+def test_importing_loads_nothing_heavy(tmp_path):
+    assert not {"numba", "scipy", "PIL", "matplotlib"} & modules_after("import facefold", tmp_path)
+
+
+def test_commands_that_need_no_sphere_do_not_load_numba(sample_files, tmp_path):
+    calls = [["info"], ["fit", str(sample_files / "scan.obj")], ["turn", str(sample_files / "photo.jpg")]]
+    code = f"from facefold.cli import main\nassert [main(call) for call in {calls}] == [0, 0, 0]"
+    assert "numba" not in modules_after(code, tmp_path)
