@@ -23,6 +23,7 @@ from .io.meshes import Mesh as Mesh
 from .io.meshes import read_mesh as read_mesh
 from .io.meshes import write_mesh as write_mesh
 from .lifting import turn as turn
+from .model_files import export_statismo as export_statismo
 from .model_files import load_model as load_model
 from .normals import Topology as Topology
 from .normals import vertex_normals as vertex_normals

@@ -3,6 +3,8 @@
 registered meshes or outlines, or a folder of them   a shape model, for fit, turn and stimuli
 a folder of photographs with landmark files          a face space, for stimuli
 a manifest (subject, yaw, image, landmarks)          a pose model, for turn
+
+A shape model whose --out ends in .h5 is written for Statismo and Scalismo.
 """
 
 import argparse
@@ -54,7 +56,10 @@ def run(arguments: argparse.Namespace) -> None:
             file for path in arguments.inputs for file in (find_shapes(path) if path.is_dir() else [path])
         ]
         model = _train_on_shapes(files, arguments)
-    model.save(arguments.out)
+    if isinstance(model, ff.ShapeModel) and _is_statismo(arguments.out):
+        ff.export_statismo(model, arguments.out)
+    else:
+        model.save(arguments.out)
     print(f"Wrote {arguments.out}: {repr(model)[1:-1]}")
 
 
@@ -98,7 +103,13 @@ def _train_on_shapes(files: list[Path], arguments: argparse.Namespace) -> Model:
     return ff.ShapeModel.train(files, None, arguments.components, **settings, **details)
 
 
+def _is_statismo(path: Path) -> bool:
+    return path.suffix.lower() in (".h5", ".hdf5")
+
+
 def _refuse_unused(arguments: argparse.Namespace, kind: str, *names: str) -> None:
+    if kind != "shapes" and _is_statismo(arguments.out):
+        raise ValueError(f"{arguments.out}: a Statismo file holds only a shape model; end the name in .ffm")
     for name in names:
         if getattr(arguments, name):
             raise ValueError(f"--{name.replace('_', '-')} does not apply to training on {kind}")

@@ -289,7 +289,7 @@ class ShapeModel(Model):
             "landmarks": 0 if self.landmarks is None else len(self.landmarks),
             "expressions": self.n_expressions,
         }
-        parts = [f"{count:,} {what}" for what, count in counts.items() if count]
+        parts = [f"{n:,} {what.removesuffix('s') if n == 1 else what}" for what, n in counts.items() if n]
         parts += ["colour"] * (self.colors is not None) + [f"in {self.units}"] * bool(self.units)
         return f"<ShapeModel{f' {self.name!r}' * bool(self.name)}: {', '.join(parts)}>"
 
