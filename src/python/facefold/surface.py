@@ -1,6 +1,7 @@
 """Closest points on a triangle mesh or a point cloud."""
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,8 +62,6 @@ class Surface:
         if not len(self.vertices):
             raise ValueError("vertices is empty; a surface needs points")
         self.triangles = None if triangles is None else frozen(as_triangles(triangles, len(self.vertices)))
-        faces = _NO_TRIANGLES if self.triangles is None else self.triangles
-        self._index = _core.surface.Surface(self.vertices, faces, *self._bulk())
 
     def closest(self, queries: ArrayLike, limit: float | None = None, smoothing: float = 0) -> Matches:
         """The closest point of the surface to each of the queries (q, 3).
@@ -113,6 +112,11 @@ class Surface:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Surface, (self.vertices, self.triangles)
+
+    @cached_property
+    def _index(self) -> "_core.surface.Surface":
+        faces = _NO_TRIANGLES if self.triangles is None else self.triangles
+        return _core.surface.Surface(self.vertices, faces, *self._bulk())
 
     def _bulk(self) -> tuple[list[float], float]:
         """The middle and the size of most of the surface, whatever its outliers."""

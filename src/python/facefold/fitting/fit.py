@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..shape.model import ShapeModel
 from ..solvers import minimise
 from ..targets.protocol import Target
+from .detours import try_detours
 from .options import MAX_ITERATIONS, Options
 from .preparation import first_state, make_posterior
 from .published import solve_as_published
@@ -76,10 +77,13 @@ def fit(
     posterior = make_posterior(model, target, options)
     state = first_state(posterior, start)
     if options.published:
-        return summarise(
-            posterior, solve_as_published(posterior, state, options.analytic, options.max_iterations)
-        )
-    return summarise(posterior, minimise(posterior, state, options.max_iterations))
+        solution = solve_as_published(posterior, state, options.analytic, options.max_iterations)
+    else:
+        solution = minimise(posterior, state, options.max_iterations)
+        # With a free length, the prior outweighs what one local minimum gains over the next.
+        if options.radius.fixed:
+            solution = try_detours(posterior, solution, options.max_iterations)
+    return summarise(posterior, solution)
 
 
 def fit_many(
@@ -111,6 +115,8 @@ def fit_many(
     """
     from ..batch import map_with_model
 
+    if not isinstance(targets, Iterable):
+        raise ValueError(f"targets must be an iterable of targets, not {type(targets).__name__}")
     # A bad option would fail every item, so it raises here.
     Options.checked(model, **{name: value for name, value in options.items() if name != "start"})
     found = map_with_model(partial(fit, **options), model, targets, executor, progress)

@@ -56,6 +56,14 @@ class Observation:
         self.restart()
         return True
 
+    def detour(self, state: State, number: int) -> bool:
+        """Begin one of the term's detours, if it has that many."""
+        if not self.term.detour(*self.unknowns(state), number):
+            return False
+        self._restarts = 0
+        self.restart()
+        return True
+
     def discount(self, state: State) -> bool:
         """Weigh residuals that are alike by their effective number, and say whether that changed much."""
         if self.term.noise is not None or self._discounts == _DISCOUNTS:

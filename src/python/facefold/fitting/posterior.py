@@ -33,7 +33,7 @@ class Posterior:
         self.size = end
 
         unbounded = n if basis.model.blendshapes else self.n_values
-        self._prior = Prior(slice(unbounded), slice(unbounded, self.n_values))
+        self._prior = Prior(slice(unbounded), slice(unbounded, self.n_values), np.ones(self.n_values))
         self._lower, self._upper = np.full(end, -np.inf), np.full(end, np.inf)
         self._lower[self._prior.sparse], self._upper[self._prior.sparse] = 0, 1
 
@@ -58,6 +58,7 @@ class Posterior:
         for seen, share in zip(self.observations, determined, strict=True):
             seen.expand(state, None if state is self._expanded_at else state.step)
             seen.update_noise(share, self.n_components)
+            self._prior.restraint[seen.weights[self.n_components :]] = seen.term.restraint
         self.gradients += 1
         self.history.append([seen.quadratic.cost / max(seen.term.count, 1) for seen in self.observations])
         self.quadratic = self._total(state, [seen.quadratic for seen in self.observations])
@@ -103,6 +104,15 @@ class Posterior:
         # On a fixed sphere the cost is minimised as it stands, so that solvers can be compared by it.
         discounted = not self.radius.fixed and self._discount(state)
         return bool(advanced) or discounted
+
+    def detour(self, state: State, number: int) -> bool:
+        """Given a minimum, begin the terms' detours of this number and return True, or return False."""
+        return bool([seen for seen in self.observations if seen.detour(state, number)])
+
+    def restart(self) -> None:
+        """Forget what has been learnt of the curvature."""
+        for seen in self.observations:
+            seen.restart()
 
     def skip_to_last_stage(self, state: State) -> None:
         """Take every term through its stages without a step, and renew its correspondences."""

@@ -54,14 +54,17 @@ class Prior:
 
     gaussian: slice
     sparse: slice
+    # For each unknown, a factor on its cost if it is a blendshape.
+    restraint: Floats
 
     def cost(self, values: Floats) -> float:
         standard = values[self.gaussian]
-        return float(standard @ standard / 2 + _STRENGTH * np.log1p(values[self.sparse] / _KNEE).sum())
+        sparse = _STRENGTH * self.restraint[self.sparse] @ np.log1p(values[self.sparse] / _KNEE)
+        return float(standard @ standard / 2 + sparse)
 
     def add_derivatives(self, values: Floats, gradient: Floats, diagonal: Floats) -> None:
         """Add its gradient, and a curvature that lies above it, to the data's."""
         gradient[self.gaussian] += values[self.gaussian]
-        gradient[self.sparse] += _STRENGTH / (_KNEE + values[self.sparse])
+        gradient[self.sparse] += self.restraint[self.sparse] * _STRENGTH / (_KNEE + values[self.sparse])
         diagonal[self.gaussian] += 1
         diagonal[self.sparse] += 1

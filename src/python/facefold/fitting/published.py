@@ -23,8 +23,7 @@ def solve_as_published(
     problem.follow(max_iterations)
     _, stop, iterations = coarse_to_fine(problem, posterior.n_components)
     posterior.basis.forget()
-    for seen in posterior.observations:
-        seen.restart()
+    posterior.restart()
     last = problem.follow(max_iterations)
     return Solution(problem.state, stop if last.converged else last, iterations)
 

@@ -11,8 +11,10 @@ from ..shape.skin import Skin
 
 # For points (q, 3): the scan's nearest points and normals (q, 3), and which of those count (q,).
 Finder = Callable[[Floats], tuple[Floats, Floats, Mask]]
-# As a share of the skin's size.
-_TOLERANCE = 0.07
+# As shares of the skin's size.
+_TOLERANCE, _FINE_TOLERANCE = 0.07, 0.03
+# A gap's standard deviation, as a share of the reach.
+_NOISE = 0.25
 
 
 class _Fit(NamedTuple):
@@ -34,6 +36,26 @@ def refine(
     for reach in reaches:
         poses = _step(skin, shapes, poses, _match(find, skin, shapes, poses, reach))
     return poses, _match(find, skin, shapes, poses, _TOLERANCE).weights.mean(axis=1)
+
+
+def refine_with_shape(
+    find: Finder, skin: Skin, shapes: Floats, modes: Floats, poses: Floats, reaches: Sequence[float]
+) -> tuple[Floats, Floats]:
+    """As `refine`, while each of the shapes (p, k, 3) also moves along standard modes (k, 3, m).
+
+    The shapes then lie closer, so they are judged more finely.
+    """
+    amounts, moved = np.zeros((len(poses), modes.shape[2], 1)), shapes
+    for reach in reaches:
+        fit = _match(find, skin, moved, poses, reach)
+        slopes = (fit.normals.transpose(1, 0, 2) @ modes).transpose(1, 0, 2)
+        weighted = slopes.transpose(0, 2, 1) * fit.weights[:, None] / (_NOISE * reach * skin.size) ** 2
+        system = weighted @ slopes + np.eye(modes.shape[2])
+        steps = -np.linalg.solve(system, weighted @ fit.gaps[..., None] + amounts)
+        amounts += steps
+        moved = shapes + (modes @ amounts[..., 0].T).transpose(2, 0, 1)
+        poses = _step(skin, moved, poses, fit._replace(gaps=fit.gaps + (slopes @ steps)[..., 0]))
+    return poses, _match(find, skin, moved, poses, _FINE_TOLERANCE).weights.mean(axis=1)
 
 
 def as_matrix(pose: Similarity) -> Floats:

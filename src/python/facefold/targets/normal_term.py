@@ -9,6 +9,7 @@ from .. import _core
 from .._checks import Floats, well_laid_out
 from ..alignment import Similarity
 from ..solvers import Quadratic
+from .folds import DETOURS, Errors
 from .motion import Motion
 from .normal_sample import NormalSample, on_surface, unit_rows
 from .protocol import Report, Setup, Term
@@ -51,6 +52,8 @@ class NormalTerm(Term):
         self._sample = NormalSample(basis, self._goal, self._shares, weighting)
         self._sample_curvature: Floats | None = None
         self._matched = False
+        # During a detour, these stand in for the vertices' weights.
+        self._emphasis: Floats | None = None
 
         self.motion = TURN if setup.solve_pose else _FIXED
         self.noise = noise and math.radians(noise)
@@ -64,14 +67,26 @@ class NormalTerm(Term):
         return pose or Similarity.identity(3)
 
     def advance(self, weights: Floats, pose: Similarity) -> bool:
-        if self.costly and self._weighting == self._wanted:
+        if self.costly and self._weighting == self._wanted and self._emphasis is None:
             return False
-        self._weighting, self.tolerance = self._wanted, Term.tolerance
-        may_detour = not (self.costly or self._matched or self._wanted == "area")
-        if may_detour and self._sample.cost(weights, pose) > self._sample.cost_of_weighting(weights, "area"):
+        self._weighting, self._emphasis, self.tolerance = self._wanted, None, Term.tolerance
+        may_blunt = not (self.costly or self._matched or self._wanted == "area")
+        if may_blunt and self._sample.cost(weights, pose) > self._sample.cost_of_weighting(weights, "area"):
             self._weighting, self.tolerance = "area", self._basis.size / 4
         self.resolution *= 1 if self.costly else _WHOLE_ROUNDING
         self.costly, self.count = True, 2 * int(np.count_nonzero(self._shares > 0))
+        return True
+
+    def detour(self, weights: Floats, pose: Similarity, number: int) -> bool:
+        if self._matched or number == len(DETOURS):
+            return False
+        errors = Errors(self._angles(weights, pose), self._shares)
+        if not errors.has_folds:
+            return False
+        weighting, emphasise = DETOURS[number]
+        factors = emphasise(errors, influence_of(self._basis, self._basis.decode(weights), self._wanted))
+        self._emphasis = (self._shares * factors).astype(self._basis.dtype)
+        self._weighting, self.tolerance = weighting or self._wanted, self._basis.size / 50
         return True
 
     def cost(self, weights: Floats, pose: Similarity) -> float:
@@ -94,9 +109,8 @@ class NormalTerm(Term):
 
     def curvature(self, weights: Floats, pose: Similarity) -> Floats:
         shape, count = self._basis.decode(weights), max(_VERTICES_PER_WEIGHT * self._basis.size, _FEWEST)
-        shares = thinned(
-            self._shares, self._shares * influence_of(self._basis, shape, self._weighting), count
-        )
+        shares = self._shares if self._emphasis is None else self._emphasis
+        shares = thinned(shares, shares * influence_of(self._basis, shape, self._weighting), count)
         stars = Stars(self._topology, np.flatnonzero(shares), self._weighting)
         jacobian = stars.jacobian(shape[stars.vertices], self._basis, self.motion)
         rows = weighted_rows(jacobian, np.sqrt(shares[stars.centres, None]))
@@ -123,11 +137,7 @@ class NormalTerm(Term):
         return redundancy_of(self._basis.model, errors * np.sqrt(self._shares[:, None]), slice(None))
 
     def report(self, weights: Floats, pose: Similarity) -> Report:
-        angles, rotation = (
-            np.empty(len(self._goal), self._goal.dtype),
-            well_laid_out(pose.rotation, np.float64),
-        )
-        _core.fitting.angles_between(self._normals(weights), rotation, self._goal, angles)
+        angles = self._angles(weights, pose)
         mean = float(self._shares @ angles / self._shares.sum())
         distances = (angles * (180 / math.pi)).astype(self.dtype, copy=False)
         distances[self._shares == 0] = np.nan
@@ -141,6 +151,12 @@ class NormalTerm(Term):
             return f"{miss}; are they in the model's vertex order{'' if self.motion.size else ' and frame'}?"
         return None
 
+    def _angles(self, weights: Floats, pose: Similarity) -> Floats:
+        angles = np.empty(len(self._goal), self._goal.dtype)
+        rotation = well_laid_out(pose.rotation, np.float64)
+        _core.fitting.angles_between(self._normals(weights), rotation, self._goal, angles)
+        return angles
+
     def _normals(self, weights: Floats) -> Floats:
         return self._topology.vertex_normals(self._basis.decode(weights), self._wanted)
 
@@ -148,6 +164,6 @@ class NormalTerm(Term):
         return {
             "target": self._goal,
             "weighting": self._weighting,
-            "weights": self._weights,
+            "weights": self._weights if self._emphasis is None else self._emphasis,
             "rotation": pose.rotation.T,
         }

@@ -78,6 +78,8 @@ class Term(ABC):
     costly: bool = False
     # If true, the cost has kinks or jumps, so a minimum need not be flat.
     kinked: bool = False
+    # The blendshapes, or each (e,), need this many times the usual evidence.
+    restraint: float | Floats = 1.0
     # Multiplies the term's log likelihood.
     weight: float = 1.0
     # The type of the target's data. The result is float32 if this and the model's both are.
@@ -92,6 +94,13 @@ class Term(ABC):
 
     def advance(self, weights: Floats, pose: Similarity) -> bool:
         """The fit has converged: begin another stage and return True, or return False to finish."""
+        return False
+
+    def detour(self, weights: Floats, pose: Similarity, number: int) -> bool:
+        """The fit has finished, perhaps in a local minimum: begin a stage that may lead out, or return False.
+
+        Detours are numbered from 0. After one, `advance` leads back to the true cost.
+        """
         return False
 
     @abstractmethod

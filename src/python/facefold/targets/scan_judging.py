@@ -6,7 +6,7 @@ import numpy as np
 
 from .._checks import Floats, Mask
 from ..alignment import Similarity
-from ..locating.refining import as_matrix, as_similarity, refine
+from ..locating.refining import as_matrix, as_similarity, refine_with_shape
 from ..shape.model import ShapeModel
 from ..surface import Surface
 from .scan_matching import SMOOTHING, Probes
@@ -15,8 +15,8 @@ from .scan_matching import SMOOTHING, Probes
 _COVERING, _CLOSE, _RELIEF_SMOOTHING = 0.15, 0.04, 0.04
 # An expression that moves nothing farther than this is within the reach of matching.
 _LARGE_MOVE = 0.15
-_EXPRESSIONS_TRIED = 2
-_REACHES = (0.2, 0.15, 0.1, 0.08)
+_EXPRESSIONS_TRIED, _MODES_TRIED = 2, 30
+_REACHES = (0.2, 0.15, 0.1, 0.08, 0.06)
 _CLEAR_GAIN = 1.03
 
 
@@ -51,7 +51,10 @@ def large_expression(
 
     points = probes.basis.locate(weights)
     shapes = np.array([points] + [points + (value - weights[i]) * modes[..., i] for i, value in trials])
-    poses, scores = refine(find, skin, shapes, np.array([as_matrix(pose)] * len(shapes)), _REACHES)
+    # An unusual face fits no expression well until its identity has moved too.
+    free = modes[..., : min(model.n_components, _MODES_TRIED)].astype(np.float64)
+    poses = np.array([as_matrix(pose)] * len(shapes))
+    poses, scores = refine_with_shape(find, skin, shapes, free, poses, _REACHES)
     best = int(scores.argmax())
     return (
         Expected(*trials[best - 1], as_similarity(poses[best]))

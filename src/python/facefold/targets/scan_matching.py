@@ -32,12 +32,15 @@ class Probes:
         Their shares in small overlapping regions.
     neighbours : (k // 2,) int array
         For each of those in odd rows, the nearest in an even row.
+    breadths : (e,) array
+        Each expression's sum of squared moves, as a share of the greatest.
     """
 
     skin: Skin
     basis: PointBasis
     regions: Floats
     neighbours: Indices
+    breadths: Floats
 
     def nearby_mean(self, values: Floats, weights: Floats) -> Floats:
         """The weighted mean (k, c) of values (k, c) around each vertex."""
@@ -56,7 +59,9 @@ def probes_of(model: ShapeModel, expressions: bool, count: int) -> Probes:
     regions = np.exp(np.maximum(nearness - nearness.max(axis=1, keepdims=True), -50))
     regions /= regions.sum(axis=1, keepdims=True)
     neighbours = 2 * Surface(points[::2]).nearest(points[1::2])[0]
-    return Probes(skin, Basis(model, expressions).at(skin.vertices), regions, neighbours)
+    basis = Basis(model, expressions).at(skin.vertices)
+    breadths = np.square(basis.modes[..., model.n_components :]).sum(axis=(0, 1))
+    return Probes(skin, basis, regions, neighbours, breadths / (breadths.max(initial=0) or 1))
 
 
 class Matching:
