@@ -9,14 +9,9 @@ import pkgutil
 from importlib import import_module
 from pathlib import Path
 
-from .race import run
+from .race import run, spell
 
 THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "NUMBA", "OPENCV_FOR_THREADS", "IGL", "TBB")
-
-
-def spell(seconds: float) -> str:
-    scale, unit = (1e6, "us") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
-    return f"{seconds * scale:.3g} {unit}"
 
 
 def main() -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+import lazy_loader
 import numpy as np
-import torch
 from scipy.sparse import csr_array
 
 import facefold as ff
@@ -12,6 +12,8 @@ from facefold.solvers.coarse_to_fine import STEPS_PER_DIMENSION, golden_section
 
 from .. import data
 from .race import Race
+
+torch = lazy_loader.load("torch")
 
 GOAL = 0.01  # the mean angle between fitted and true normals, in degrees
 DIFFERENCE_STEP = 3e-3

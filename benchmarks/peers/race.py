@@ -48,3 +48,8 @@ def fastest(call: Call, seconds: float) -> float:
         call()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def spell(seconds: float) -> str:
+    scale, unit = (1e6, "us") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
+    return f"{seconds * scale:.3g} {unit}"
