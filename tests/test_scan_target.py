@@ -173,6 +173,12 @@ def test_bad_input_names_its_cause(head, person):
             ff.fit(head, Scan(*arguments))
 
 
+def test_a_flat_model_is_refused(head):
+    flat = head.replace(mean=head.mean * [1, 1, 0])
+    with pytest.raises(ValueError, match="the model is flat"):
+        ff.fit(flat, Scan(flat.mean))
+
+
 def test_only_what_a_scanner_sees_is_matched(ict):
     counts, _ = np.histogram(skin_of(ict).vertices, [0, 11248, 21451, 24591, ict.n_vertices])
     skin, mouth, eyeballs, lashes = counts

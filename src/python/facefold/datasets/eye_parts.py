@@ -6,6 +6,7 @@ from .. import ibug
 from .._checks import Indices, Mask
 from ..model_base import once_per_model
 from ..shape.model import ShapeModel
+from ..shape.pieces import pieces_of
 
 
 @once_per_model
@@ -14,12 +15,8 @@ def eye_parts(model: ShapeModel) -> tuple[Mask, Mask]:
 
     The model has triangles and the 68 iBUG landmarks.
     """
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     assert model.triangles is not None
-    edges = model.triangles[:, :2].ravel(), model.triangles[:, 1:].ravel()
-    _, pieces = connected_components(coo_array((np.ones(len(edges[0])), edges), (model.n_vertices,) * 2))
+    pieces = pieces_of(model.n_vertices, model.triangles)
     eyeballs, loose = np.zeros((2, model.n_vertices), bool)
     for eye in ibug.EYES:
         lids = model.landmark_points.locate(model.mean)[eye]

@@ -14,13 +14,13 @@ def vertex_areas(vertices: Floats, triangles: Indices) -> Floats:
 
 def trimmings(triangles: Indices, areas: Floats) -> Mask:
     """Which vertices belong to tiny pieces beside a large one, such as eyelashes, given each one's area."""
-    pieces = _pieces(len(areas), triangles)
+    pieces = pieces_of(len(areas), triangles)
     totals = np.bincount(pieces, areas)
     tiny: Mask = totals[pieces] < 0.01 * totals.max()
     return tiny
 
 
-def _pieces(count: int, triangles: Indices) -> Indices:
+def pieces_of(count: int, triangles: Indices) -> Indices:
     """For each of ``count`` vertices, the lowest vertex that it is joined to."""
     roots = np.arange(count, dtype=np.int32)
     first, second = triangles[:, :2].ravel(), triangles[:, 1:].ravel()

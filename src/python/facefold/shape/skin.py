@@ -65,6 +65,9 @@ def skin_of(model: ShapeModel) -> Skin:
     if model.mean.shape[1] != 3:
         raise ValueError("the model is 2D; a scan needs a 3D model")
     mean = model.mean.astype(np.float64)
+    thinnest, *_, widest = np.linalg.eigvalsh(np.cov(mean.T, bias=True))
+    if thinnest <= 1e-10 * widest:
+        raise ValueError("the model is flat; a scan needs a 3D model, so use Vertices or Landmarks")
     surface = Surface(mean, model.triangles)
     drawn = np.unique(draw_evenly(np.ones(len(mean)), _CANDIDATES))
     areas: Floats

@@ -77,5 +77,6 @@ def resemblance(scan: Surface, probes: Probes, weights: Floats, pose: Similarity
     ours, theirs = probes.skin.normals, found.normals @ pose.rotation
     both = np.hstack([ours, theirs * np.sign(np.einsum("kd,kd->k", ours, theirs))[:, None]])
     ours, theirs = np.hsplit((both - probes.nearby_mean(both, close)) * close[:, None], 2)
-    correlation = np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-12)
+    # On a plane the relief is all rounding, which must not pass for agreement.
+    correlation = np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-6 * close.sum())
     return float(correlation * close.sum() / (~found.beyond_rim).sum()), float(close.mean())
