@@ -151,8 +151,8 @@ def test_distances_between_training_faces_vary(london):
 def test_a_trait_holds_other_columns_fixed_and_keeps_distinctiveness(meshes, rng, tmp_path):
     points = rng.normal(size=(400, 30))
     people = [meshes.from_coefficients(point, f"{index:03}_front") for index, point in enumerate(points)]
-    rows = [f"{i};{p[0] + 2 * (p[1] > 0):.3f};{'Man' if p[1] > 0 else 'woman'}" for i, p in enumerate(points)]
-    (tmp_path / "t.csv").write_text("\n".join(["ID;Height;Sex", *rows[::-1]]).replace(".", ","))
+    rows = [f"{p[0] + 2 * (p[1] > 0):.3f};{i};{'Man' if p[1] > 0 else 'woman'}" for i, p in enumerate(points)]
+    (tmp_path / "t.csv").write_text("\n".join(["Height;ID;Sex", *rows[::-1]]).replace(".", ","))
     loose, held = (stimuli.learn_trait(people, tmp_path / "t.csv", "height", hold) for hold in ([], ["sex"]))
     assert loose.slope[1] / loose.slope[0] > 0.4
     assert abs(held.slope[1] / held.slope[0]) < 0.1

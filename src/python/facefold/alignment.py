@@ -53,10 +53,9 @@ def fit_similarity(
 ) -> Similarity:
     """The least-squares motion of ``source`` (k, d) onto ``target``; a rigid one unless ``scale``."""
     shares = np.full(len(source), 1 / len(source)) if weights is None else weights / weights.sum()
-    source_centre, target_centre = shares @ source, shares @ target
-    centred = source - source_centre
-    weighted = centred * shares[:, None]
-    covariance = (target - target_centre).T @ weighted
+    (source_centre, centred), (target_centre, aim) = _centred(source, shares), _centred(target, shares)
+    weighted = centred * shares
+    covariance = aim @ weighted.T
     rotation = nearest_orthogonal(covariance)
     factor = 1.0
     if scale:
@@ -67,9 +66,17 @@ def fit_similarity(
     return Similarity(factor, rotation, target_centre - factor * rotation @ source_centre)
 
 
+def _centred(points: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """The points' centre (d,), and their offsets from it as (d, k): NumPy is slow along short rows."""
+    axes = np.array(points.T, np.float64, order="C")
+    centre = axes @ shares
+    axes -= centre[:, None]
+    return centre, axes
+
+
 def size_of(points: Floats) -> float:
     """The root-mean-square distance of points (k, d) from their centre."""
-    return float(np.sqrt(np.var(points, axis=0, dtype=np.float64).sum()))
+    return float(np.sqrt(np.var(np.array(points.T, np.float64, order="C"), axis=1).sum()))
 
 
 def align_all(shapes: Sequence[Floats] | Floats, *, scale: bool) -> tuple[Floats, list[Similarity]]:
@@ -95,5 +102,5 @@ def align_all(shapes: Sequence[Floats] | Floats, *, scale: bool) -> tuple[Floats
             break
 
     turn = nearest_orthogonal(np.sum([motion.rotation.T for motion in motions], axis=0))
-    centre = np.mean([shape.mean(axis=0, dtype=np.float64) for shape in shapes], axis=0)
+    centre = np.mean([np.einsum("kd->d", shape, dtype=np.float64) / len(shape) for shape in shapes], axis=0)
     return onto((mean - mean.mean(axis=0)) @ turn.T + centre)

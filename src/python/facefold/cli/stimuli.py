@@ -189,9 +189,7 @@ def _add_part(command: argparse.ArgumentParser) -> None:
 
 def _add_table(command: argparse.ArgumentParser) -> None:
     command.add_argument("--table", type=Path, metavar="CSV", help="a row for each person")
-    command.add_argument(
-        "--key", metavar="COLUMN", help="holds how the files' names start (default: the first)"
-    )
+    command.add_argument("--key", metavar="COLUMN", help="holds how the files' names start (default: found)")
 
 
 def _add_looks(command: argparse.ArgumentParser) -> None:

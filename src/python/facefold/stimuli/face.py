@@ -105,7 +105,7 @@ class Space(ABC):
 
 def space_of(faces: Sequence[Face]) -> Space:
     """The space that some faces share."""
-    if isinstance(faces, Face) or not len(faces) or not all(isinstance(face, Face) for face in faces):
+    if not isinstance(faces, Sequence) or not faces or not all(isinstance(face, Face) for face in faces):
         raise ValueError("one or more Face objects are needed, as space.face() and space.faces() give them")
     if odd := next((face for face in faces if face.space is not faces[0].space), None):
         raise ValueError(f"{odd.name} and {faces[0].name} come from different spaces")

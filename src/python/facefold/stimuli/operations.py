@@ -105,7 +105,7 @@ def antiface(face: Face, *, part: str = "both") -> Face:
 
 def random_faces(space: Space, count: int, rng: Seed, *, distinctiveness: float = 1.0) -> list[Face]:
     """Random identities of one distinctiveness. They have the model's detail only."""
-    directions = _random_directions(as_rng(rng), as_count("count", count, 1, MAX_STIMULI), space.n_components)
+    directions = _random_directions(as_rng(rng), as_count("count", count, 1, MAX_STIMULI), _size(space))
     return [_on_sphere(space, direction, distinctiveness) for direction in directions]
 
 
@@ -114,7 +114,7 @@ def random_pairs(
 ) -> list[tuple[Face, Face]]:
     """Pairs of random identities of one distinctiveness, ``angle`` degrees apart."""
     turn, generator = np.radians(as_number("angle", angle, 0, 180)), as_rng(rng)
-    if space.n_components < 2:
+    if _size(space) < 2:
         raise ValueError("a pair at an angle needs a model of at least 2 components")
     pairs = []
     for number in range(1, as_count("count", count, 1, MAX_STIMULI) + 1):
@@ -157,6 +157,12 @@ def _tempered_average(points: Floats, weights: Floats) -> Floats:
     farthest = _LARGE_GROUP / count * np.sqrt(straight @ straight / square)
     tempered: Floats = straight + np.minimum(to_sphere, farthest) * step
     return tempered
+
+
+def _size(space: Space) -> int:
+    if not isinstance(space, Space):
+        raise ValueError(f"space must be a PhotoSpace or a MeshSpace(model), not {type(space).__name__}")
+    return space.n_components
 
 
 def _path(linear: bool) -> dict[str, str]:

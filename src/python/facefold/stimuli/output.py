@@ -87,6 +87,8 @@ def write_distances(
 
 def _draw(faces: Sequence[Face], presentation: Presentation | None) -> Iterator[View]:
     space, presentation = space_of(faces), presentation or Presentation()
+    if not isinstance(presentation, Presentation):
+        raise ValueError(f"presentation must be a Presentation, not {type(presentation).__name__}")
     if presentation.luminance == "match":
         plain = space.draw(faces, replace(presentation, luminance=None))
         common = float(np.mean([mean_luminance(view.image, view.mask) for view in plain]))

@@ -20,7 +20,7 @@ class People:
     """A table's rows, matched to faces by name.
 
     A row's key is a face's name or the start of it, word by word, so 001 and 1 both find 001_03.jpg.
-    The keys are in the first column unless another is named.
+    The keys are in the column that finds the most faces, unless one is named.
     """
 
     def __init__(
@@ -28,26 +28,32 @@ class People:
     ) -> None:
         space_of(faces)
         self._table = read_table(path, [*columns, *([key] if key else [])])
-        key = key or self._table.columns[0]
-        rows_by_key: dict[tuple[str, ...], list[int]] = {}
-        for row, text in enumerate(self._table.text(key)):
-            rows_by_key.setdefault(_words(text), []).append(row)
-
-        self._rows = []
-        for face in faces:
-            words = _words(face.name)
-            starts = (words[:length] for length in range(len(words), 0, -1))
-            rows = next((rows_by_key[start] for start in starts if start in rows_by_key), [])
+        names = [_words(face.name) for face in faces]
+        candidates = [key] if key else [name for name in self._table.columns if name and name not in columns]
+        matches = {name: self._match(names, name) for name in candidates or self._table.columns[:1]}
+        key = max(matches, key=lambda name: sum(len(rows) == 1 for rows in matches[name]))
+        for face, rows in zip(faces, matches[key], strict=True):
             if len(rows) != 1:
                 raise ValueError(
                     f"{path} has {len(rows)} rows for {face.name} in column {key!r}; it needs one"
                 )
-            self._rows += rows
+        self._rows = [row for (row,) in matches[key]]
+
+    def _match(self, names: list[tuple[str, ...]], column: str) -> list[list[int]]:
+        """For each name, the rows whose key is the longest start of it."""
+        rows_by_key: dict[tuple[str, ...], list[int]] = {}
+        for row, text in enumerate(self._table.text(column)):
+            rows_by_key.setdefault(_words(text), []).append(row)
+        starts = ([name[:length] for length in range(len(name), 0, -1)] for name in names)
+        return [next((rows_by_key[key] for key in keys if key in rows_by_key), []) for keys in starts]
 
     def labels(self, column: str) -> list[str | None]:
         """Each face's value as text in lower case, or None where it is missing."""
-        cells = [cell.casefold() for cell in self._table.text(column)]
-        return [None if cells[row] in _MISSING else cells[row] for row in self._rows]
+        cells = [_plain(cell).rstrip(".") for cell in self._table.text(column)]
+        labels = [None if cells[row] in _MISSING else cells[row] for row in self._rows]
+        if not any(labels):
+            raise ValueError(f"{self._table.path}: column {column!r} is empty for these faces")
+        return labels
 
     def numbers(self, column: str) -> Floats:
         """A column of numbers as (faces, 1), or one of words as 0 or 1 for each word after the first.
@@ -71,7 +77,7 @@ def group_by(
 ) -> dict[str, list[Face]]:
     """The faces that share each value of a table's column. A face with no value is in no group.
 
-    ``key`` names the column that holds the faces' names, or how they start; by default it is the first.
+    ``key`` names the column that holds the faces' names, or how they start; by default it is found.
     """
     groups: dict[str, list[Face]] = {}
     for face, label in zip(faces, People(faces, table, [column], key).labels(column), strict=True):
@@ -80,8 +86,12 @@ def group_by(
     return dict(sorted(groups.items()))
 
 
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def _words(name: str) -> tuple[str, ...]:
     """A name without its folder, suffix, case, punctuation, or the leading zeros that spreadsheets drop."""
-    file = PureWindowsPath(unicodedata.normalize("NFKC", name).casefold())
+    file = PureWindowsPath(_plain(name))
     bare = file.stem if file.suffix in (*images.SUFFIXES, *meshes.SUFFIXES) else file.name
     return tuple(word.lstrip("0") for word in re.findall(r"[^\W_]+", bare))

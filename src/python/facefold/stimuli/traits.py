@@ -93,7 +93,7 @@ def learn_trait(
     hold : sequence of str
         Columns of numbers or words.
     key : str, optional
-        The column that holds the faces' names, or how they start. By default the first.
+        The column that holds the faces' names, or how they start. By default it is found.
     part : {"both", "shape", "texture"}
     """
     space, hold = space_of(faces), [hold] if isinstance(hold, str) else hold
