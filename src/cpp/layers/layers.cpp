@@ -5,8 +5,8 @@
 #include <limits>
 #include <vector>
 
-#include "raster/lanes.hpp"
 #include "raster/sampler.hpp"
+#include "support/lanes.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::layers {

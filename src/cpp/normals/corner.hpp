@@ -1,8 +1,12 @@
 // What a triangle gives to the normal at one of its corners, and how that changes as it moves.
 #pragma once
 
-#include "normals/lanes.hpp"
+#include <array>
+#include <numbers>
+
+#include "normals/arithmetic.hpp"
 #include "normals/weighting.hpp"
+#include "support/angles.hpp"
 
 namespace facefold::normals {
 
@@ -14,7 +18,7 @@ inline constexpr T noise = sizeof(T) == 4 ? T(0x1p-18) : T(0x1p-40);
 // one product's rounding error; adding zero rounds each product where no compiler may fuse it.
 template <typename T>
 Vector<T> symmetric_cross(const Vector<T>& a, const Vector<T>& b) {
-    const auto times = [](Lanes<T> p, Lanes<T> q) { return xsimd::fma(p, q, Lanes<T>(T(0))); };
+    const auto times = [](Batch<T> p, Batch<T> q) { return xsimd::fma(p, q, Batch<T>(T(0))); };
     return {times(a.y, b.z) - times(a.z, b.y), times(a.z, b.x) - times(a.x, b.z),
             times(a.x, b.y) - times(a.y, b.x)};
 }
@@ -28,12 +32,12 @@ struct Corner {
     Vector<T> product = symmetric_cross(first, second);
 
     // Both are scaled by the lengths of the edges.
-    Lanes<T> sine() const { return xsimd::sqrt(dot(product, product)); }
-    Lanes<T> cosine() const { return dot(first, second); }
+    Batch<T> sine() const { return xsimd::sqrt(dot(product, product)); }
+    Batch<T> cosine() const { return dot(first, second); }
 
-    Lanes<T> angle() const { return angle_from(sine(), cosine()); }
+    Batch<T> angle() const { return angle_from(sine(), cosine()); }
     // The angle at the far end of an edge.
-    Lanes<T> angle_across(const Vector<T>& edge) const {
+    Batch<T> angle_across(const Vector<T>& edge) const {
         return angle_from(sine(), dot(edge, edge) - cosine());
     }
 
@@ -44,10 +48,10 @@ struct Corner {
     }
 
     // Turns `product` into the unit normal, or into zero if there is no area.
-    Lanes<T> inverse_sine() const {
+    Batch<T> inverse_sine() const {
         if constexpr (sizeof(T) == 8) return where(has_area(), T(1) / sine());
         const auto& [x, y, z] = product;
-        return inverse_root(xsimd::fma(x, x, xsimd::fma(y, y, xsimd::fma(z, z, Lanes<T>(tiny)))));
+        return inverse_root(xsimd::fma(x, x, xsimd::fma(y, y, xsimd::fma(z, z, Batch<T>(tiny)))));
     }
 
     Vector<T> unit() const { return product * inverse_sine(); }
@@ -73,7 +77,7 @@ std::array<Vector<T>, 3> triangle_terms(const Corner<T>& corner) {
 template <typename T>
 struct Normal {
     Vector<T> unit;           // zero where there is none
-    Lanes<T> inverse_length;  // of the sum that it came from; likewise
+    Batch<T> inverse_length;  // of the sum that it came from; likewise
 };
 
 template <typename T>

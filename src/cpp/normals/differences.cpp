@@ -17,11 +17,6 @@ namespace {
 template <typename T>
 using PerLane = std::array<T, lane_count<T>>;
 
-template <typename T>
-Vector<T> in_every_lane(const T* row) {
-    return {row[0], row[1], row[2]};
-}
-
 template <Weighting weighting, typename T>
 class NudgedPatch {
   public:
@@ -29,7 +24,6 @@ class NudgedPatch {
         : patch_(patch),
           last_vertex_(target.normals.size() / 3 - 1),
           edges_(patch.triangles.size()),
-
           moves_(std::make_unique_for_overwrite<Vector<T>[]>(patch.vertices.size())),
           sums_(std::make_unique_for_overwrite<Vector<T>[]>(patch.vertices.size())) {
         for (std::size_t triangle = 0; triangle < edges_.size(); ++triangle) {
@@ -51,18 +45,18 @@ class NudgedPatch {
 
     // The change in the error of the patch's own vertices, moved in each lane by that lane's step
     // times its mode. Lane 0 of the first call must stay still: it sets the errors to compare with.
-    [[gnu::flatten]] Lanes<T> changes(const std::array<const T*, lane_count<T>>& modes, Lanes<T> steps) {
+    FACEFOLD_FLATTEN Batch<T> changes(const std::array<const T*, lane_count<T>>& modes, Batch<T> steps) {
         move(modes, steps);
         add_triangles();
         return measure();
     }
 
   private:
-    void move(const std::array<const T*, lane_count<T>> modes, Lanes<T> steps) {
+    void move(const std::array<const T*, lane_count<T>> modes, Batch<T> steps) {
         Vector<T>* moves = moves_.get();
         Vector<T>* sums = sums_.get();
         const std::size_t last = last_vertex_;
-        Lanes<T> reach = T(0);
+        Batch<T> reach = T(0);
         for (std::size_t place = 0; const std::size_t vertex : patch_.vertices) {
             const auto address = [&](std::size_t lane) { return modes[lane] + 3 * vertex; };
             moves[place] = load_rows<T>(address, vertex == last) * steps;
@@ -78,7 +72,7 @@ class NudgedPatch {
         const auto corner = [&, edges = edges_.data(), moves = moves_.get()](std::size_t triangle) {
             const auto places = triangles[triangle];
             const auto edge = [&](std::size_t number) {
-                return in_every_lane(edges[triangle][number].data()) +
+                return Vector<T>::all(edges[triangle][number].data()) +
                        (moves[places[number + 1]] - moves[places[0]]);
             };
             return Corner<T>{edge(0), edge(1)};
@@ -96,9 +90,9 @@ class NudgedPatch {
     }
 
     // In short loops, so that the processor can overlap several turns of each.
-    Lanes<T> measure() {
+    Batch<T> measure() {
         constexpr std::size_t run = 16;
-        Lanes<T> total = T(0);
+        Batch<T> total = T(0);
         for (std::size_t first = 0; first < patch_.own_count; first += run) {
             const std::size_t count = std::min(run, patch_.own_count - first);
             Vector<T> units[run];
@@ -107,7 +101,7 @@ class NudgedPatch {
             Turn<T> turns[run];
             for (std::size_t at = 0; at < count; ++at) {
                 const T* aim = aims_[first + at];
-                turns[at] = turn_to<T>({in_every_lane(aim), aim[3]}, units[at]);
+                turns[at] = turn_to<T>({Vector<T>::all(aim), aim[3]}, units[at]);
             }
             for (std::size_t at = 0; at < count; ++at) {
                 const auto angle = turns[at].angle();

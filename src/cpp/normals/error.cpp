@@ -8,16 +8,16 @@ namespace {
 
 // Unless `pulls` is null, it receives the error's gradient by each vertex's sum of triangle normals.
 template <typename T>
-[[gnu::flatten]] Error window_error(const Window& window, const Passes<T>& passes, const Target<T>& target,
+FACEFOLD_FLATTEN Error window_error(const Window& window, const Passes<T>& passes, const Target<T>& target,
                                     T* pulls) {
     const auto normals = passes.forward(window);
-    Lanes<T> error = T(0);
+    Batch<T> error = T(0);
     // Each loop is kept short, so that the processor can overlap several of its turns.
     PerFan<Turn<T>, T> turns;
     for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
         turns[number] = turn_to(read_aim(target, fan.centers), normals[number].unit);
     });
-    PerFan<Lanes<T>, T> slopes;
+    PerFan<Batch<T>, T> slopes;
     for_each_fan<T>(window, [&](const Fan&, std::size_t number) {
         const auto angle = turns[number].angle(), weighted = turns[number].weight * angle;
         error = xsimd::fma(weighted, angle, error);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "normals/lanes.hpp"
 #include "normals/links.hpp"
+#include "support/lanes.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::normals {

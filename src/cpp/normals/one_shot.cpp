@@ -56,7 +56,7 @@ struct Sums {
 };
 
 template <Weighting weighting, typename T>
-[[gnu::flatten]] void add_block(const Block& block, const T* points, std::size_t vertex_count, T* sums) {
+FACEFOLD_FLATTEN void add_block(const Block& block, const T* points, std::size_t vertex_count, T* sums) {
     // Only angles differ from corner to corner.
     constexpr std::size_t kinds = weighting == Weighting::angle ? 3 : 1;
     const bool has_last_vertex = block.highest == vertex_count - 1;
@@ -85,7 +85,7 @@ template <Weighting weighting, typename T>
 
 // The normals of a block of vertices.
 template <typename T>
-[[gnu::flatten]] void finish_block(Weighting weighting, std::span<const Sums<T>> parts, std::size_t begin,
+FACEFOLD_FLATTEN void finish_block(Weighting weighting, std::span<const Sums<T>> parts, std::size_t begin,
                                    std::size_t end, T* normals) {
     std::array<Vector<T>, block_size / lane_count<T>> totals;
     totals.fill(Vector<T>::zero());

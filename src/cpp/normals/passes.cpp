@@ -4,7 +4,7 @@ namespace facefold::normals {
 namespace {
 
 template <Weighting weighting, typename T>
-[[gnu::flatten]] PerFan<Vector<T>, T> add_corners(const Window& window, const T* points) {
+FACEFOLD_FLATTEN PerFan<Vector<T>, T> add_corners(const Window& window, const T* points) {
     PerFan<Vector<T>, T> sums;
     for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
         auto sum = Vector<T>::zero();
@@ -17,7 +17,7 @@ template <Weighting weighting, typename T>
 }
 
 template <Weighting weighting, typename T>
-[[gnu::flatten]] void pull_back(const Window& window, const Points<T>& points, const T* pulls, T* gradient) {
+FACEFOLD_FLATTEN void pull_back(const Window& window, const Points<T>& points, const T* pulls, T* gradient) {
     struct Neighbor {
         Vector<T> edge, pull;
     };

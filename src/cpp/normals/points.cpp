@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "normals/lanes.hpp"
+#include "normals/arithmetic.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::normals {
@@ -15,7 +15,7 @@ template <typename T>
 T largest_magnitude(std::span<const T> values) {
     constexpr std::size_t ways = 4, stride = ways * lane_count<T>;
     // A maximum may drop a NaN, but a sum keeps it.
-    std::array<Lanes<T>, ways> peaks{}, sums{};
+    std::array<Batch<T>, ways> peaks{}, sums{};
     const auto take = [&](const T* block) {
         for (std::size_t way = 0; way < ways; ++way) {
             const auto sizes = xsimd::abs(xsimd::load_unaligned(block + way * lane_count<T>));
@@ -29,7 +29,7 @@ T largest_magnitude(std::span<const T> values) {
     std::ranges::copy(values.subspan(whole), rest.begin());
     take(rest.data());
 
-    Lanes<T> peak = T(0);
+    Batch<T> peak = T(0);
     for (std::size_t way = 0; way < ways; ++way) {
         require(peaks[way] <= T(max_magnitude) && !xsimd::isnan(sums[way]));
         peak = xsimd::max(peak, peaks[way]);

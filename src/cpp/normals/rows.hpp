@@ -1,7 +1,4 @@
 // Between rows of (x, y, z) in memory and one row in each lane.
-//
-// Rows are read 16 bytes at a time and transposed in registers, which is several times as fast as
-// the gather instructions.
 #pragma once
 
 #include <algorithm>
@@ -9,114 +6,24 @@
 #include <cstdint>
 #include <cstring>
 
-#include "normals/lanes.hpp"
+#include "normals/arithmetic.hpp"
+#include "support/records.hpp"
 
 namespace facefold::normals {
-
-// Sixteen bytes: the unit within which shuffles are cheap on every processor.
-template <typename T>
-inline constexpr std::size_t piece_size = 16 / sizeof(T);
-
-template <typename T>
-using Square = std::array<Lanes<T>, piece_size<T>>;
-
-// A register whose k-th piece is read from address(k).
-template <typename T, typename Address>
-Lanes<T> load_pieces(Address address) {
-#if XSIMD_WITH_AVX
-    const auto pair = [&](std::size_t first) {
-        return _mm256_loadu2_m128(reinterpret_cast<const float*>(address(first + 1)),
-                                  reinterpret_cast<const float*>(address(first)));
-    };
-#if XSIMD_WITH_AVX512DQ
-    return xsimd::bitwise_cast<T>(
-        Lanes<float>(_mm512_insertf32x8(_mm512_castps256_ps512(pair(0)), pair(2), 1)));
-#else
-    return xsimd::bitwise_cast<T>(Lanes<float>(pair(0)));
-#endif
-#else
-    return Lanes<T>::load_unaligned(address(0));
-#endif
-}
-
-// Writes a register's k-th piece at address(k).
-template <typename T, typename Address>
-void store_pieces(Lanes<T> lanes, Address address) {
-#if XSIMD_WITH_AVX
-    const auto pair = [&](std::size_t first, __m256 values) {
-        _mm256_storeu2_m128(reinterpret_cast<float*>(address(first + 1)),
-                            reinterpret_cast<float*>(address(first)), values);
-    };
-    const auto bits = xsimd::bitwise_cast<float>(lanes);
-#if XSIMD_WITH_AVX512DQ
-    pair(0, _mm512_extractf32x8_ps(bits, 0));
-    pair(2, _mm512_extractf32x8_ps(bits, 1));
-#else
-    pair(0, bits);
-#endif
-#else
-    lanes.store_unaligned(address(0));
-#endif
-}
-
-// Within each piece, takes runs of `Run` lanes from `a` and `b` in turn, from half 0 or half 1.
-template <std::size_t Run, std::size_t Half, typename T>
-Lanes<T> interleave(Lanes<T> a, Lanes<T> b) {
-    using Index = xsimd::as_unsigned_integer_t<T>;
-    struct Source {
-        static constexpr Index get(std::size_t lane, std::size_t size) {
-            const std::size_t place = lane % piece_size<T>, run = place / Run;
-            return Index(run % 2 * size + lane - place + Half * piece_size<T> / 2 + run / 2 * Run +
-                         place % Run);
-        }
-    };
-    return xsimd::shuffle(a, b, xsimd::make_batch_constant<Index, Source, xsimd::default_arch>());
-}
-
-// Transposes each piece-by-piece square.
-template <typename T>
-Square<T> transposed(const Square<T>& rows) {
-    const auto low = interleave<1, 0>(rows[0], rows[1]), high = interleave<1, 1>(rows[0], rows[1]);
-    if constexpr (piece_size<T> == 2) {
-        return {low, high};
-    } else {
-        const auto next_low = interleave<1, 0>(rows[2], rows[3]),
-                   next_high = interleave<1, 1>(rows[2], rows[3]);
-        return {interleave<2, 0>(low, next_low), interleave<2, 1>(low, next_low),
-                interleave<2, 0>(high, next_high), interleave<2, 1>(high, next_high)};
-    }
-}
-
-// Entry k holds address(lane)[k] in each lane.
-template <typename T, typename Address>
-Square<T> load_columns(Address address) {
-    const auto row = [&](std::size_t first) {
-        return load_pieces<T>([&](std::size_t piece) { return address(first + piece * piece_size<T>); });
-    };
-    if constexpr (piece_size<T> == 2) {
-        return transposed<T>({row(0), row(1)});
-    } else {
-        return transposed<T>({row(0), row(1), row(2), row(3)});
-    }
-}
 
 // The row at address(lane) in each lane. A row that may be its array's last is read with care, as
 // 16 bytes of floats would run off the end.
 template <typename T, typename Address>
 Vector<T> load_rows(Address address, bool may_be_last) {
-    if constexpr (piece_size<T> == 2) {
-        const auto [x, y] = load_columns<T>(address);
-        return {x, y, load_columns<T>([&](std::size_t lane) { return address(lane) + 1; })[1]};
-    } else if (may_be_last) [[unlikely]] {
+    if (sizeof(T) == 4 && may_be_last) [[unlikely]] {
         T columns[3][lane_count<T>];
         for (std::size_t lane = 0; lane < lane_count<T>; ++lane)
             for (std::size_t axis = 0; axis < 3; ++axis) columns[axis][lane] = address(lane)[axis];
         return {xsimd::load_unaligned(columns[0]), xsimd::load_unaligned(columns[1]),
                 xsimd::load_unaligned(columns[2])};
-    } else {
-        const auto columns = load_columns<T>(address);
-        return {columns[0], columns[1], columns[2]};
     }
+    const auto columns = gather_records<T, 3>(address);
+    return {columns[0], columns[1], columns[2]};
 }
 
 // One aligned row of four values, in as few registers as will hold it.
@@ -144,13 +51,9 @@ template <typename T, std::size_t Capacity>
 class Quads {
   public:
     // Fills one row for each lane, from row `first` on.
-    void set(std::size_t first, const Vector<T>& vector, Lanes<T> fourth = T(0)) {
-        if constexpr (piece_size<T> == 2) {
-            set_columns(first, 0, {vector.x, vector.y});
-            set_columns(first, 2, {vector.z, fourth});
-        } else {
-            set_columns(first, 0, {vector.x, vector.y, vector.z, fourth});
-        }
+    void set(std::size_t first, const Vector<T>& vector, Batch<T> fourth = T(0)) {
+        scatter_records<T>({vector.x, vector.y, vector.z, fourth},
+                           [&](std::size_t lane) { return rows_[first + lane]; });
     }
 
     const T* operator[](std::size_t row) const { return rows_[row]; }
@@ -165,14 +68,6 @@ class Quads {
     }
 
   private:
-    void set_columns(std::size_t first, std::size_t column, const Square<T>& columns) {
-        const auto square = transposed(columns);
-        for (std::size_t row = 0; row < piece_size<T>; ++row)
-            store_pieces(square[row], [&](std::size_t piece) {
-                return &rows_[first + row + piece * piece_size<T>][column];
-            });
-    }
-
     alignas(64) T rows_[Capacity][4];
 };
 

@@ -4,6 +4,7 @@
 #include "normals/error.hpp"
 #include "normals/points.hpp"
 #include "normals/rows.hpp"
+#include "support/angles.hpp"
 
 namespace facefold::normals {
 
@@ -11,7 +12,7 @@ namespace facefold::normals {
 template <typename T>
 struct Aim {
     Vector<T> direction;
-    Lanes<T> weight;
+    Batch<T> weight;
 };
 
 template <typename T>
@@ -25,7 +26,7 @@ Vector<T> rotated(const Vector<T>& vector, std::span<const double> matrix) {
 template <typename T>
 Aim<T> read_aim(const Target<T>& target, Rows rows) {
     auto direction = gather(target.normals.data(), rows);
-    Lanes<T> weight = T(1);
+    Batch<T> weight = T(1);
     if (!target.weights.empty()) {
         T weights[lane_count<T>];
         for (std::size_t lane = 0; lane < lane_count<T>; ++lane)
@@ -41,9 +42,9 @@ Aim<T> read_aim(const Target<T>& target, Rows rows) {
 template <typename T>
 struct Turn {
     Vector<T> axis;  // of length `sine`
-    Lanes<T> sine, cosine, weight;
+    Batch<T> sine, cosine, weight;
 
-    Lanes<T> angle() const { return angle_from(sine, cosine); }
+    Batch<T> angle() const { return angle_from(sine, cosine); }
 };
 
 template <typename T>

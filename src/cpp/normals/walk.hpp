@@ -53,7 +53,7 @@ auto spokes(const Fan& fan, const T* values) {
 
 // Writes value(fan, its number) at each of a window's vertices.
 template <typename T, typename Value>
-[[gnu::flatten]] void fill_window(const Window& window, T* values, Value&& value) {
+FACEFOLD_FLATTEN void fill_window(const Window& window, T* values, Value&& value) {
     Quads<T, Window::capacity> quads;
     for_each_fan<T>(window, [&](const Fan& fan, std::size_t number) {
         quads.set(number * lane_count<T>, value(fan, number));

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "raster/triangle_lanes.hpp"
+#include "support/records.hpp"
 
 namespace facefold::raster {
 namespace {

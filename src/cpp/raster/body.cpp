@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "normals/one_shot.hpp"
-#include "raster/lanes.hpp"
+#include "raster/column_bounds.hpp"
 #include "support/parallel.hpp"
+#include "support/records.hpp"
 
 namespace facefold::raster {
 namespace {

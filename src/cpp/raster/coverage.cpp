@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "raster/lanes.hpp"
 #include "raster/scan_converter.hpp"
 #include "raster/triangle_map.hpp"
+#include "support/lanes.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::raster {

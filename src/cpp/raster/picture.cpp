@@ -2,10 +2,10 @@
 // only those of the pixels where the picture is not smooth.
 #include <vector>
 
-#include "raster/lanes.hpp"
 #include "raster/scan_converter.hpp"
 #include "raster/scene.hpp"
 #include "raster/shader.hpp"
+#include "support/lanes.hpp"
 
 namespace facefold::raster {
 namespace {

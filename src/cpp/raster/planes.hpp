@@ -7,7 +7,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "raster/lanes.hpp"
+#include "support/lanes.hpp"
 
 namespace facefold::raster {
 

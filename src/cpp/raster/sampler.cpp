@@ -5,7 +5,7 @@
 #include <cstring>
 #include <limits>
 
-#include "raster/lanes.hpp"
+#include "support/records.hpp"
 
 namespace facefold::raster {
 namespace {

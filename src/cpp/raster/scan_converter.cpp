@@ -6,6 +6,7 @@
 
 #include "raster/span_painter.hpp"
 #include "support/parallel.hpp"
+#include "support/records.hpp"
 
 namespace facefold::raster {
 namespace {

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "raster/lanes.hpp"
+#include "raster/column_bounds.hpp"
 
 namespace facefold::raster {
 namespace {

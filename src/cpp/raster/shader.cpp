@@ -1,7 +1,7 @@
 #include "raster/shader.hpp"
 
-#include "raster/lanes.hpp"
 #include "raster/sampler.hpp"
+#include "support/records.hpp"
 
 namespace facefold::raster {
 namespace {

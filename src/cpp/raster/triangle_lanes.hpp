@@ -1,7 +1,7 @@
 // The rows of several triangles, one triangle in each vector lane.
 #pragma once
 
-#include "raster/lanes.hpp"
+#include "support/lanes.hpp"
 
 namespace facefold::raster {
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <memory>
 
-#include "raster/lanes.hpp"
 #include "raster/sampler.hpp"
+#include "support/lanes.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::raster {

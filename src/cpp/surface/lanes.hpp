@@ -4,42 +4,17 @@
 #include <Eigen/Geometry>
 #include <algorithm>
 #include <array>
-#include <xsimd/xsimd.hpp>
+
+#include "support/vector_lanes.hpp"
 
 namespace facefold::surface {
 
 using Point = Eigen::Vector3f;
-using Lanes = xsimd::batch<float>;
+using Lanes = Batch<float>;
+using PointLanes = VectorLanes<float>;
 
 // How many children a node has, and how many items a leaf.
 inline constexpr std::size_t width = std::max<std::size_t>(8, Lanes::size);
-
-struct PointLanes {
-    Lanes x, y, z;
-
-    static PointLanes all(const Point& point) { return {point.x(), point.y(), point.z()}; }
-    PointLanes operator-(const PointLanes& other) const { return {x - other.x, y - other.y, z - other.z}; }
-    PointLanes operator*(const Lanes& factor) const { return {x * factor, y * factor, z * factor}; }
-    PointLanes operator*(const PointLanes& other) const { return {x * other.x, y * other.y, z * other.z}; }
-};
-
-inline PointLanes min(const PointLanes& a, const PointLanes& b) {
-    return {xsimd::min(a.x, b.x), xsimd::min(a.y, b.y), xsimd::min(a.z, b.z)};
-}
-
-inline PointLanes max(const PointLanes& a, const PointLanes& b) {
-    return {xsimd::max(a.x, b.x), xsimd::max(a.y, b.y), xsimd::max(a.z, b.z)};
-}
-
-inline PointLanes select(const Lanes::batch_bool_type& which, const PointLanes& a, const PointLanes& b) {
-    return {xsimd::select(which, a.x, b.x), xsimd::select(which, a.y, b.y), xsimd::select(which, a.z, b.z)};
-}
-
-inline Lanes dot(const PointLanes& a, const PointLanes& b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
-
-inline PointLanes cross(const PointLanes& a, const PointLanes& b) {
-    return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
-}
 
 // `width` points, stored by coordinate.
 struct Packet {
