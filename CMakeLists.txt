@@ -23,15 +23,19 @@ link_libraries(Eigen3::Eigen Threads::Threads)
 if(MSVC)
   set(FLAGS_avx2 /arch:AVX2)
   set(FLAGS_avx512 /arch:AVX512)
+  add_compile_options(/bigobj)
 else()
   set(FLAGS_avx2 -mavx2 -mfma -mbmi2)
   set(FLAGS_avx512 ${FLAGS_avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
   # GCC 12 warns falsely inside its own AVX-512 headers.
-  list(APPEND FLAGS_avx512 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  list(APPEND FLAGS_avx512 -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  set(LIGHT_OPTIMISATION $<$<NOT:$<CONFIG:Debug>>:-O1>)
   add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno $<$<BOOL:${FACEFOLD_WERROR}>:-Werror>)
 endif()
 if(FACEFOLD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(${LIGHT_OPTIMISATION})
+  add_compile_definitions(FACEFOLD_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
@@ -41,21 +45,32 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES
 endif()
 set(FACEFOLD_INSTRUCTION_SETS ${instruction_sets} CACHE STRING "The instruction sets to build a core for")
 
-file(GLOB binding_sources CONFIGURE_DEPENDS src/cpp/bindings/bind_*.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS src/cpp/bindings/bind_*.cpp src/cpp/bindings/module.cpp)
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpp/*/*.cpp)
 list(FILTER kernel_sources EXCLUDE REGEX "/bindings/[^/]*$")
+# These gain nothing from vector instructions.
+set(scalar_sources support/parallel.cpp raster/buffer.cpp normals/links.cpp normals/patches.cpp)
+list(TRANSFORM scalar_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/src/cpp/)
+list(REMOVE_ITEM kernel_sources ${scalar_sources})
 
+# What all the cores share is compiled once, for the baseline. The bindings are one unit, since
+# pybind11 costs far more to compile than they do.
+add_library(scalar OBJECT ${scalar_sources})
 add_library(bindings OBJECT ${binding_sources})
+set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(bindings PRIVATE ${LIGHT_OPTIMISATION})
 target_link_libraries(bindings PRIVATE pybind11::module)
 
 # One module an instruction set, all from one source. In a single binary the linker could hand
 # an AVX copy of an inline function to a processor without AVX.
 foreach(name IN LISTS FACEFOLD_INSTRUCTION_SETS)
-  pybind11_add_module(${name} NO_EXTRAS ${kernel_sources} src/cpp/bindings/module.cpp)
+  pybind11_add_module(${name} NO_EXTRAS ${kernel_sources})
   target_compile_options(${name} PRIVATE ${FLAGS_${name}})
-  target_compile_definitions(${name} PRIVATE FACEFOLD_MODULE=${name})
-  target_link_libraries(${name} PRIVATE bindings)
+  target_precompile_headers(${name} PRIVATE
+    <algorithm> <functional> <memory> <span> <variant> <vector> <xsimd/xsimd.hpp> <Eigen/Dense>)
+  target_link_libraries(${name} PRIVATE bindings scalar)
 endforeach()
 pybind11_add_module(cpu NO_EXTRAS src/cpp/bindings/cpu.cpp)
+target_compile_options(cpu PRIVATE ${LIGHT_OPTIMISATION})
 
 install(TARGETS cpu ${FACEFOLD_INSTRUCTION_SETS} DESTINATION facefold/_core)

@@ -5,7 +5,7 @@
 #include "appearance/resample.hpp"
 #include "bindings/arrays.hpp"
 
-namespace facefold {
+namespace facefold::appearance_bindings {
 namespace {
 
 using namespace appearance;
@@ -47,7 +47,7 @@ void describe(const Array<float>& picture, Array<float>& cells) {
 
 }  // namespace
 
-void bind_appearance(py::module_ module) {
+void bind(py::module_ module) {
     py::class_<Reduction>(module, "Reduction", py::module_local())
         .def(py::init<double, double, double, double, float>(), py::arg("left"), py::arg("top"),
              py::arg("step"), py::arg("blur"), py::arg("gain"));
@@ -57,4 +57,4 @@ void bind_appearance(py::module_ module) {
     module.attr("ORIENTATIONS") = orientation_count;
 }
 
-}  // namespace facefold
+}  // namespace facefold::appearance_bindings

@@ -7,7 +7,7 @@
 #include "fitting/points.hpp"
 #include "fitting/step.hpp"
 
-namespace facefold {
+namespace facefold::fitting_bindings {
 namespace {
 
 using namespace py::literals;
@@ -123,7 +123,7 @@ void bind_kernels(py::module_& module) {
 
 }  // namespace
 
-void bind_fitting(py::module_ module) {
+void bind(py::module_ module) {
     bind_kernels<float>(module);
     bind_kernels<double>(module);
     module.def("best_step", best_step, exact("gradient"), exact("curvature"), exact("position"),
@@ -131,4 +131,4 @@ void bind_fitting(py::module_ module) {
     module.def("invert", invert, exact("matrix"), exact("free"), exact("inverse"));
 }
 
-}  // namespace facefold
+}  // namespace facefold::fitting_bindings

@@ -6,7 +6,7 @@
 #include "bindings/raster_arrays.hpp"
 #include "layers/layers.hpp"
 
-namespace facefold {
+namespace facefold::layers_bindings {
 namespace {
 
 using namespace layers;
@@ -55,11 +55,11 @@ void bind_pixel_type(py::module_& module) {
 
 }  // namespace
 
-void bind_layers(py::module_ module) {
+void bind(py::module_ module) {
     bind_pixel_type<std::uint8_t>(module);
     bind_pixel_type<float>(module);
     bind_pixel_type<double>(module);
     bind_pixel_type<std::uint16_t>(module);
 }
 
-}  // namespace facefold
+}  // namespace facefold::layers_bindings

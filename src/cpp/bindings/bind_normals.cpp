@@ -7,7 +7,7 @@
 #include "normals/one_shot.hpp"
 #include "support/parallel.hpp"
 
-namespace facefold {
+namespace facefold::normals_bindings {
 namespace {
 
 using namespace normals;
@@ -185,7 +185,7 @@ void bind_type(py::module_& module, py::class_<Fans>& fans, py::class_<Patches>&
 
 }  // namespace
 
-void bind_normals(py::module_ module) {
+void bind(py::module_ module) {
     py::class_<Fans> fans(module, "Fans", py::module_local());
     py::class_<Patches> patches(module, "Patches", py::module_local());
     fans.def(py::init(&prepare<Fans>), py::arg("triangles").noconvert(), py::arg("count"));
@@ -194,4 +194,4 @@ void bind_normals(py::module_ module) {
     bind_type<double>(module, fans, patches);
 }
 
-}  // namespace facefold
+}  // namespace facefold::normals_bindings

@@ -3,7 +3,7 @@
 #include "bindings/raster_arrays.hpp"
 #include "raster/scene.hpp"
 
-namespace facefold {
+namespace facefold::render_bindings {
 namespace {
 
 using namespace raster;
@@ -122,7 +122,7 @@ void bind_precision(py::class_<Body, std::shared_ptr<Body>>& body, py::class_<Sc
 
 }  // namespace
 
-void bind_render(py::module_ module) {
+void bind(py::module_ module) {
     py::class_<View>(module, "View", py::module_local())
         .def(py::init<double, std::array<Vector, 3>, Vector, double, std::array<double, 2>>());
     py::class_<Light>(module, "Light", py::module_local()).def(py::init<Vector, float, float, float>());
@@ -147,4 +147,4 @@ void bind_render(py::module_ module) {
     bind_precision<double>(body, scene);
 }
 
-}  // namespace facefold
+}  // namespace facefold::render_bindings

@@ -4,7 +4,7 @@
 #include "surface/plane_field.hpp"
 #include "surface/surface.hpp"
 
-namespace facefold {
+namespace facefold::surface_bindings {
 namespace {
 
 using namespace py::literals;
@@ -90,7 +90,7 @@ py::tuple try_poses(const Array<float>& field, const Array<float>& patches, cons
 
 }  // namespace
 
-void bind_surface(py::module_ module) {
+void bind(py::module_ module) {
     py::class_<Surface>(module, "Surface", py::module_local())
         .def(py::init(&build<float>), "vertices"_a.noconvert(), "triangles"_a.noconvert(), "centre"_a,
              "size"_a)
@@ -105,4 +105,4 @@ void bind_surface(py::module_ module) {
                "starts"_a.noconvert(), "tolerance"_a);
 }
 
-}  // namespace facefold
+}  // namespace facefold::surface_bindings

@@ -2,12 +2,12 @@
 
 #include "support/parallel.hpp"
 
-namespace facefold {
+namespace facefold::threads_bindings {
 
-void bind_threads(pybind11::module_ module) {
+void bind(pybind11::module_ module) {
     module.def("get_count", &thread_count);
     module.def("set_count", &set_thread_count);
     module.def("forget_workers", &forget_workers);
 }
 
-}  // namespace facefold
+}  // namespace facefold::threads_bindings

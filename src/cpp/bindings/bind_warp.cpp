@@ -6,7 +6,7 @@
 #include "raster/delaunay.hpp"
 #include "raster/warp.hpp"
 
-namespace facefold {
+namespace facefold::warp_bindings {
 namespace {
 
 using namespace raster;
@@ -82,7 +82,7 @@ void bind_pixel_type(py::module_& module) {
 
 }  // namespace
 
-void bind_warp(py::module_ module) {
+void bind(py::module_ module) {
     py::class_<Sampling>(module, "Sampling", py::module_local())
         .def(py::init([](int interpolation, int border) {
             return Sampling{static_cast<Interpolation>(std::clamp(interpolation, 0, 2)),
@@ -101,4 +101,4 @@ void bind_warp(py::module_ module) {
     bind_pixel_type<std::uint16_t>(module);
 }
 
-}  // namespace facefold
+}  // namespace facefold::warp_bindings
