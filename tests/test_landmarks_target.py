@@ -36,6 +36,15 @@ def error(model, coefficients, shape):
     return np.linalg.norm(fit_similarity(found, shape)(found) - shape, axis=1).mean()
 
 
+def test_the_noise_estimate_settles_on_few_exact_points(head, rng):
+    for _ in range(15):
+        shape = person(head, rng)
+        pixels = seen(head, shape, *rng.uniform([-70, -20, -180], [70, 20, 180]), slide=True)[TWELVE, :2]
+        result = ff.fit(head, Landmarks(rng.normal(pixels, 0), TWELVE))
+        assert result.converged
+        assert result.iterations < 20
+
+
 @pytest.mark.parametrize(("indices", "share", "faces"), [(ALL, 0.5, 100), (TWELVE, 1, 15), (FIVE, 1, 30)])
 def test_noisy_points_at_an_unknown_yaw_beat_the_mean_face(narrow, rng, indices, share, faces):
     errors = []

@@ -186,9 +186,14 @@ def test_only_what_a_scanner_sees_is_matched(ict):
     assert mouth + eyeballs + lashes < 200
 
 
+@pytest.fixture(scope="module")
+def is_jaw(data):
+    with np.load(data / "ict" / "ict_facekit.npz") as arrays:
+        return arrays["expression_names"] == "jawOpen"
+
+
 @pytest.mark.parametrize(("noise", "with_landmarks"), [(0, False), (0.01, True)])
-def test_an_open_mouth_does_not_change_who_it_is(ict, data, rng, noise, with_landmarks):
-    is_jaw = np.load(data / "ict" / "ict_facekit.npz")["expression_names"] == "jawOpen"
+def test_an_open_mouth_does_not_change_who_it_is(ict, is_jaw, rng, noise, with_landmarks):
     identity, results = ict.sample(1, rng)[0], []
     for opening in (0, 0.9):
         made = Made.of(ict.decode(identity, opening * is_jaw), ict.triangles)
@@ -198,16 +203,30 @@ def test_an_open_mouth_does_not_change_who_it_is(ict, data, rng, noise, with_lan
     assert ff.identity.angle(results[0].coefficients, results[1].coefficients) < 10
 
 
+def test_an_open_mouth_is_found_on_a_face_outside_the_model(ict, is_jaw):
+    # Without moving its identity, this face fits the closed mouth as well as the open one.
+    rng = np.random.default_rng(6)
+    shape = ict.decode(ict.sample(1, rng)[0], 0.9 * is_jaw)
+    ripples = np.sin(shape @ rng.normal(0, 0.5, (3, 12))) @ rng.normal(0, 0.04, (12, 3))
+    made = Made.of(shape + ripples, ict.triangles).keeping(np.arange(ict.n_vertices) < 11248)
+    assert miss(ict, ff.fit(ict, Scan(made.vertices, made.triangles)), made) < 0.2
+
+
+@pytest.fixture(scope="module")
+def james(data):
+    mesh = ff.read_mesh(data / "scan" / "james.obj", texture=False)
+    return Made(mesh.vertices, mesh.triangles, np.loadtxt(data / "scan" / "james_ibug68.txt"))
+
+
 @pytest.mark.parametrize("expression", ["auto", "neutral"])
 @pytest.mark.parametrize(("unit", "with_landmarks"), [(None, True), (1e-3, True), (1e-3, False)])
-def test_a_real_scan(ict, data, rng, expression, unit, with_landmarks):
-    mesh = ff.read_mesh(data / "scan" / "james.obj", texture=False)
-    made = Made(mesh.vertices, mesh.triangles, np.loadtxt(data / "scan" / "james_ibug68.txt"))
-    made, unit = (made.moved(rng, unit), unit) if unit else (made, 1)
+def test_a_real_scan(ict, james, rng, expression, unit, with_landmarks):
+    made, unit = (james.moved(rng, unit), unit) if unit else (james, 1)
     given = (made.truth[FIVE], FIVE) if with_landmarks else ()
     result = ff.fit(ict, Scan(made.vertices, made.triangles, *given), expression=expression)
     assert result.converged
     assert result.distinctiveness < 1.23
+    assert result.expression.sum() < 1.5, "his face is neutral"
 
     near = np.linalg.norm(result.vertices[:9409] - made.truth[30], axis=1) < 75 * unit
     assert np.median(result.distances[:9409][near]) <= 0.55 * unit

@@ -38,6 +38,9 @@ class Observation:
         leading = self.columns[-1] == len(self.columns) - 1
         self.block: Any = (slice(len(self.columns)),) * 2 if leading else np.ix_(self.columns, self.columns)
         self.noise = math.nan
+        # A larger pose lets smaller coefficients do the same work, so the most probable pair is too large.
+        # Integrating the shape out adds the log of the scale, once for each unknown that is determined.
+        self.scale_cost = 0.0
         self.quadratic = self._given = Quadratic(math.nan, np.zeros(0), np.zeros((0, 0)))
         self._redundancy = 1.0
         self._restarts = self._discounts = 0

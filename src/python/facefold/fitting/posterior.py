@@ -54,10 +54,11 @@ class Posterior:
         return any(seen.term.kinked for seen in self.observations)
 
     def expand(self, state: State) -> Quadratic:
-        determined = self._determined(state)
-        for seen, share in zip(self.observations, determined, strict=True):
+        for seen, share in zip(self.observations, self._determined(state), strict=True):
             seen.expand(state, None if state is self._expanded_at else state.step)
             seen.update_noise(share, self.n_components)
+            if seen.term.sparse_scale and not self.radius.fixed:
+                seen.scale_cost = max(share - seen.term.motion.size, 0.0)
             self._prior.restraint[seen.weights[self.n_components :]] = seen.term.restraint
         self.gradients += 1
         self.history.append([seen.quadratic.cost / max(seen.term.count, 1) for seen in self.observations])
@@ -84,7 +85,7 @@ class Posterior:
     def cost(self, state: State) -> float:
         self.evaluations += 1
         data = sum(seen.precision * seen.term.cost(*seen.unknowns(state)) for seen in self.observations)
-        return data + self._prior.cost(state.values)
+        return data + self._prior_cost(state)
 
     def move(self, state: State, step: Floats) -> State:
         n = self.n_values
@@ -129,18 +130,20 @@ class Posterior:
         return free
 
     def _total(self, state: State, parts: Sequence[Quadratic]) -> Quadratic:
-        cost, gradient, curvature = (
-            self._prior.cost(state.values),
-            np.zeros(self.size),
-            np.zeros((self.size,) * 2),
-        )
+        cost, gradient, curvature = self._prior_cost(state), np.zeros(self.size), np.zeros((self.size,) * 2)
         for seen, part in zip(self.observations, parts, strict=True):
             cost += seen.precision * part.cost
             gradient[seen.columns] += seen.precision * part.gradient
+            gradient[seen.columns[-1]] += seen.scale_cost
             curvature[seen.block] += seen.precision * part.curvature
             seen.term.motion.pin_unseen(curvature[seen.freedoms, seen.freedoms])
         self._prior.add_derivatives(state.values, gradient, curvature.reshape(-1)[:: self.size + 1])
         return Quadratic(cost, gradient, curvature)
+
+    def _prior_cost(self, state: State) -> float:
+        poses = zip(self.observations, state.poses, strict=True)
+        scales = sum(seen.scale_cost * math.log(pose.scale) for seen, pose in poses)
+        return self._prior.cost(state.values) + scales
 
     def _discount(self, state: State) -> bool:
         return bool([seen for seen in self.observations if seen.discount(state)])
@@ -157,7 +160,8 @@ class Posterior:
         if self.quadratic is None:
             return [term.motion.size for term in terms]
         sizes = [self.basis.size + term.motion.size for term in terms]
-        if all(term.noise or term.count > _PLENTY * size for term, size in zip(terms, sizes, strict=True)):
+        plenty = (term.noise or term.count > _PLENTY * size for term, size in zip(terms, sizes, strict=True))
+        if all(plenty) and not any(term.sparse_scale for term in terms):
             return list(sizes)
         free = self.off_bounds(state)
         free[: self._held()] = False

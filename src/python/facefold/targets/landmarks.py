@@ -108,7 +108,7 @@ class _LandmarkTerm(ResidualTerm):
         self._sliding = Sliding(setup.basis, which) if target.slide and self._in_picture else None
         centre = self._points.mean.mean(axis=0)
         self.motion = Motion(centre, grow=not self._camera) if setup.solve_pose else Motion.fixed(known)
-        self.count = marks.points.size
+        self.count, self.sparse_scale = marks.points.size, setup.solve_pose and not self._camera
         self._size = size_of(marks.points)
         if self.count < 3 * setup.basis.size:
             # The model can pass through so few points, and would spend many steps on doing so exactly.

@@ -78,6 +78,8 @@ class Term(ABC):
     costly: bool = False
     # If true, the cost has kinks or jumps, so a minimum need not be flat.
     kinked: bool = False
+    # If true, the pose's last freedom is its scale, and the data are few enough for the prior to bias it.
+    sparse_scale: bool = False
     # The blendshapes, or each (e,), need this many times the usual evidence.
     restraint: float | Floats = 1.0
     # Multiplies the term's log likelihood.

@@ -52,7 +52,7 @@ _CLOSE_TO_CLOUD = 0.08
 _LEAST_JITTER, _MOST_JITTER = 5e-4, 0.02
 # What the model lacks of a face leaves gaps that are alike, and a broad blendshape would take them up: a
 # long chin would open the mouth.
-_RESTRAINT = 30.0
+_RESTRAINT, _LEAST_BREADTH = 30.0, 0.1
 # The error of a landmark's coordinate, and where a landmark begins to count as misplaced.
 _LANDMARK_ERROR, _LANDMARK_SLACK = 0.02, 0.1
 # The least `resemblance` of a fit that has succeeded. A search can place anything where it looks its best.
@@ -112,7 +112,7 @@ class ScanTerm(ResidualTerm):
         level = max(stage.stiffness * matching.size, given_noise or estimate)
         self.least_noise, self.noise = level, level if given_noise else None
         if len(self._stages) == 1:
-            self.restraint = 1 + _RESTRAINT * matching.correlation**2 * probes.breadths
+            self.restraint = 1 + _RESTRAINT * matching.correlation**2 * (_LEAST_BREADTH + probes.breadths)
 
         slack = max(_LANDMARK_SLACK * matching.size, matching.reach)
         strays = np.square(self._landmark_errors(weights, pose) / slack).sum(axis=1, keepdims=True)
