@@ -136,11 +136,12 @@ class Experiments:
 
     def yaw(self) -> None:
         """The error of estimated yaw, in degrees, over every view of the unseen people."""
-        found = [[self.poses.estimate_yaw(person[yaw].landmarks) for yaw in YAWS] for person in self.unseen]
-        errors = np.abs(np.subtract(found, YAWS))
-        table(
-            ["Mean", "95th percentile", "Largest"], [[errors.mean(), np.percentile(errors, 95), errors.max()]]
-        )
+        samples, rows = [person[yaw] for yaw in YAWS for person in self.unseen], []
+        for name, has_image in (("Landmarks", False), ("Landmarks and image", True)):
+            found = [self.poses.estimate_yaw(s.landmarks, s.image if has_image else None) for s in samples]
+            errors = np.abs(np.subtract(found, [sample.yaw for sample in samples]))
+            rows.append([name, errors.mean(), np.percentile(errors, 95), errors.max()])
+        table(["From", "Mean", "95th percentile", "Largest"], rows)
 
 
 def photograph(sample) -> tuple:

@@ -92,11 +92,17 @@ def test_views_change_smoothly_with_yaw(poses, stranger):
 
 
 def test_several_photographs_do_better_than_one(poses, strangers):
-    errors = []
-    for person in strangers:
-        _, yaws, images, landmarks = zip(person[-40], person[40], strict=True)
-        errors.append(pixel_error(poses.synthesize(images, landmarks, yaws, [0])[0], person[0]))
-    assert np.mean(errors) < min(mean_error(poses, strangers, yaw, 0) for yaw in (-40, 40))
+    def errors(*sources):
+        found = []
+        for person in strangers:
+            _, yaws, images, landmarks = zip(*(person[yaw] for yaw in sources), strict=True)
+            (view,) = poses.synthesize(images, landmarks, yaws, [0])
+            found.append((shape_error(view.landmarks, person[0].landmarks), pixel_error(view, person[0])))
+        return np.mean(found, axis=0)
+
+    assert (errors(40, -40) < errors(40)).all()
+    # The light is from the left, and a second photograph adds nothing to the pixels of the one that faces it.
+    assert (errors(-40, 40) < errors(-40) * (1, 1.03)).all()
 
 
 def test_detail_finer_than_the_model_is_kept(poses, head):
@@ -145,10 +151,15 @@ def test_a_face_at_the_edge_is_moved_into_the_picture(poses, stranger):
     assert view.landmarks[:, 0].max() <= right - 1 + 1e-6
 
 
+def test_a_sparse_model_estimates_yaw_from_landmarks_alone(poses, stranger):
+    photo = stranger[20]
+    assert poses.estimate_yaw(photo.landmarks, photo.image) == poses.estimate_yaw(photo.landmarks)
+
+
 def test_yaw_is_estimated_when_not_given(poses, stranger):
     photo = stranger[-40]
     (view,) = poses.synthesize(photo.image, photo.landmarks, to=[0])
-    expected = turned(poses, photo._replace(yaw=poses.estimate_yaw(photo.landmarks)), 0)
+    expected = turned(poses, photo._replace(yaw=poses.estimate_yaw(photo.landmarks, photo.image)), 0)
     np.testing.assert_array_equal(view.image, expected.image)
 
 
@@ -184,6 +195,8 @@ def test_the_thread_count_changes_nothing(poses, head, set_threads):
         ({"image": [np.zeros((9, 9))] * 2}, "a list of as many"),
         ({"face": 0}, "cannot be given with landmarks"),
         ({"background": (1, 2)}, "background must have shape"),
+        ({"background": 300}, "background must be from 0 to 255"),
+        ({"landmarks": 190 * np.random.default_rng(0).random((68, 2))}, "not laid out like a face"),
         ({"smoothness": -1}, "smoothness must be"),
     ],
 )
@@ -191,6 +204,11 @@ def test_bad_arguments_are_named(poses, stranger, change, message):
     good = {"image": stranger[40].image, "landmarks": stranger[40].landmarks, "yaw": 40, "to": [0]}
     with pytest.raises(ValueError, match=message):
         poses.synthesize(**good | change)
+
+
+def test_rows_and_columns_are_named_before_yaw_is_estimated(poses, stranger):
+    with pytest.raises(ValueError, match=r"\(row, column\)"):
+        poses.estimate_yaw(stranger[0].landmarks[:, ::-1])
 
 
 @pytest.mark.parametrize("level", [0, 1e14, -1])

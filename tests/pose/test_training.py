@@ -72,7 +72,7 @@ def test_a_saved_or_pickled_model_gives_the_same_views(own_profiles, stranger, t
         )
 
 
-@pytest.mark.parametrize("field", ["people", "shapes", "levels", "details", "outline", "nodes"])
+@pytest.mark.parametrize("field", ["people", "shapes", "levels", "details", "outline", "fine_mean", "nodes"])
 def test_a_damaged_record_is_refused(own_profiles, field):
     record = own_profiles[0].to_record()
     record["views"][-1][field] = record["views"][-1][field][:-1]
@@ -94,10 +94,17 @@ def test_photographs_are_not_held_in_memory(samples, monkeypatch):
     assert peak < faces / 2
 
 
-def test_yaw_is_estimated_within_two_degrees(head):
-    model = ff.PoseModel.train(ff.datasets.render_pose_set(head, 20, 0, range(-90, 91, 15), 32), 2, size=16)
-    unseen = ff.datasets.render_pose_set(head, 5, 1, range(-88, 91, 14), 32)
-    assert np.mean([abs(model.estimate_yaw(sample.landmarks) - sample.yaw) for sample in unseen]) < 2
+def test_shading_gives_yaw_within_two_degrees(head):
+    # Landmarks alone are at their worst in the three-quarter view.
+    model = ff.PoseModel.train(ff.datasets.render_pose_set(head, 20, 0, [0, *range(30, 61, 6)]), 9)
+    unseen = list(ff.datasets.render_pose_set(head, 5, 1, [40, 45, 50]))
+    rough = [abs(model.estimate_yaw(s.landmarks) - s.yaw) for s in unseen]
+    errors = [abs(model.estimate_yaw(s.landmarks, s.image) - s.yaw) for s in unseen]
+    assert max(errors) < 2 < max(rough)
+    _, _, image, landmarks = unseen[0]
+    dim = model.estimate_yaw(landmarks, image / 255 * (0.3, 0.4, 0.6))
+    assert dim == pytest.approx(model.estimate_yaw(landmarks, image), abs=0.05)
+    assert abs(model.estimate_yaw(landmarks, 0 * image) - model.estimate_yaw(landmarks)) <= 6 + 1e-9
 
 
 @pytest.mark.parametrize(

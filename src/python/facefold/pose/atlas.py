@@ -98,6 +98,11 @@ class Atlas:
         share = (yaw - yaws[after - 1]) / (yaws[after] - yaws[after - 1])
         return {after: share, after - 1: 1 - share} if share > 0.5 else {after - 1: 1 - share, after: share}
 
+    def opposite(self, index: int) -> int | None:
+        """The view that is this one's mirror image, if there is one."""
+        yaw = -self._yaws[index]
+        return self._yaws.index(yaw) if self.is_symmetric and yaw in self._yaws else None
+
     def mean_nodes(self, yaw: float) -> Floats:
         """The mean face's nodes in head coordinates."""
         return self.turned(yaw, {index: self.chart(index).head_nodes for index in self.neighbours(yaw)})

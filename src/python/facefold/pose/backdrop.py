@@ -71,6 +71,9 @@ def outline_of(is_face: Mask) -> Floats:
 
 
 def _median_at(image: Image, points: Floats) -> Floats:
-    x, y = points.clip(0, (image.shape[1] - 1, image.shape[0] - 1)).astype(int).T
-    color = np.sort(to_working(image[y, x][None], 3)[0], axis=0)[len(points) // 2]
+    nearest = points.clip(0, (image.shape[1] - 1, image.shape[0] - 1))
+    # Where the picture's edge cuts the face, the pixel nearest to a point beyond it is skin.
+    is_inside = (nearest == points).all(axis=1)
+    x, y = nearest[is_inside | ~is_inside.any()].astype(int).T
+    color = np.sort(to_working(image[y, x][None], 3)[0], axis=0)[len(x) // 2]
     return np.where(np.isfinite(color), color, np.float32(0))

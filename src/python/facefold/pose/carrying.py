@@ -8,12 +8,12 @@ import numpy as np
 from .._checks import Floats
 from ..pixels import white_level
 from .atlas import KEPT, Atlas
-from .detail import DetailLink
+from .detail import DetailLink, Residuals
 from .link import Link
 from .observation import Observation
 from .painting import Face, Layer, shown
-from .view_model import common_people, grey
-from .visibility import Shares, portions, shares
+from .view_model import FINER, common_people, grey
+from .visibility import THIN, Shares, portions, shares
 
 _FEWEST_FOR_DETAIL = 5
 
@@ -36,15 +36,17 @@ class Carrier:
         predictions = {index: self._link(sources, index)(photographs) for index in views}
         faces = {i: Face(p.shape, atlas.views[i].picture(p.texture)) for i, p in predictions.items()}
 
-        found, layers = [self._shares(one.view, one.yaw, yaw) for one in photographs], []
+        fade, light = atlas.fade(views[0]), photographs[0].light
+        layers = [self._fine_mean(index, yaw, share * fade, light) for index, share in near.items()]
+        found = [self._shares(one.view, one.yaw, yaw) for one in photographs]
         for one, taken, portion in zip(photographs, found, portions(found), strict=True):
             view = atlas.views[one.view]
             coefficients = sum(share * predictions[i].explained[one.view] for i, share in near.items())
             explained = view.appearance.texture.decode(coefficients)
             picture = view.frame.spread(explained if one.drift is None else explained + one.drift)
             usable = 1 - taken.turn * (1 - atlas.with_twins(one.shown))
-            weights = taken.weights * usable * (portion * atlas.fade(views[0]))
-            layers += self._layers(one, picture, weights, photographs[0].light)
+            weights = taken.weights * usable * (portion * fade)
+            layers += self._layers(one, picture, weights, light)
 
             residual = view.frame.spread(grey(one.texture - explained))[..., 0]
             for index, face in faces.items():
@@ -53,11 +55,18 @@ class Carrier:
                     face.brighten(taken.turn * part * detail.correction(residual))
         return faces, layers
 
+    def _fine_mean(self, index: int, yaw: float, weights: Floats, light: Floats) -> Layer:
+        """What a view's frame misses of the mean face, as far as that view saw what shows at the yaw."""
+        chart = self._atlas.chart(index)
+        seen = np.minimum((chart.width + THIN) / (self._atlas.width(yaw) + THIN), 1)
+        return Layer(self._atlas.views[index].fine_mean, FINER * chart.nodes, weights * seen, light)
+
     def _layers(
         self, photograph: Observation, explained: Floats, weights: Floats, light: Floats
     ) -> list[Layer]:
-        """The photograph at its full resolution less the picture that explains it, and both mirrored."""
+        """The photograph at its full resolution less what the model explains of it, and all that mirrored."""
         image, chart = np.atleast_3d(photograph.image), self._atlas.chart(photograph.view)
+        fine_mean = self._atlas.views[photograph.view].fine_mean
         gain = light / photograph.light / white_level(image.dtype) ** 0.5
         sides = zip(
             self._atlas.with_twins(photograph.nodes), (chart.nodes, chart.twins), weights, strict=True
@@ -67,6 +76,7 @@ class Carrier:
             layers += [
                 Layer(image, in_image, side, gain, is_rooted=False),
                 Layer(shown(explained, light), in_frame, side, -light),
+                Layer(fine_mean, FINER * in_frame, side, -light),
             ]
         return layers
 
@@ -76,10 +86,16 @@ class Carrier:
         return shares(self._atlas, source, source_yaw, yaw, reliability)
 
     def _learn_detail(self, source: int, target: int) -> DetailLink | None:
+        if (own := self._residuals(source, target)) is None:
+            return None
+        first, second = map(self._atlas.opposite, (source, target))
+        mirrored = None if first is None or second is None else self._residuals(first, second)
+        return DetailLink(self._atlas, own, mirrored)
+
+    def _residuals(self, source: int, target: int) -> Residuals | None:
         before, after = self._atlas.views[source], self._atlas.views[target]
         here, there = common_people(before, after)
         if source == target or len(here) < _FEWEST_FOR_DETAIL:
             return None
         missed_here, missed_there = self._link((source,), target).texture_errors(before.people[here])
-        residuals = before.greys(here, missed_here), after.greys(there, missed_there)
-        return DetailLink(self._atlas, source, target, *residuals)
+        return Residuals(source, target, before.greys(here, missed_here), after.greys(there, missed_there))

@@ -4,16 +4,19 @@ Brows and stubble recur where the atlas says. A nostril or a lid looks different
 that its neighbourhood predicts far better than the whole face does.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._checks import Floats
 from ..warping import PiecewiseAffine, remap
-from .atlas import Atlas
+from .atlas import Atlas, Chart
 from .meshes import remap_stack
 from .patches import Patches
 from .view_model import grey
 from .visibility import shares
 
+_ACROSS = 20
 # Detail is carried whole where at least this much of it recurs in training people.
 _RECURRING = 0.6
 # Where even the better patches recur less than this, the fault is in the landmarks, and less is asked.
@@ -25,14 +28,24 @@ _SMOOTHING = 0.7
 # The ridge, as a share of a patch's energy, and how many patterns its correction is made from.
 _PENALTY = 0.8
 _RANK = 10
+_ITERATIONS = 3
 # The correction is other people's detail, so it is held back in favour of the person's own.
 _STRENGTH = 0.8
 # A patch with more than this many times the usual energy shows something that training did not.
 _UNUSUAL = 10.0
 
 
+class Residuals(NamedTuple):
+    """What regression leaves of the same people in two views, as grey pictures (height, width, people)."""
+
+    source: int
+    target: int
+    before: Floats
+    after: Floats
+
+
 class DetailLink:
-    """Made from the grey residuals (height, width, people) of the same people in two views.
+    """Made from people in two views, and from their mirror images if the opposite views are there.
 
     Attributes
     ----------
@@ -40,13 +53,17 @@ class DetailLink:
         How far what the source shows at each node, and at its twin, holds in the target.
     """
 
-    def __init__(self, atlas: Atlas, source: int, target: int, before: Floats, after: Floats) -> None:
+    def __init__(self, atlas: Atlas, own: Residuals, mirrored: Residuals | None) -> None:
+        source, target, before, after = own
         view, nodes = atlas.views[target], atlas.chart(target).nodes
         self.mesh = PiecewiseAffine(nodes, view.frame.shape, atlas.triangles(view.yaw))
-        self._patches = patches = Patches(view.outline > -1)
-        sources = np.array([atlas.chart(source).nodes, atlas.chart(source).twins], np.float32)
-        self._positions = np.array([self.mesh.interpolate(points) for points in sources])
+        self._patches = patches = Patches(view.outline > -1, _ACROSS)
+        self._positions = self._sides(atlas.chart(source))
         warped = remap_stack(before, self._positions)
+        if mirrored:
+            sides, (_, across) = (self._sides(atlas.chart(i)) for i in (mirrored.source, mirrored.target))
+            warped = np.concatenate([warped, remap_stack(mirrored.before, sides[::-1])], axis=3)
+            after = np.dstack([after, remap_stack(mirrored.after, across) * self.mesh.mask[..., None]])
 
         self.reliability = self._reliability(warped * self.mesh.mask[..., None], after, nodes)
         yaws = atlas.yaws[source], view.yaw
@@ -65,17 +82,20 @@ class DetailLink:
         codes *= np.minimum(self._usual / (np.einsum("pr,pr->p", codes, codes) + 1e-20), 1)[:, None]
         return self._patches.join(codes[:, None] @ self._decoder)
 
-    def _spread(self, weights: Floats) -> Floats:
-        return np.array([self.mesh.interpolate(side) for side in weights.astype(np.float32)])
+    def _sides(self, chart: Chart) -> Floats:
+        """Where each of the target's pixels, and its twin, is in a view: (2, height, width, 2)."""
+        return self._spread(np.array([chart.nodes, chart.twins]))
+
+    def _spread(self, values: Floats) -> Floats:
+        return np.array([self.mesh.interpolate(side) for side in values.astype(np.float32)])
 
     def _reliability(self, warped: Floats, after: Floats, nodes: Floats) -> Floats:
         patches = self._patches
-        wanted, *sides = (patches.varying(patches.split(stack)) for stack in (after, *warped))
-        shared = np.array([np.einsum("pxm,pxm->p", side, wanted) for side in sides])
-        energy = np.array([np.einsum("pxm,pxm->p", side, side) for side in sides]) + 1e-20
+        shared = np.array([patches.shared(side, after) for side in warped])
+        energy = np.array([patches.shared(side, side) for side in warped]).clip(1e-20)
         better = np.quantile(shared[0] / energy[0], 0.75)
         asked = _RECURRING * np.clip(better / _WELL_ALIGNED, 0.3, 1) ** 2
-        prior = _PRIOR * np.vdot(wanted, wanted) / len(wanted) + 1e-20
+        prior = _PRIOR * max(patches.shared(after, after).mean(), 1e-20)
         shared, energy = (
             np.array([patches.at(side, nodes, _SMOOTHING) for side in sums]) for sums in (shared, energy)
         )
@@ -88,11 +108,16 @@ class DetailLink:
         energy = np.einsum("pmm->p", gram) / people
         penalty = _PENALTY * (energy + 0.01 * energy.mean() + 1e-20)
         inverse = np.linalg.inv(gram + penalty[:, None, None] * np.eye(people, dtype=np.float32))
-        fitted = missing @ (inverse @ gram)
-        _, vectors = np.linalg.eigh(fitted.swapaxes(1, 2) @ fitted)
-        modes = fitted @ vectors[..., -_RANK:]
-        modes = (modes / (np.linalg.norm(modes, axis=1, keepdims=True) + 1e-20)).swapaxes(1, 2)
+        modes = _leading_patterns(missing @ (inverse @ gram)).swapaxes(1, 2)
         encoder = modes @ missing @ inverse @ features.swapaxes(1, 2)
         self._usual = _UNUSUAL * np.square(encoder @ features).sum(axis=(1, 2)) / people
         self._encoder = self._patches.on_raw(encoder @ self._patches.band_pass)
         self._decoder = np.ascontiguousarray(_STRENGTH * modes * self._patches.windows[:, None])
+
+
+def _leading_patterns(patches: Floats) -> Floats:
+    """An orthonormal basis (patches, pixels, rank) for most of (patches, pixels, m), by subspace iteration."""
+    basis = patches[..., :_RANK]
+    for _ in range(_ITERATIONS):
+        basis = np.linalg.qr(patches @ (patches.swapaxes(1, 2) @ basis)).Q
+    return basis

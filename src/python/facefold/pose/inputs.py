@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._checks import Floats, Image, as_array, as_floats, as_number
+from ..alignment import fit_similarity, size_of
+from ..appearance.landmark_checks import as_landmarks
 from ..appearance.training import load_image, load_landmarks
 from ..pixels import color_channels, to_working, white_level
 from .atlas import Atlas
@@ -18,6 +20,8 @@ from .yaw import YawEstimator
 _BEYOND = 10.0
 # A stated yaw that the landmarks put this many degrees away, on the other side, has the wrong sign.
 _CONTRADICTED = 30.0
+# A mean shape accounts for at least this share of the size of any face's landmarks.
+_LEAST_FACE = 0.5
 
 
 def observe_all(
@@ -32,9 +36,11 @@ def observe_all(
         if points is not None and face is not None:
             raise ValueError("face chooses among detected faces, so it cannot be given with landmarks")
         name = f"landmarks{suffix}"
-        landmarks = landmarks_in_scheme(atlas, name, _detected(image, face) if points is None else points)
+        landmarks = face_landmarks(
+            atlas, estimator, name, _detected(image, face) if points is None else points
+        )
         yaw = (
-            estimator(landmarks)
+            estimator(landmarks, image)
             if yaw is None
             else _checked_yaw(atlas, estimator, f"yaw{suffix}", yaw, landmarks)
         )
@@ -63,7 +69,10 @@ def as_background(background: Any, photograph: Observation) -> Floats:
         return color_around(photograph.image, photograph.nodes, photograph.yaw)[:channels]
     color = np.atleast_1d(as_floats("background", background, (...,)))
     as_array("background", color, (tuple({1, channels}),))
-    return np.broadcast_to(color / white_level(photograph.image.dtype), channels).astype(np.float32)
+    white = white_level(photograph.image.dtype)
+    if photograph.image.dtype.kind == "u" and not 0 <= color.min() <= color.max() <= white:
+        raise ValueError(f"background must be from 0 to {white}, not {color}")
+    return np.broadcast_to(color / white, channels).astype(np.float32)
 
 
 def _each(image: Any, landmarks: Any, yaw: Any) -> list[tuple[Any, ...]]:
@@ -80,7 +89,7 @@ def _each(image: Any, landmarks: Any, yaw: Any) -> list[tuple[Any, ...]]:
                 f"image has {len(image)} photographs, so {name} must be None or a list of as many"
             )
         columns.append(column)
-    return [(f"[{index}]", *row) for index, row in enumerate(zip(*columns, strict=True))]
+    return [(f"[{index}]" * (len(image) > 1), *row) for index, row in enumerate(zip(*columns, strict=True))]
 
 
 def _is_several(image: Any) -> bool:
@@ -100,9 +109,18 @@ def _detected(image: Image, face: int | None) -> Floats:
     return find_landmarks(image, face)
 
 
-def landmarks_in_scheme(atlas: Atlas, name: str, source: Any) -> Floats:
-    """The landmarks in a scheme of the model's. The detector's points give iBUG's too."""
-    landmarks = load_landmarks(name, source)
+def face_landmarks(atlas: Atlas, estimator: YawEstimator, name: str, source: Any) -> Floats:
+    """Landmarks in a scheme of the model's, refused unless they are laid out like a face in some view."""
+    landmarks = _in_scheme(atlas, name, load_landmarks(name, source))
+    mean = atlas.views[estimator.nearest_view(landmarks)].mean_shape
+    as_landmarks(name, landmarks, like=mean)
+    if size_of(fit_similarity(mean, landmarks)(mean)) < _LEAST_FACE * size_of(landmarks):
+        raise ValueError(f"the points of {name} are not laid out like a face; give them in the model's order")
+    return landmarks
+
+
+def _in_scheme(atlas: Atlas, name: str, landmarks: Floats) -> Floats:
+    """The detector's points give iBUG's too."""
     counts = {len(view.mean_shape) for view in atlas.views}
     if len(landmarks) in counts:
         return landmarks

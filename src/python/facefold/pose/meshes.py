@@ -1,5 +1,6 @@
 """Flat triangle meshes that may fold over themselves, as a face's does when it turns."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -66,3 +67,8 @@ def remap_stack(stack: Floats, points: Floats) -> Floats:
     """`remap` for a picture (height, width, channels) of any number of channels."""
     parts = [remap(stack[..., first : first + 4], points) for first in range(0, stack.shape[2], 4)]
     return np.concatenate(parts, axis=-1)
+
+
+def grid(shape: Sequence[float], step: float) -> Floats:
+    """Points (rows, columns, 2), as (x, y), a step apart over a picture (height, width)."""
+    return np.stack(np.meshgrid(np.arange(0.0, shape[1], step), np.arange(0.0, shape[0], step)), axis=-1)

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from .._checks import Floats, PathLike, as_choice, as_number, frozen
 from ..appearance import AppearanceModel
+from ..appearance.training import load_image
 from ..batch import map_with_model
 from ..io.archive import Record
 from ..model_base import Model
 from ..view import View
 from .atlas import Atlas
 from .carrying import Carrier
-from .inputs import as_background, as_targets, landmarks_in_scheme, observe_all
+from .inputs import as_background, as_targets, face_landmarks, observe_all
 from .manifold import METHODS, CurveEstimate
 from .observation import Observation
 from .painting import Painter, Scene
@@ -129,7 +130,7 @@ class PoseModel(Model):
         landmarks : (k, 2) array or path, optional
             In the scheme of a view beside ``yaw``. By default the ``detect`` extra finds them.
         yaw : float, optional
-            The photograph's own, in degrees. By default it is estimated from the landmarks.
+            The photograph's own, in degrees. By default it is estimated, as by `estimate_yaw`.
         to : (views,) array
             Any yaws from the first trained view to the last.
         method : {"auto", "affine", "pursuit", "nearest", "mean"}
@@ -178,9 +179,13 @@ class PoseModel(Model):
         as_choice("method", options.get("method", "auto"), ("auto", *METHODS))
         return map_with_model(partial(_synthesize_one, **options), self, photographs, executor, progress)
 
-    def estimate_yaw(self, landmarks: Source) -> float:
-        """The yaw, in degrees and within the trained range, of landmarks (k, 2) in any view's scheme."""
-        return self._estimator(landmarks_in_scheme(self._atlas, "landmarks", landmarks))
+    def estimate_yaw(self, landmarks: Source, image: Source | None = None) -> float:
+        """The yaw, in degrees and within the trained range, of landmarks (k, 2) in any view's scheme.
+
+        Where the trained views are at most 15 degrees apart, the shading in ``image`` refines it.
+        """
+        points = face_landmarks(self._atlas, self._estimator, "landmarks", landmarks)
+        return self._estimator(points, None if image is None else load_image("image", image))
 
     def curves(self, part: str = "shape") -> Floats:
         """The training people's "shape" or "texture" in the reference space, (people, views, components).

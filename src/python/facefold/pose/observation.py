@@ -9,8 +9,7 @@ from ..alignment import Similarity, fit_similarity
 from ..pixels import with_channels
 from ..warping import PiecewiseAffine, remap
 from .atlas import Atlas
-from .backdrop import color_ahead, without_backdrop
-from .view_model import rooted
+from .visibility import THIN
 
 # A photograph this share of the way to the next view looks no different.
 _NEGLIGIBLE = 0.05
@@ -36,11 +35,7 @@ class Observation:
 def observe(atlas: Atlas, image: Image, landmarks: Floats, yaw: float, index: int) -> Observation:
     """Measure a photograph at any yaw near that of a view."""
     view, chart = atlas.views[index], atlas.chart(index)
-    sampled = view.frame.sample(image, landmarks)
-    cleaned, behind = without_backdrop(view.frame, sampled, color_ahead(image, landmarks, yaw))
-    texture = rooted(cleaned)
-    light = view.light_of(texture)
-    texture = texture @ np.diag(1 / light)
+    texture, light, behind = view.measure(image, landmarks, yaw)
     mean = view.appearance.texture.mean
     if texture.shape != mean.shape:
         # A grey photograph is taken to have the mean face's colours.
@@ -76,7 +71,7 @@ def _drift(atlas: Atlas, index: int, yaw: float) -> Floats | None:
     ((other, share),) = others
     view, there, chart = atlas.views[index], atlas.views[other], atlas.chart(other)
     mesh = PiecewiseAffine(atlas.chart(index).nodes, view.frame.shape, atlas.triangles(view.yaw))
-    quality = share * chart.inset * np.minimum(chart.width / (atlas.width(yaw) + 0.05), 1) * atlas.fade(index)
+    quality = share * chart.inset * np.minimum(chart.width / (atlas.width(yaw) + THIN), 1) * atlas.fade(index)
     found = view.frame.gather(mesh.interpolate(np.column_stack([chart.nodes, quality]).astype(np.float32)))
     mean = remap(there.frame.spread(there.appearance.texture.mean), found[:, :2], border="edge")
     return np.asarray((mean - view.appearance.texture.mean) * found[:, 2:])

@@ -1,31 +1,47 @@
 """Overlapping square patches of a frame."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from .._checks import Floats, Mask
 from ..warping import remap
 
-# Patches along the frame's longer side. Each overlaps its neighbours by half.
-_ACROSS = 20
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 # Details, in cycles across a patch.
 _BAND = (1.1, 4.5)
 
 
 class Patches:
-    """The patches that touch a face, each with a window. `join` undoes `split` inside the face."""
+    """The patches that touch a face: ``across`` along the frame's longer side, overlapping by half."""
 
-    def __init__(self, is_face: Mask) -> None:
+    def __init__(self, is_face: Mask, across: int) -> None:
         self._shape = height, width = is_face.shape
-        self._step = step = max(round(max(height, width) / _ACROSS), 1)
+        self._step = step = max(round(max(height, width) / across), 1)
         rows, columns = (np.arange(-step, side, step)[:, None] + np.arange(2 * step) for side in self._shape)
         y, x = np.broadcast_arrays(rows[:, None, :, None], columns[None, :, None, :])
         pixels = y.clip(0, height - 1) * width + x.clip(0, width - 1)
         inside = (y >= 0) & (y < height) & (x >= 0) & (x < width) & is_face.take(pixels)
         self._is_kept = inside.any(axis=(2, 3))
         self._pixels = pixels[self._is_kept].reshape(-1, 4 * step**2)
-        self.band_pass = _band_pass(2 * step)
         sine = np.sin(np.pi * (np.arange(2 * step) + 0.5) / (2 * step))
         self.windows = (inside * np.outer(sine, sine))[self._is_kept].reshape(self._pixels.shape).astype("f")
+        self._averaging = self.windows**2 / np.square(self.windows).sum(axis=1, keepdims=True)
+
+    @cached_property
+    def band_pass(self) -> Floats:
+        """The symmetric matrix that keeps a patch's details, and not its shading or noise."""
+        from scipy.fft import dct
+
+        side = 2 * self._step
+        cosines = dct(np.eye(side), axis=0, norm="ortho")
+        basis, cycles = np.kron(cosines, cosines), np.hypot(*np.indices((side, side))).ravel() / 2
+        low, high = _BAND
+        gains = (1 - np.exp(-((cycles / low) ** 2))) * np.exp(-((cycles / high) ** 2))
+        return np.asarray((basis.T * gains) @ basis, np.float32)
 
     def split(self, picture: Floats) -> Floats:
         """A picture (height, width, ...) as patches (patches, pixels, ...), not yet windowed."""
@@ -39,13 +55,20 @@ class Patches:
 
     def varying(self, patches: Floats) -> Floats:
         """Patches (patches, pixels, m) windowed, and with their weighted means taken out."""
-        return self._without_mean(patches * self.windows[..., None])
+        windowed = patches - self._averaging[:, None] @ patches
+        windowed *= self.windows[..., None]
+        return np.asarray(windowed)
+
+    def shared(self, first: Floats, second: Floats) -> Floats:
+        """For each patch, the sum of products of what `varying` gives for two stacks (height, width, m)."""
+        stacks = first, second, np.einsum("yxm,yxm->yx", first, second)[..., None]
+        one, other, products = (self._means @ stack.reshape(-1, stack.shape[2]) for stack in stacks)
+        return np.asarray((products[:, 0] - (one * other).sum(axis=1)) * np.square(self.windows).sum(axis=1))
 
     def on_raw(self, filters: Floats) -> Floats:
         """Filters (patches, r, pixels) for the result of `varying`, as filters for that of `split`."""
-        return np.ascontiguousarray(
-            self._without_mean(filters.swapaxes(1, 2)).swapaxes(1, 2) * self.windows[:, None]
-        )
+        windowed = filters * self.windows[:, None]
+        return np.asarray(windowed - windowed.sum(axis=2, keepdims=True) * self._averaging[:, None])
 
     def at(self, values: Floats, points: Floats, smoothing: float) -> Floats:
         """Values (patches,) blurred over ``smoothing`` patches and read at points (n, 2) of the frame."""
@@ -55,17 +78,11 @@ class Patches:
         grid[self._is_kept] = values
         return remap(gaussian_filter(grid, smoothing), (points + 0.5) / self._step, border="edge")
 
-    def _without_mean(self, windowed: Floats) -> Floats:
-        unit = (self.windows / np.linalg.norm(self.windows, axis=1, keepdims=True))[..., None]
-        return np.asarray(windowed - unit * (unit.swapaxes(1, 2) @ windowed))
+    @cached_property
+    def _means(self) -> "csr_array":
+        """The matrix that takes a flattened picture to its patches' weighted means."""
+        from scipy.sparse import csr_array
 
-
-def _band_pass(side: int) -> Floats:
-    """The symmetric matrix that keeps a flattened square patch's details, and not its shading or noise."""
-    from scipy.fft import dct
-
-    cosines = dct(np.eye(side), axis=0, norm="ortho")
-    basis, cycles = np.kron(cosines, cosines), np.hypot(*np.indices((side, side))).ravel() / 2
-    low, high = _BAND
-    gains = (1 - np.exp(-((cycles / low) ** 2))) * np.exp(-((cycles / high) ** 2))
-    return np.asarray((basis.T * gains) @ basis, np.float32)
+        count, size = self._pixels.shape
+        parts = self._averaging.ravel(), self._pixels.ravel(), np.arange(count + 1) * size
+        return csr_array(parts, (count, np.prod(self._shape)))

@@ -13,7 +13,7 @@ import numpy as np
 from .._checks import Floats, Indices, Mask
 from ..warping import PiecewiseAffine, remap
 from .atlas import Atlas
-from .meshes import remap_stack
+from .meshes import grid, remap_stack
 from .view_model import ViewModel, common_people, grey
 
 # In pixels of a face 128 high: the size of the details compared, from first round to last.
@@ -35,9 +35,7 @@ class _Picture:
 
     @classmethod
     def of(cls, view: ViewModel, rows: Indices) -> Self:
-        texture = view.appearance.texture
-        mean = view.frame.spread(grey(texture.mean))
-        levels = np.dstack([mean, mean + view.greys(rows, texture.scores[rows])])
+        levels = np.dstack([view.frame.spread(grey(view.appearance.texture.mean)), view.faces()[..., rows]])
         return cls(np.log(np.maximum(levels, 0) + 0.05), view.outline > 1)
 
     def details(self, size: float) -> Floats:
@@ -120,7 +118,7 @@ def _search(source: _Picture, target: _Picture, unit: float) -> tuple[float, Flo
     spectrum = fft.rfft2(fixed, size, axes=(0, 1))
     found = []
     for scale in _SCALES:
-        scaled = remap_stack(moving, _grid(source.mask.shape, step / scale))
+        scaled = remap_stack(moving, grid(source.mask.shape, step / scale))
         product = (spectrum * fft.rfft2(scaled, size, axes=(0, 1)).conj()).sum(axis=2)
         agreement = fft.irfft2(product, size) / (np.linalg.norm(scaled) + 1e-12)
         peak = np.array(np.unravel_index(agreement.argmax(), size))
@@ -138,7 +136,7 @@ class _Bend:
         self._centre = points.mean(axis=0)
         self._spacing = self._size / (_KNOTS - 1)
         width, height = points.max(axis=0) + self._spacing
-        self._knots = _grid((height, width), self._spacing).reshape(-1, 2)
+        self._knots = grid((height, width), self._spacing).reshape(-1, 2)
         self.coefficients = np.zeros((len(self._knots) + 3, 2))
 
     def basis(self, points: Floats) -> Floats:
@@ -156,7 +154,7 @@ def _refine(bend: _Bend, source: _Picture, target: _Picture, size: float, side: 
     """Gauss-Newton steps on details of one size, and on the outline that the nose points to."""
     stride = max(round(size), 2)
     inside = source.mask[::stride, ::stride]
-    area, edge = _grid(source.mask.shape, stride)[inside], source.leading_edge(side)
+    area, edge = grid(source.mask.shape, stride)[inside], source.leading_edge(side)
     wanted = source.details(size)[::stride, ::stride][inside]
     details = target.details(size)
     fields = [details, *np.gradient(details, axis=(1, 0))]
@@ -188,8 +186,3 @@ def _outline_gap(points: Floats, edge: Floats, size: float) -> tuple[Floats, Flo
     is_level = (points[:, 1] > rows[0] + 2) & (points[:, 1] < rows[-1] - 2)
     weight = np.sqrt(_OUTLINE_WEIGHT * is_level / (1 + (gap / (2 * size)) ** 2))
     return np.column_stack([weight, -slope * weight]) / length[:, None], gap * weight
-
-
-def _grid(shape: Sequence[float], step: float) -> Floats:
-    """Points (rows, columns, 2), as (x, y), a step apart over a picture (height, width)."""
-    return np.stack(np.meshgrid(np.arange(0.0, shape[1], step), np.arange(0.0, shape[0], step)), axis=-1)

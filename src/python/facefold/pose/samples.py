@@ -11,7 +11,7 @@ import numpy as np
 from .._checks import Floats, Image, PathLike, as_number
 from ..appearance import ReferenceFrame
 from ..appearance.landmark_checks import require_on_image, require_one_scheme
-from ..appearance.training import load_image, load_landmarks
+from ..appearance.training import blaming, load_image, load_landmarks
 from ..io.manifest import Sample, read_manifest
 from ..pixels import color_channels
 from ..progress import track
@@ -39,10 +39,8 @@ class Photograph:
     def texture(self, frame: ReferenceFrame, channels: int) -> Floats:
         """The face, sampled in its view's frame."""
         self.file.seek(self.offset)
-        try:
+        with blaming(self.name):
             return frame.sample(np.load(self.file), self.landmarks, channels)
-        except ValueError as error:
-            raise ValueError(f"{self.name}: {error}") from None
 
 
 def collect(samples: Samples, file: IO[bytes], progress: bool) -> dict[float, dict[str, Photograph]]:

@@ -6,12 +6,13 @@ import numpy as np
 
 from .._checks import as_count
 from ..appearance.frame import MAX_SIZE, MIN_SIZE
+from ..appearance.training import default_size
 from ..pca import count_components
 from ..progress import track
 from .atlas import Atlas
 from .registration import register
 from .samples import Photograph, Samples, collect
-from .view_model import ViewModel, visible_frame
+from .view_model import FINER, ViewModel, visible_frame
 
 _LARGEST_DEFAULT_SIZE = 128
 # Faces beyond this many bytes wait in a temporary file, which has no name and goes when training ends.
@@ -23,7 +24,7 @@ def train_atlas(
 ) -> tuple[Atlas, list[str]]:
     """The views in their atlas, and the names of the people that they number."""
     if size is not None:
-        size = as_count("size", size, MIN_SIZE, MAX_SIZE)
+        size = as_count("size", size, MIN_SIZE, MAX_SIZE // FINER)
     with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as file:
         found = collect(samples, file, progress)
         subjects = sorted(set().union(*found.values()))
@@ -42,8 +43,7 @@ def _train_views(
     frontal = None
     for yaw in track(sorted(views, key=abs), "Training views", progress):
         shapes = [photograph.landmarks for photograph in views[yaw].values()]
-        typical = round(np.median(np.ptp(shapes, axis=1).max(axis=1)))
-        size = size or max(min(typical, _LARGEST_DEFAULT_SIZE), MIN_SIZE)
+        size = size or default_size(np.array(shapes), _LARGEST_DEFAULT_SIZE)
         frame = visible_frame(shapes, size, yaw, frontal)
         frontal = frontal or frame
         # A view with few people keeps what they can give.

@@ -7,12 +7,23 @@ from typing import Self
 
 import numpy as np
 
-from .._checks import Floats, Indices, as_array, as_floats, as_indices, as_number, frozen, require_finite
+from .._checks import (
+    Floats,
+    Image,
+    Indices,
+    Mask,
+    as_array,
+    as_floats,
+    as_indices,
+    as_number,
+    frozen,
+    require_finite,
+)
 from ..appearance import AppearanceModel, ReferenceFrame
 from ..io.archive import Record
-from ..warping import triangulate
-from .backdrop import outline_of, without_backdrop
-from .meshes import hidden_vertices, same_scheme
+from ..warping import remap, triangulate
+from .backdrop import color_ahead, outline_of, without_backdrop
+from .meshes import grid, hidden_vertices, same_scheme
 from .samples import Photograph
 
 # Lighting is measured at least this many of the frame's pixels inside the face's outline.
@@ -21,7 +32,10 @@ _RIM = 2.0
 _DARKEST = 1e-6
 # Fine detail is kept for this many people in each view, which bounds a large model's size.
 _MOST_DETAILS = 80
-_ARRAYS = ("people", "shapes", "levels", "details", "outline")
+# The mean face is also kept this many times as finely, from this many people.
+FINER = 2
+_MOST_FOR_FINE_MEAN = 32
+_ARRAYS = ("people", "shapes", "levels", "details", "outline", "fine_mean")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +49,7 @@ class ViewModel:
     levels: Floats  # (m, channels), the logarithm of their light
     details: Floats  # (up to m, pixels), the grey levels that the texture components leave of them
     outline: Floats  # (height, width), the distance inside the face's edge
+    fine_mean: Floats  # (FINER * height, FINER * width, 1), the mean face's grey levels that the frame misses
 
     @classmethod
     def train(
@@ -66,7 +81,8 @@ class ViewModel:
         shapes = np.array([frame.aligned(points) for points in landmarks]) - appearance.shape.mean
         known = appearance.texture.decode(appearance.texture.scores[:_MOST_DETAILS])
         details = grey(textures[:_MOST_DETAILS] - known).astype(np.float16)
-        arrays = list(photographs), shapes, np.log(levels), details, outline
+        fine_mean = _fine_mean(frame, outline, list(photographs.values()), levels[:_MOST_FOR_FINE_MEAN])
+        arrays = list(photographs), shapes, np.log(levels), details, outline, fine_mean
         return cls.checked(yaw, appearance, dict(zip(_ARRAYS, arrays, strict=True)))
 
     @classmethod
@@ -75,6 +91,7 @@ class ViewModel:
         count, frame = len(appearance.shape.scores), appearance.frame
         details = as_array("details", arrays["details"], (min(count, _MOST_DETAILS), frame.n_pixels))
         require_finite("details", details)
+        fine_shape = (*(FINER * side for side in frame.shape), 1)
         return cls(
             as_number("yaw", yaw, -180, 180),
             appearance,
@@ -83,6 +100,7 @@ class ViewModel:
             frozen(as_floats("levels", arrays["levels"], (count, appearance.channels))),
             frozen(details),
             frozen(as_floats("outline", arrays["outline"], frame.shape, dtype=np.float32)),
+            frozen(as_floats("fine_mean", arrays["fine_mean"], fine_shape, dtype=np.float32)),
         )
 
     def to_record(self) -> Record:
@@ -108,9 +126,18 @@ class ViewModel:
         """A texture's coefficients as a picture (height, width, channels) of the frame."""
         return self.frame.spread(self.appearance.texture.decode(coefficients))
 
-    def light_of(self, texture: Floats) -> Floats:
-        """The level (channels,) of the light on a texture: its exposure and its colour cast."""
-        return np.maximum(self._meter @ texture, _DARKEST)
+    def measure(self, image: Image, landmarks: Floats, yaw: float) -> tuple[Floats, Floats, Mask]:
+        """A photograph's texture under even light, its own light (channels,), and where it had backdrop."""
+        sampled = self.frame.sample(image, landmarks)
+        cleaned, behind = without_backdrop(self.frame, sampled, color_ahead(image, landmarks, yaw))
+        texture = rooted(cleaned)
+        light = np.maximum(self._meter @ texture, _DARKEST)
+        return texture @ np.diag(1 / light), light, behind
+
+    def faces(self) -> Floats:
+        """Grey pictures (height, width, people) of the training faces whose details are kept."""
+        rows, texture = np.arange(len(self.details), dtype=np.int32), self.appearance.texture
+        return self.frame.spread(grey(texture.mean)) + self.greys(rows, texture.scores[rows])
 
     def greys(self, rows: Indices, scores: Floats) -> Floats:
         """Pictures (height, width, people) of training faces' details, plus these texture components."""
@@ -163,6 +190,21 @@ def visible_frame(
         return frame
     shown = np.flatnonzero(~hidden_vertices(frame.landmarks, frontal.triangles, frontal.landmarks, yaw))
     return ReferenceFrame(frame.landmarks, shown[triangulate(frame.landmarks[shown])])
+
+
+def _fine_mean(
+    frame: ReferenceFrame, outline: Floats, photographs: Sequence[Photograph], levels: Floats
+) -> Floats:
+    """The first photographs' mean in a finer frame, less their mean in this one. It is 0 at the outline."""
+
+    def mean_in(one: ReferenceFrame) -> Floats:
+        lit = zip(photographs, levels, strict=False)
+        faces = [rooted(photograph.texture(one, len(light))) @ (1 / light) for photograph, light in lit]
+        return one.spread(np.sum(faces, axis=0, dtype=np.float32) / levels.size)
+
+    finer, places = ReferenceFrame(FINER * frame.landmarks, frame.triangles), grid(frame.shape, 1 / FINER)
+    missed = remap(mean_in(finer), FINER * places) - remap(mean_in(frame), places)
+    return np.asarray(missed * (remap(outline, places)[..., None] / _RIM - 1).clip(0, 1))
 
 
 def _light_meter(frame: ReferenceFrame, outline: Floats) -> Floats:

@@ -12,7 +12,7 @@ from .atlas import Atlas
 # needs for it, and is carried whole from the second.
 _STRETCH = (0.1, 0.4)
 # Skin that the new view squeezes to less than this width needs nothing of the photograph.
-_THIN = 0.05
+THIN = 0.05
 # A turn of this many degrees changes enough that the photograph is no longer taken just as it is.
 _TURN = 15.0
 # Shares of the face, from the top.
@@ -38,9 +38,9 @@ def shares(
     """The shares at yaw ``target`` of a photograph at yaw ``source``, measured in the view ``index``."""
     turn = min(abs(target - source) / _TURN, 1)
     seen = atlas.with_twins(np.column_stack([atlas.width(source), atlas.chart(index).inset]))
-    width, inset = seen[..., 0] + _THIN, seen[..., 1]
+    width, inset = seen[..., 0] + THIN, seen[..., 1]
     low, high = _STRETCH
-    weights = ((width / (atlas.width(target) + _THIN) - low) / (high - low)).clip(0, 1)
+    weights = ((width / (atlas.width(target) + THIN) - low) / (high - low)).clip(0, 1)
     heights = atlas.chart(atlas.front).head_nodes[:, 1]
     depth = (heights - heights.min()) / np.ptp(heights)
     if atlas.shares_landmarks(index):

@@ -1,17 +1,26 @@
-"""The yaw of a face, from its landmarks."""
+"""The yaw of a face, from its landmarks and then its shading."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
-from .._checks import Floats
+from .._checks import Floats, Image
 from .atlas import Atlas
+from .gauge import YawGauge
+from .meshes import same_scheme
 
 _STEPS = 4
 # People's shapes are pooled over views this many degrees apart.
 _POOLED = 20.0
 # What landmarks are out by in any direction, as a share of their mean variance between people.
 _NOISE = 0.3
+# Shading changes in proportion to a turn of up to this many degrees.
+_REACH = 15.0
+# Gauges are made at, and learnt from, views about this many degrees apart.
+_SPACING = 6.0
+_KEPT_GAUGES = 32
+# Landmarks are seldom out by more degrees than this, whereas shading in an unknown light may be.
+_MOST_CORRECTION = 6.0
 
 
 class YawEstimator:
@@ -21,13 +30,38 @@ class YawEstimator:
         self._atlas = atlas
         self._candidates = cache(self._mean_shapes)
         self._variation = cache(self._pooled_variation)
+        self._gauge = lru_cache(_KEPT_GAUGES)(self._learn_gauge)
 
     def nearest_view(self, landmarks: Floats) -> int:
         """The view, of those with so many landmarks, whose mean shape is most like them."""
         indices, means = self._candidates(len(landmarks))
         return indices[int(np.abs(means.conj() @ _unit(landmarks)).argmax())]
 
-    def __call__(self, landmarks: Floats) -> float:
+    def __call__(self, landmarks: Floats, image: Image | None = None) -> float:
+        """The yaw of a face. Its image is of use where the trained views are close together."""
+        yaws, (indices, _) = self._atlas.yaws, self._candidates(len(landmarks))
+        yaw = rough = self._from_landmarks(landmarks)
+        low, high = max(rough - _MOST_CORRECTION, yaws[0]), min(rough + _MOST_CORRECTION, yaws[-1])
+        for _ in range(2):
+            index = self._nearest(indices, _SPACING * round(yaw / _SPACING))
+            if image is not None and abs(yaws[index] - yaw) <= _REACH and (gauge := self._gauge(index)):
+                yaw = float(np.clip(gauge(image, landmarks), low, high))
+        return yaw
+
+    def _nearest(self, indices: list[int], yaw: float) -> int:
+        return indices[int(np.abs(self._atlas.yaws[indices] - yaw).argmin())]
+
+    def _learn_gauge(self, index: int) -> YawGauge | None:
+        views, view = self._atlas.views, self._atlas.views[index]
+        near = [
+            i
+            for i, other in enumerate(views)
+            if abs(other.yaw - view.yaw) <= _REACH and same_scheme(other.mean_shape, view.mean_shape)
+        ]
+        chosen = sorted({self._nearest(near, view.yaw + step * _SPACING) for step in range(-2, 3)})
+        return YawGauge(view, [views[i] for i in chosen]) if len(chosen) > 1 else None
+
+    def _from_landmarks(self, landmarks: Floats) -> float:
         atlas, index = self._atlas, self.nearest_view(landmarks)
         indices, _ = self._candidates(len(landmarks))
         yaw, found = float(atlas.yaws[index]), _unit(landmarks)
