@@ -24,7 +24,7 @@ def turn(words):
 
 def test_with_no_model_the_photograph_is_lifted(folder):
     assert turn("photos/ana.jpg --to -30") == 0
-    (expected,) = ff.turn(ff.read_image("photos/ana.jpg"), ff.read_landmarks("photos/ana.pts"), [-30])
+    (expected,) = ff.turn("photos/ana.jpg", "photos/ana.pts", [-30])
     np.testing.assert_array_equal(ff.read_image("turned/ana_yaw-30.png"), expected.image)
     np.testing.assert_allclose(ff.read_landmarks("turned/ana_yaw-30.pts"), expected.landmarks, atol=0.01)
 
@@ -63,6 +63,20 @@ def test_the_landmark_file_that_suits_the_model_is_chosen(folder):
     ff.write_landmarks("photos/ana.pts", points[:40])
     assert turn("photos/ana.jpg --model poses.ffm") == 0
     assert turn("photos/ana.jpg --model poses.ffm --landmarks pts") == 1
+
+
+def test_a_caption_is_not_taken_for_landmarks(folder, capsys):
+    ff.write_landmarks("photos/ana.pts", ff.read_landmarks("photos/ana.pts")[:40])
+    (folder / "photos/ana.txt").write_text("Ana, last summer")
+    assert turn("photos/ana.jpg") == 1
+    assert "ana.pts has 40 points, but the model needs 68" in capsys.readouterr().err
+
+
+def test_an_inputs_landmarks_are_not_overwritten(folder, capsys):
+    for suffix in (".jpg", ".pts"):
+        shutil.copy(f"photos/ben{suffix}", f"photos/ana_yaw+0{suffix}")
+    assert turn("photos --to 0 -o photos") == 1
+    assert "ana_yaw+0.pts is an input" in capsys.readouterr().err
 
 
 def test_photographs_with_one_name_do_not_share_files(folder):

@@ -30,6 +30,8 @@ from . import describe, options
 
 AnyModel: TypeAlias = "ff.ShapeModel | ff.PoseModel"
 
+# A file beside a photograph with one of these suffixes need not be its landmarks.
+_ALSO_CAPTIONS = (".txt", ".csv")
 _FRAME_DEGREES = 5
 _ROWS_A_SHEET = 12
 # The least and the most pixels across a picture in a sheet, and in an animation.
@@ -80,6 +82,8 @@ def run(arguments: argparse.Namespace) -> int:
     inputs = [path for person in people for path in person.photographs]
     outputs = [path for person in people for path in _outputs(person, arguments)]
     outputs += [_sheet_path(arguments, page) for page in range(math.ceil(len(people) / _ROWS_A_SHEET))]
+    # Landmark files are inputs too, and a view's own may have the name of one.
+    inputs += [path.with_suffix(".pts") for path in inputs]
     options.protect_inputs(outputs, [*inputs, arguments.model, arguments.landmarks])
 
     failures, sheets = 0, _Sheets(arguments)
@@ -177,15 +181,9 @@ def _turn(person: _Person, model: AnyModel, arguments: argparse.Namespace, sheet
     yaws = [*stills, *np.linspace(low, high, count)]
     if isinstance(model, ff.ShapeModel):
         views = ff.turn(images[0], landmarks[0], yaws, model, face=arguments.face)
-    elif len(images) == 1:
-        views = model.synthesize(
-            images[0], landmarks[0], arguments.yaw, yaws, arguments.method or "auto", face=arguments.face
-        )
     else:
-        own = [arguments.yaw] * len(images)
-        views = model.synthesize(
-            images, landmarks, own, yaws, arguments.method or "auto", face=arguments.face
-        )
+        own, method = [arguments.yaw] * len(images), arguments.method or "auto"
+        views = model.synthesize(images, landmarks, own, yaws, method, face=arguments.face)
 
     arguments.out.mkdir(parents=True, exist_ok=True)
     for yaw, view in zip(stills, views, strict=False):
@@ -212,12 +210,21 @@ def _landmarks(photograph: Path, model: AnyModel, arguments: argparse.Namespace)
     own = (
         [len(view.frame.landmarks) for view in model.appearances] if isinstance(model, ff.PoseModel) else [68]
     )
-    points = None
+    unsuitable = None
     for path in landmarks_beside(photograph):
-        points = ff.read_landmarks(path)
+        try:
+            points = ff.read_landmarks(path)
+        except ValueError:
+            if path.suffix.lower() in _ALSO_CAPTIONS:
+                continue
+            raise
         if len(points) in (*own, *MESH_COUNTS):
-            break
-    return points
+            return points
+        unsuitable = f"{path} has {len(points)} points"
+    if unsuitable:
+        needed = " or ".join(map(str, sorted(set(own))))
+        raise ValueError(f"{unsuitable}, but the model needs {needed}; supply those, or --landmarks detect")
+    return None
 
 
 def _tiles(images: Sequence[Image], views: Sequence[ff.View], sides: tuple[int, int]) -> list[Image]:

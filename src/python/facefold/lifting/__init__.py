@@ -1,13 +1,18 @@
 """Turning a photograph with no training set, by lifting its pixels on to a fitted 3D model."""
 
+import os
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import ibug
-from .._checks import Floats, Image, as_floats, as_image, require_finite
+from .._checks import Floats, Image, PathLike, as_floats, require_finite
+from ..appearance.landmark_checks import share_inside
+from ..appearance.training import load_image
 from ..datasets.pose_set import as_yaws, require_head
 from ..datasets.synthetic import synthetic_head
 from ..detection import MESH_COUNTS, find_landmarks, to_ibug
+from ..io.landmarks import read_landmarks
 from ..pixels import white_level
 from ..shape.model import ShapeModel
 from ..view import View
@@ -19,8 +24,8 @@ _SMALLEST_FACE = 8
 
 
 def turn(
-    image: ArrayLike,
-    landmarks: ArrayLike | None = None,
+    image: ArrayLike | PathLike,
+    landmarks: ArrayLike | PathLike | None = None,
     to: ArrayLike = (-45, 0, 45),
     model: ShapeModel | None = None,
     *,
@@ -34,8 +39,8 @@ def turn(
 
     Parameters
     ----------
-    image : (height, width) or (height, width, channels) array
-    landmarks : (68, 2) or (478, 2) array, optional
+    image : (height, width) or (height, width, channels) array or path
+    landmarks : (68, 2) or (478, 2) array or path, optional
         iBUG points, where NaN rows are missing, or the detector's. By default they are detected.
     to : (views,) array
         The yaws to show, in degrees from -90 to 90. The photograph's pitch and roll are kept.
@@ -58,7 +63,7 @@ def turn(
     >>> turn(photo.image, photo.landmarks, to=[30])
     [<View: 256 x 256 uint8, 68 landmarks, yaw 30>]
     """
-    pixels, yaws = as_image("image", image), as_yaws("to", to)
+    pixels, yaws = load_image("image", image), as_yaws("to", to)
     require_finite("image", pixels)
     model = synthetic_head() if model is None else _checked_model(model)
     backdrop = _backdrop(pixels, background)
@@ -81,7 +86,9 @@ def _checked_model(model: ShapeModel) -> ShapeModel:
     return model
 
 
-def _ibug_points(landmarks: ArrayLike, image: Image) -> Floats:
+def _ibug_points(landmarks: ArrayLike | PathLike, image: Image) -> Floats:
+    if isinstance(landmarks, str | os.PathLike):
+        landmarks = read_landmarks(landmarks)
     points = as_floats("landmarks", landmarks, ("landmarks", 2), dtype=np.float64, allow_nan=True)
     if len(points) in MESH_COUNTS:
         points = to_ibug(as_floats("landmarks", points, points.shape))
@@ -92,7 +99,7 @@ def _ibug_points(landmarks: ArrayLike, image: Image) -> Floats:
         )
     height, width = image.shape[:2]
     given = points[np.isfinite(points).all(axis=1)]
-    if 2 * ((given >= -0.5) & (given <= (width - 0.5, height - 0.5))).all(axis=1).sum() < len(given):
+    if len(given) and share_inside(given, image) < 0.5:
         raise ValueError(f"most landmarks lie outside the {width} x {height} image; they must be its pixels")
     if not len(given) or np.ptp(given, axis=0).max() < _SMALLEST_FACE:
         raise ValueError(f"landmarks span under {_SMALLEST_FACE} pixels; they must be a face's, in pixels")
