@@ -31,9 +31,20 @@ def seen(model, shape, *angles, slide=False):
     return points.locate(shape) @ rotation.T
 
 
-def error(model, coefficients, shape):
-    found = model.decode(coefficients).astype(float)
+def misfit(found, shape):
     return np.linalg.norm(fit_similarity(found, shape)(found) - shape, axis=1).mean()
+
+
+def error(model, coefficients, shape):
+    return misfit(model.decode(coefficients).astype(float), shape)
+
+
+def test_the_mesh_is_made_for_a_result_that_leaves_its_model(head, rng):
+    target = Landmarks(seen(head, person(head, rng), 10)[:, :2])
+    for leave in (lambda result: pickle.loads(pickle.dumps(result)), lambda result: result.with_model(None)):
+        result = leave(ff.fit(head, target))
+        expected = result.pose(head.decode(result.coefficients, result.expression))
+        np.testing.assert_allclose(result.vertices, expected, atol=1e-3)
 
 
 def test_the_noise_estimate_settles_on_few_exact_points(head, rng):
@@ -47,13 +58,15 @@ def test_the_noise_estimate_settles_on_few_exact_points(head, rng):
 
 @pytest.mark.parametrize(("indices", "share", "faces"), [(ALL, 0.5, 100), (TWELVE, 1, 15), (FIVE, 1, 30)])
 def test_noisy_points_at_an_unknown_yaw_beat_the_mean_face(narrow, rng, indices, share, faces):
-    errors = []
+    errors, mean_face = [], narrow.mean.astype(float)
     for _ in range(faces):
         shape = person(narrow, rng)
         pixels = 20 * rng.normal(seen(narrow, shape, rng.uniform(-30, 30))[indices, :2], 0.1) + 400
         result = ff.fit(narrow, Landmarks(pixels, indices, slide=False))
         assert result.converged
-        errors.append([error(narrow, each, shape) for each in (result.coefficients, np.zeros(100))])
+        errors.append(
+            [misfit(each, shape) for each in (narrow.decode(result.coefficients).astype(float), mean_face)]
+        )
     fitted, mean = np.mean(errors, axis=0)
     assert fitted <= share * mean
 

@@ -80,12 +80,13 @@ def races() -> Iterator[Race]:
     )
     identities, photographs = photographed(model, FACES, seed=1)
 
-    def ours() -> list[np.ndarray]:
-        return [
-            ff.fit(model, ff.targets.Landmarks(points, slide=False)).coefficients for points in photographs
-        ]
+    def ours() -> list[tuple[np.ndarray, np.ndarray]]:
+        # eos always builds the mesh, and we build ours when it is read.
+        results = (ff.fit(model, ff.targets.Landmarks(points, slide=False)) for points in photographs)
+        return [(result.coefficients, result.vertices) for result in results]
 
-    def check(found: list[np.ndarray], theirs: list[Any]) -> str:
+    def check(fits: list[tuple[np.ndarray, np.ndarray]], theirs: list[Any]) -> str:
+        found = [coefficients for coefficients, _ in fits]
         our_error, their_error = error(model, found, identities), error(model, theirs, identities)
         assert our_error <= their_error, (our_error, their_error)
         return f"{our_error:.2f} mm against {their_error:.2f} mm"

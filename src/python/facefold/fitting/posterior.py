@@ -136,7 +136,7 @@ class Posterior:
             gradient[seen.columns] += seen.precision * part.gradient
             gradient[seen.columns[-1]] += seen.scale_cost
             curvature[seen.block] += seen.precision * part.curvature
-            seen.term.motion.pin_unseen(curvature[seen.freedoms, seen.freedoms])
+            seen.term.pin_unseen(curvature[seen.freedoms, seen.freedoms], state.poses[seen.number])
         self._prior.add_derivatives(state.values, gradient, curvature.reshape(-1)[:: self.size + 1])
         return Quadratic(cost, gradient, curvature)
 

@@ -1,8 +1,10 @@
 """What a fit gives back."""
 
 import math
+from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +30,20 @@ class Part:
     failure: str | None
 
 
+class Deferred:
+    """Vertices that are made when first read, or copied. Decoding a mesh can outlast a fit to landmarks."""
+
+    def __init__(self, make: Callable[[], Floats]) -> None:
+        self._make = make
+
+    @cached_property
+    def vertices(self) -> Floats:
+        return self._make()
+
+    def __getstate__(self) -> dict[str, Floats]:
+        return {"vertices": self.vertices}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class FitResult:
     """A fitted shape, and an account of how far to trust it.
@@ -38,8 +54,6 @@ class FitResult:
     ----------
     coefficients : (n,) array
         The identity, in standard deviations.
-    vertices : (vertices, d) array
-        The shape with its expression, posed in the target's frame and units.
     cost : float
         The weighted sum of squared residuals, in the target's units (radians for normals). It holds no
         prior, so solvers and settings can be compared by it.
@@ -63,7 +77,7 @@ class FitResult:
     """
 
     coefficients: Floats
-    vertices: Floats
+    _shape: Deferred
     cost: float
     converged: bool
     reason: str
@@ -85,8 +99,14 @@ class FitResult:
         nothing = Part(
             Similarity.identity(model.mean.shape[1]), None, math.nan, math.nan, "", None, math.nan, reason
         )
-        arrays = np.full(model.n_components, np.nan), np.broadcast_to(np.nan, model.mean.shape)
-        return cls(*arrays, math.nan, False, reason, (nothing,), np.zeros(0), error=error)
+        identity = np.full(model.n_components, np.nan)
+        shape = Deferred(partial(np.broadcast_to, np.nan, model.mean.shape))
+        return cls(identity, shape, math.nan, False, reason, (nothing,), np.zeros(0), error=error)
+
+    @property
+    def vertices(self) -> Floats:
+        """The shape (vertices, d) with its expression, posed in the target's frame and units."""
+        return self._shape.vertices
 
     @property
     def pose(self) -> Similarity:
@@ -160,8 +180,9 @@ class FitResult:
 
     def with_model(self, model: ShapeModel | None) -> Self:
         """The same result with its model restored after pickling, or let go."""
-        if model is not None:
-            self.check_suits(model, "this result")
+        if model is None:
+            return replace(self, model=None, _shape=copy(self._shape))
+        self.check_suits(model, "this result")
         return replace(self, model=model)
 
     def check_suits(self, model: ShapeModel, name: str) -> None:
@@ -169,7 +190,7 @@ class FitResult:
         found = (
             len(self.coefficients),
             0 if self.expression is None else len(self.expression),
-            self.vertices.shape[1],
+            len(self.pose.translation),
         )
         wanted = model.n_components, model.n_expressions, model.mean.shape[1]
         if found != wanted:

@@ -7,7 +7,7 @@ from ..solvers import Solution, Stop
 from ..targets.motion import posed
 from .observation import Observation, State
 from .posterior import Posterior
-from .result import FitResult, Part
+from .result import Deferred, FitResult, Part
 from .spread import Spread
 
 
@@ -22,7 +22,8 @@ def summarise(posterior: Posterior, solution: Solution[State]) -> FitResult:
     first, identity = observations[0], state.values[: posterior.n_components]
     dtype = np.result_type(posterior.basis.dtype, first.term.dtype)
     weights, pose = first.unknowns(state)
-    vertices = posed(posterior.basis.decode(weights), pose, dtype)
+    basis = posterior.basis
+    shape = Deferred(lambda: posed(basis.decode(weights), pose, dtype))
     parts = tuple(_part(posterior, seen, state, dtype) for seen in observations)
 
     labels = [f"target {number}: " if len(parts) > 1 else "" for number in range(len(parts))]
@@ -37,7 +38,7 @@ def summarise(posterior: Posterior, solution: Solution[State]) -> FitResult:
     ]
     return FitResult(
         coefficients=identity.astype(dtype),
-        vertices=vertices,
+        _shape=shape,
         cost=sum(seen.term.weight * part.cost for seen, part in zip(observations, parts, strict=True)),
         converged=stop.converged and not failures,
         reason="; ".join(failures) or stop.value,

@@ -157,6 +157,11 @@ class _LandmarkTerm(ResidualTerm):
             -1, jacobian.shape[2]
         )
 
+    def pin_unseen(self, curvature: Floats, pose: Similarity) -> None:
+        if self._in_picture and not self._camera and self.motion.size:
+            block, depth = curvature[self.motion.shifts, self.motion.shifts], pose.rotation[2]
+            block += block.trace() * depth[:, None] * depth
+
     def report(self, weights: Floats, pose: Similarity) -> Report:
         lengths = np.linalg.norm(self._errors(weights, pose), axis=1)
         distances = np.full(self._marks.n_given, np.nan)

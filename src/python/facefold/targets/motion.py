@@ -39,7 +39,7 @@ class Motion:
         # Freedom i moves a point p at the velocity linear[i] @ (p - centre) + constant[i].
         self._linear, self._constant = linear[self._free], constant[self._free]
         self.size = len(self._linear)
-        self._shifts = slice(turn * len(_TURNS[d]), self.size - grow)
+        self.shifts = slice(turn * len(_TURNS[d]), self.size - grow)
 
     @classmethod
     def fixed(cls, dimensions: int) -> "Motion":
@@ -49,7 +49,7 @@ class Motion:
     def units(self, length: float) -> Floats:
         """The step (size,) in each freedom that moves a shape of this size by about its own size."""
         units = np.ones(self.size)
-        units[self._shifts] = length
+        units[self.shifts] = length
         return units
 
     def jacobian(self, points: Floats) -> Floats:
@@ -67,17 +67,6 @@ class Motion:
         moments = gradient.T.astype(np.float64) @ points - np.outer(total, self.centre)
         pulled: Floats = self._linear.reshape(self.size, -1) @ moments.ravel() + self._constant @ total
         return pulled
-
-    def pin_unseen(self, curvature: Floats) -> None:
-        """Stiffen, in place, a (size, size) curvature along any shift that the data cannot see.
-
-        Depth in an orthographic view is one. Left free, it would drift on rounding errors.
-        """
-        block = curvature[self._shifts, self._shifts]
-        if block.size and math.isfinite(block.trace()):
-            values, directions = np.linalg.eigh(block)
-            unseen = directions[:, values <= 1e-5 * values[-1]]
-            block += values[-1] * (unseen @ unseen.T)
 
     def apply(self, pose: Similarity, step: Floats) -> Similarity:
         """The pose after a step (size,)."""

@@ -11,6 +11,7 @@ observation that has a pose of its own. A term may change as the fit goes on; th
 Derivatives have one column for each weight, then one for each freedom of the term's `Motion`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -120,6 +121,17 @@ class Term(ABC):
     def expand(self, weights: Floats, pose: Similarity) -> Quadratic:
         """`slope` and `curvature` together."""
         return Quadratic(*self.slope(weights, pose), self.curvature(weights, pose))
+
+    def pin_unseen(self, curvature: Floats, pose: Similarity) -> None:
+        """Stiffen, in place, the pose's curvature along any shift that the data cannot see.
+
+        Depth in an orthographic view is one. Left free, it would drift on rounding errors.
+        """
+        block = curvature[self.motion.shifts, self.motion.shifts]
+        if block.size and math.isfinite(block.trace()):
+            values, directions = np.linalg.eigh(block)
+            unseen = directions[:, values <= 1e-5 * values[-1]]
+            block += values[-1] * (unseen @ unseen.T)
 
     def redundancy(self, weights: Floats, pose: Similarity) -> float:
         """How many residuals say as much as one independent one. It is asked as each stage ends."""
