@@ -1,45 +1,22 @@
 #include <pybind11/pybind11.h>
 
-// The bindings are compiled as one file, so each topic's have a namespace of their own.
-namespace facefold {
-namespace threads_bindings {
-void bind(pybind11::module_ module);
-}
-namespace normals_bindings {
-void bind(pybind11::module_ module);
-}
-namespace fitting_bindings {
-void bind(pybind11::module_ module);
-}
-namespace surface_bindings {
-void bind(pybind11::module_ module);
-}
-namespace warp_bindings {
-void bind(pybind11::module_ module);
-}
-namespace appearance_bindings {
-void bind(pybind11::module_ module);
-}
-namespace render_bindings {
-void bind(pybind11::module_ module);
-}
-namespace layers_bindings {
-void bind(pybind11::module_ module);
-}
+// Each topic is a submodule, filled by bind_<topic>.cpp. Those files are compiled as one, so each has a
+// namespace of its own.
+#define FACEFOLD_FOR_EACH_TOPIC(DO) \
+    DO(threads) DO(normals) DO(fitting) DO(surface) DO(warp) DO(appearance) DO(render) DO(layers)
 
-static void bind_topics(pybind11::module_& module) {
-    threads_bindings::bind(module.def_submodule("threads"));
-    normals_bindings::bind(module.def_submodule("normals"));
-    fitting_bindings::bind(module.def_submodule("fitting"));
-    surface_bindings::bind(module.def_submodule("surface"));
-    warp_bindings::bind(module.def_submodule("warp"));
-    appearance_bindings::bind(module.def_submodule("appearance"));
-    render_bindings::bind(module.def_submodule("render"));
-    layers_bindings::bind(module.def_submodule("layers"));
-}
-}  // namespace facefold
+#define FACEFOLD_DECLARE(topic)              \
+    namespace facefold::topic##_bindings {   \
+        void bind(pybind11::module_ module); \
+    }
+FACEFOLD_FOR_EACH_TOPIC(FACEFOLD_DECLARE)
+
+#define FACEFOLD_BIND(topic) facefold::topic##_bindings::bind(module.def_submodule(#topic));
+static void bind_topics(pybind11::module_& module){FACEFOLD_FOR_EACH_TOPIC(FACEFOLD_BIND)}
 
 // Every core holds all three entries, and Python calls the one that the core's file is named after.
-PYBIND11_MODULE(baseline, module) { facefold::bind_topics(module); }
-PYBIND11_MODULE(avx2, module) { facefold::bind_topics(module); }
-PYBIND11_MODULE(avx512, module) { facefold::bind_topics(module); }
+PYBIND11_MODULE(baseline, module) {
+    bind_topics(module);
+}
+PYBIND11_MODULE(avx2, module) { bind_topics(module); }
+PYBIND11_MODULE(avx512, module) { bind_topics(module); }
