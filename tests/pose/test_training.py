@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -94,7 +95,7 @@ def test_photographs_are_not_held_in_memory(samples, monkeypatch):
     assert peak < faces / 2
 
 
-def test_shading_gives_yaw_within_two_degrees(head):
+def test_shading_gives_yaw_within_two_degrees(head, monkeypatch):
     # Landmarks alone are at their worst in the three-quarter view.
     model = ff.PoseModel.train(ff.datasets.render_pose_set(head, 20, 0, [0, *range(30, 61, 6)]), 9)
     unseen = list(ff.datasets.render_pose_set(head, 5, 1, [40, 45, 50]))
@@ -104,7 +105,12 @@ def test_shading_gives_yaw_within_two_degrees(head):
     _, _, image, landmarks = unseen[0]
     dim = model.estimate_yaw(landmarks, image / 255 * (0.3, 0.4, 0.6))
     assert dim == pytest.approx(model.estimate_yaw(landmarks, image), abs=0.05)
-    assert abs(model.estimate_yaw(landmarks, 0 * image) - model.estimate_yaw(landmarks)) <= 6 + 1e-9
+    assert model.estimate_yaw(landmarks, 0 * image) == model.estimate_yaw(landmarks)
+
+    from_the_right = partial(ff.render, light=ff.rendering.Light((0.4, 0.2, 0.85)))
+    monkeypatch.setattr("facefold.datasets.pose_set.render", from_the_right)
+    for _, _, image, landmarks in ff.datasets.render_pose_set(head, 3, 1, [45]):
+        assert model.estimate_yaw(landmarks, image) == model.estimate_yaw(landmarks)
 
 
 @pytest.mark.parametrize(

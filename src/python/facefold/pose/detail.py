@@ -116,7 +116,7 @@ class DetailLink:
 
 
 def _leading_patterns(patches: Floats) -> Floats:
-    """An orthonormal basis (patches, pixels, rank) for most of (patches, pixels, m), by subspace iteration."""
+    """An orthonormal basis (patches, pixels, rank) for most of each patch, by subspace iteration."""
     basis = patches[..., :_RANK]
     for _ in range(_ITERATIONS):
         basis = np.linalg.qr(patches @ (patches.swapaxes(1, 2) @ basis)).Q

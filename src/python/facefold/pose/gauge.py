@@ -51,15 +51,20 @@ class YawGauge:
         self._filters = self._precision @ slope
         self._information = _dot(self._filters, slope) + 1e-20
 
-    def __call__(self, image: Image, landmarks: Floats) -> float:
-        """The yaw of a photograph. A patch counts for less the less it is like the training people's."""
+    def __call__(self, image: Image, landmarks: Floats) -> tuple[float, float]:
+        """The yaw of a photograph, and the standard deviation of its patches' own answers.
+
+        A patch counts for less the less it is like the training people's.
+        """
         view = self._view
         texture, _, _ = view.measure(image, landmarks, view.yaw)
         offsets = self._features(view, view.frame.spread(grey(texture))) - self._mean
         evidence = _dot(self._filters, offsets)
         misfit = (_dot(self._precision @ offsets, offsets) - evidence**2 / self._information).clip(0)
-        trust = 1 / (misfit + _DOUBT * np.median(misfit) + 1e-12)
-        return self._yaw + float(trust @ evidence / (trust @ self._information))
+        weights = self._information / (misfit + _DOUBT * np.median(misfit) + 1e-12)
+        turns = evidence / self._information
+        turn = np.average(turns, weights=weights)
+        return self._yaw + float(turn), float(np.sqrt(np.average((turns - turn) ** 2, weights=weights)))
 
     def _features(self, view: ViewModel, greys: Floats) -> Floats:
         """Pictures (height, width, m) of a view's frame as patches (patches, pixels, m) of contrast."""

@@ -182,7 +182,8 @@ class PoseModel(Model):
     def estimate_yaw(self, landmarks: Source, image: Source | None = None) -> float:
         """The yaw, in degrees and within the trained range, of landmarks (k, 2) in any view's scheme.
 
-        Where the trained views are at most 15 degrees apart, the shading in ``image`` refines it.
+        Where the trained views are at most 15 degrees apart, the shading in ``image`` refines it, unless
+        it is plainly not in the training photographs' light.
         """
         points = face_landmarks(self._atlas, self._estimator, "landmarks", landmarks)
         return self._estimator(points, None if image is None else load_image("image", image))

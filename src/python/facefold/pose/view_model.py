@@ -200,7 +200,7 @@ def _fine_mean(
     def mean_in(one: ReferenceFrame) -> Floats:
         lit = zip(photographs, levels, strict=False)
         faces = [rooted(photograph.texture(one, len(light))) @ (1 / light) for photograph, light in lit]
-        return one.spread(np.sum(faces, axis=0, dtype=np.float32) / levels.size)
+        return one.spread(np.array(faces, np.float32).sum(axis=0) / levels.size)
 
     finer, places = ReferenceFrame(FINER * frame.landmarks, frame.triangles), grid(frame.shape, 1 / FINER)
     missed = remap(mean_in(finer), FINER * places) - remap(mean_in(frame), places)

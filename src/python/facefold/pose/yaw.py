@@ -19,8 +19,9 @@ _REACH = 15.0
 # Gauges are made at, and learnt from, views about this many degrees apart.
 _SPACING = 6.0
 _KEPT_GAUGES = 32
-# Landmarks are seldom out by more degrees than this, whereas shading in an unknown light may be.
-_MOST_CORRECTION = 6.0
+# Patches that differ by more degrees than these, from the landmarks or each other, are in an unknown light.
+_MOST_CORRECTION = 7.0
+_MOST_SPREAD = 5.0
 
 
 class YawEstimator:
@@ -41,12 +42,14 @@ class YawEstimator:
         """The yaw of a face. Its image is of use where the trained views are close together."""
         yaws, (indices, _) = self._atlas.yaws, self._candidates(len(landmarks))
         yaw = rough = self._from_landmarks(landmarks)
-        low, high = max(rough - _MOST_CORRECTION, yaws[0]), min(rough + _MOST_CORRECTION, yaws[-1])
+        spread = 0.0
+        # The second gauge is the one nearest to the first one's answer.
         for _ in range(2):
             index = self._nearest(indices, _SPACING * round(yaw / _SPACING))
             if image is not None and abs(yaws[index] - yaw) <= _REACH and (gauge := self._gauge(index)):
-                yaw = float(np.clip(gauge(image, landmarks), low, high))
-        return yaw
+                yaw, spread = gauge(image, landmarks)
+                yaw = float(np.clip(yaw, yaws[0], yaws[-1]))
+        return yaw if spread <= _MOST_SPREAD and abs(yaw - rough) <= _MOST_CORRECTION else rough
 
     def _nearest(self, indices: list[int], yaw: float) -> int:
         return indices[int(np.abs(self._atlas.yaws[indices] - yaw).argmin())]
