@@ -86,7 +86,7 @@ class NormalTerm(Term):
         weighting, emphasise = DETOURS[number]
         factors = emphasise(errors, influence_of(self._basis, self._basis.decode(weights), self._wanted))
         self._emphasis = (self._shares * factors).astype(self._basis.dtype)
-        self._weighting, self.tolerance = weighting or self._wanted, self._basis.size / 50
+        self._weighting, self.tolerance = weighting or self._wanted, self._basis.size / 500
         return True
 
     def cost(self, weights: Floats, pose: Similarity) -> float:
