@@ -34,7 +34,7 @@ else()
 endif()
 if(FACEFOLD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-  add_compile_options(${LIGHT_OPTIMISATION})
+  add_compile_options(${LIGHT_OPTIMISATION} -g1)  # reports need only line numbers
   add_compile_definitions(FACEFOLD_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
