@@ -4,6 +4,8 @@ import pytest
 import facefold as ff
 from facefold import _core
 
+pytestmark = pytest.mark.core
+
 
 @pytest.mark.parametrize("width", [7, 300])
 @pytest.mark.parametrize("channels", [1, 3])
