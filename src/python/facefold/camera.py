@@ -51,7 +51,8 @@ def view_rotation(yaw: float = 0, pitch: float = 0, roll: float = 0) -> Floats:
     cr, sr = _cosine_and_sine("roll", roll)
     turn_and_nod = np.array([[cy, 0, sy], [-sp * sy, cp, sp * cy], [-cp * sy, -sp, cp * cy]])
     tilt_and_face = np.array([[cr, sr, 0], [sr, -cr, 0], [0, 0, -1]])
-    return tilt_and_face @ turn_and_nod
+    rotation: Floats = tilt_and_face @ turn_and_nod
+    return rotation
 
 
 def view_angles(rotation: Floats) -> tuple[float, float, float]:
