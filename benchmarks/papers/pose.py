@@ -15,7 +15,6 @@ import facefold as ff
 from facefold.alignment import fit_similarity
 from facefold.io.manifest import read_manifest
 from facefold.io.sheets import contact_sheet
-from facefold.plot.figure import new_figure
 
 from .. import data
 from .identity import table
@@ -60,7 +59,7 @@ class Experiments:
 
     def estimation(self) -> None:
         """Figure 4: an unseen person's curve from one view at -70 degrees. Errors in standard deviations."""
-        figure, rows = new_figure(11.5, 6), []
+        figure, rows = ff.plot.figure.new_figure(11.5, 6), []
         for part, axes in zip(("shape", "texture"), figure.subplots(2, 3, sharex=True), strict=True):
             found = [self.curves_of(person, part) for person in self.unseen]
             for ax, component in zip(axes, (0, 1, COMPONENTS - 1), strict=True):
@@ -107,7 +106,7 @@ class Experiments:
 
     def errors(self) -> None:
         """Error against pose: landmarks in % of the face's height, and pixels in grey levels of 255."""
-        figure, means = new_figure(11.5, 6), {name: [] for name in METHODS.values()}
+        figure, means = ff.plot.figure.new_figure(11.5, 6), {name: [] for name in METHODS.values()}
         for source, axes in zip(INPUTS, figure.subplots(2, 3, sharex=True, sharey="row").T, strict=True):
             for method, name in METHODS.items():
                 errors = np.mean([self.errors_of(person, source, method) for person in self.unseen], axis=0)
