@@ -75,7 +75,8 @@ class BasisPasses:
     def setup(self, name, threads):
         ff.set_num_threads(threads)
         self.model = MODELS[name]()
-        self.basis, self.weights = Basis(self.model), self.model.sample(1, 0)[0]
+        self.basis = Basis(self.model)
+        self.weights = np.random.default_rng(0).random(self.basis.size)
 
     def time_decode(self, *_):
         Basis(self.model).decode(self.weights)

@@ -17,7 +17,7 @@ from .operations import distances
 from .presentation import Presentation, mean_luminance
 
 TABLE, SHEET, ANIMATION = "stimuli.csv", "sheet.png", "animation.gif"
-_COLUMNS = 6
+_COLUMNS = 7
 # The sheet and the animation are previews, and show no more than this many.
 _PREVIEWED = 120
 
