@@ -76,12 +76,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--distinctiveness", type=float, default=1.0, help="1 is that of a real face (default: 1)"
     )
 
-    example = "--model photos photos --table people.csv --trait rating --hold age --face photos/a.jpg"
+    example = "--model photos photos --table people.csv --trait rating --hold age --apply-to a.jpg"
     command = kind(trait, example, _add_table, _add_part, _add_looks)
     command.add_argument("faces", nargs="+", metavar="FACES", help="the people to learn from")
     command.add_argument("--trait", required=True, metavar="COLUMN", help="numbers, or two words")
     command.add_argument("--hold", nargs="+", default=[], metavar="COLUMN", help="columns to hold fixed")
-    command.add_argument("--face", nargs="+", required=True, metavar="FACES", help="the faces to change")
+    command.add_argument("--apply-to", nargs="+", required=True, metavar="FACES", help="the faces to change")
     command.add_argument(
         "--levels",
         nargs="+",
@@ -160,7 +160,9 @@ def trait(space: Space, arguments: argparse.Namespace) -> list[Face]:
         people, table, arguments.trait, arguments.hold, key=arguments.key, part=arguments.part
     )
     print(f"Learned from {found.people} of {len(people)} faces; r = {found.correlation:.2f} when left out")
-    return [made for face in _faces(space, arguments.face) for made in found.apply(face, arguments.levels)]
+    return [
+        made for face in _faces(space, arguments.apply_to) for made in found.apply(face, arguments.levels)
+    ]
 
 
 def distances(space: Space, arguments: argparse.Namespace) -> list[Face]:
@@ -204,7 +206,7 @@ def _add_looks(command: argparse.ArgumentParser) -> None:
     )
     looks.add_argument("--size", type=int, metavar="PIXELS", help="the pictures' height")
     looks.add_argument(
-        "--yaw", type=float, default=0.0, help="for meshes: the angle to draw from (default: 0)"
+        "--view", dest="yaw", type=float, default=0.0, help="for meshes: the yaw to draw (default: 0)"
     )
 
 
@@ -255,7 +257,7 @@ def _inputs(arguments: argparse.Namespace) -> Iterator[Path]:
         given.get("table"),
         given.get("via"),
         *given.get("faces", ()),
-        *given.get("face", ()),
+        *given.get("apply_to", ()),
     ]:
         if word and (path := Path(word)).exists():
             yield from (

@@ -37,7 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_seed(parser)
 
     photographs = parser.add_argument_group("photographs")
-    photographs.add_argument("--suffix", help="which landmark files to read (default: .tem, then .pts)")
+    photographs.add_argument(
+        "--landmarks", metavar="SUFFIX", help="which files to read (default: .tem, then .pts)"
+    )
     photographs.add_argument(
         "--eyes", nargs=2, type=int, metavar="I", help="the pupils, in an unusual scheme"
     )
@@ -47,7 +49,11 @@ def run(arguments: argparse.Namespace) -> None:
     first, *others = arguments.inputs
     if not arguments.out.parent.is_dir():
         raise ValueError(f"{arguments.out}: there is no folder {arguments.out.parent}")
-    if not others and first.is_dir() and any(marks for _, marks in find_photographs(first, arguments.suffix)):
+    if (
+        not others
+        and first.is_dir()
+        and any(marks for _, marks in find_photographs(first, arguments.landmarks))
+    ):
         model = _train_on_photographs(first, arguments)
     elif not others and not first.is_dir():
         model = _train_on_manifest(first, arguments)
@@ -65,16 +71,16 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _train_on_photographs(folder: Path, arguments: argparse.Namespace) -> Model:
     _refuse_unused(arguments, "photographs", "remove_size", "units", "landmark_vertices", "evaluate")
-    pairs = find_photographs(folder, arguments.suffix)
+    pairs = find_photographs(folder, arguments.landmarks)
     options.protect_inputs([arguments.out], [file for pair in pairs for file in pair])
-    settings = {name: getattr(arguments, name) for name in ("suffix", "eyes")}
+    settings = {"suffix": arguments.landmarks, "eyes": arguments.eyes}
     return ff.stimuli.PhotoSpace.train(folder, arguments.components, progress=True, **settings)
 
 
 def _train_on_manifest(manifest: Path, arguments: argparse.Namespace) -> Model:
     from ..io.manifest import read_manifest
 
-    unused = "remove_size", "units", "landmark_vertices", "evaluate", "suffix", "eyes"
+    unused = "remove_size", "units", "landmark_vertices", "evaluate", "landmarks", "eyes"
     _refuse_unused(arguments, "a manifest", *unused)
     listed = [str(file) for sample in read_manifest(manifest) for file in (sample.image, sample.landmarks)]
     options.protect_inputs([arguments.out], [manifest, *listed])
@@ -82,7 +88,7 @@ def _train_on_manifest(manifest: Path, arguments: argparse.Namespace) -> Model:
 
 
 def _train_on_shapes(files: list[Path], arguments: argparse.Namespace) -> Model:
-    _refuse_unused(arguments, "shapes", "suffix", "eyes")
+    _refuse_unused(arguments, "shapes", "landmarks", "eyes")
     if not files:
         raise ValueError(
             f"{arguments.inputs[0]} holds no meshes, landmark files or photographs with landmarks"
