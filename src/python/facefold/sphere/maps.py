@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _sphere_kernels as kernels
-from .._checks import Floats, as_array, as_floats, as_output, require_finite, well_laid_out
+from .._checks import Floats, as_floats, as_output, require_finite, well_laid_out
 from .chunks import map_chunks
 
 _ONLY_ROW = np.zeros(1, np.intp)
@@ -127,7 +127,7 @@ def _as_vectors(names: tuple[str, str], first: ArrayLike, second: ArrayLike) -> 
     ):
         return first, second
     a = as_floats(names[0], first, (..., "n"), scan=False)
-    b = as_floats(names[1], as_array(names[1], second, (..., a.shape[-1])), (...,), scan=False)
+    b = as_floats(names[1], second, (..., a.shape[-1]), scan=False)
     if not a.shape[-1]:
         raise ValueError(f"{names[0]} has shape {a.shape}; its vectors need at least one dimension")
     dtype = np.result_type(a, b)
