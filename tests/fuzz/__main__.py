@@ -1,18 +1,21 @@
 """Fuzz parsers with atheris: python -m tests.fuzz [--seconds 600] [--work FOLDER] [PARSER ...]
 
-Each parser runs in a process of its own, and gets one line of report. Its corpus, its log and any input that
-made it fail stay in the work folder, and a later run carries on from that corpus.
+Each parser gets that much CPU time, and one line of report. Its corpus, its log and any input that made it
+fail stay in the work folder, and a later run carries on from that corpus.
 """
 
 import argparse
+import math
 import re
 import resource
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
+
+# Atheris keeps the result of every comparison, which for arrays fills memory. So it is restarted this often.
+ROUND_SECONDS = 120
 
 
 def fuzz(name, work, seconds):
@@ -21,11 +24,11 @@ def fuzz(name, work, seconds):
     with atheris.instrument_imports(include=["facefold"]):
         from tests.fuzz import parsers
 
-    parser, corpus = parsers.PARSERS[name], work / name
+    parser, corpus, folder = parsers.PARSERS[name], work / name, work / f"{name}-files"
     corpus.mkdir(exist_ok=True)
+    folder.mkdir(exist_ok=True)
     for number, seed in enumerate(parser.seeds()):
         (corpus / f"seed{number}").write_bytes(seed)
-    folder = Path(tempfile.mkdtemp(dir=work, prefix=f"{name}-files-"))
     parsers.add_companions(folder)
     warnings.simplefilter("error", RuntimeWarning)
     options = {
@@ -41,30 +44,23 @@ def fuzz(name, work, seconds):
 
 
 def supervise(name, work, seconds):
-    """Run one parser's process, report on it, and say whether it found nothing."""
-
-    def clocks():
-        return time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    log, before = work / f"{name}.log", clocks()
+    """Run one parser in a new process each round, report on it, and say whether it found nothing."""
+    log, start, spent, status = work / f"{name}.log", children_seconds(), 0, 0
     with log.open("w") as output:
-        command = [
-            sys.executable,
-            "-m",
-            "tests.fuzz",
-            "--here",
-            f"--work={work}",
-            f"--seconds={seconds}",
-            name,
-        ]
-        status = subprocess.run(command, stdout=output, stderr=output, check=False).returncode
-    wall, cpu = (end - start for start, end in zip(before, clocks(), strict=True))
-    counts = re.findall(r"number_of_executed_units: (\d+)", log.read_text(errors="replace")) or [0]
+        while spent < seconds and not status:
+            length = min(math.ceil(seconds - spent), ROUND_SECONDS)
+            options = ["--here", f"--work={work}", f"--seconds={length}", name]
+            status = subprocess.call([sys.executable, "-m", "tests.fuzz", *options], stderr=output)
+            spent = children_seconds() - start
+    count = sum(map(int, re.findall(rb"number_of_executed_units: (\d+)", log.read_bytes())))
     verdict = f"FAILED, see {log}" if status else "clean"
-    print(
-        f"{name:9} {wall:5.0f} s wall {cpu:5.0f} s CPU {int(counts[0]):10,} executions  {verdict}", flush=True
-    )
+    print(f"{name:9} {spent:5.0f} s CPU {count:10,} executions  {verdict}", flush=True)
     return not status
+
+
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def main():
