@@ -36,7 +36,7 @@ def results():
 def results_in(name, folder):
     code = f"import numpy, sys, {__name__} as test; numpy.savez(sys.argv[1], **test.results())"
     environment = os.environ | {"FACEFOLD_INSTRUCTION_SET": name}
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     subprocess.run([sys.executable, "-c", code, folder / name], env=environment, cwd=root, check=True)
     with np.load(folder / f"{name}.npz") as arrays:
         return dict(arrays)

@@ -7,8 +7,7 @@ import facefold as ff
 from facefold import _core
 from facefold.targets.basis import Basis
 from facefold.targets.motion import Motion, posed
-
-from .fit_models import POSE
+from tests.fitting.models import POSE
 
 pytestmark = pytest.mark.core
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import facefold as ff
 from facefold.normals import WEIGHTINGS
-from tests import normals_reference as reference
-from tests.normals_reference import slope, terrain
+from tests.geometry import normals_reference as reference
+from tests.geometry.normals_reference import slope, terrain
 
 pytestmark = pytest.mark.core
 

@@ -8,8 +8,7 @@ from facefold.alignment import fit_similarity, size_of
 from facefold.targets import NormalMap, Normals, Vertices, check_gradient
 from facefold.targets.basis import Basis
 from facefold.targets.stars import TURN, Stars
-
-from .fit_models import POSE, dome, normals_of
+from tests.fitting.models import POSE, dome, normals_of
 
 
 def mean_angle(first, second):

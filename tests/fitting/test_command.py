@@ -8,8 +8,7 @@ import pytest
 import facefold as ff
 from facefold import cli
 from facefold.io.tables import read_table
-
-from .scans import Made, ellipsoid
+from tests.scans import Made, ellipsoid
 
 FIVE = "36 45 30 48 54"
 

@@ -3,7 +3,7 @@ import pytest
 
 import facefold as ff
 from facefold.normals import WEIGHTINGS
-from tests.normals_reference import terrain
+from tests.geometry.normals_reference import terrain
 
 torch = pytest.importorskip("torch")
 fft = pytest.importorskip("facefold.torch")

@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 
 import facefold as ff
 from facefold.batch import map_with_model
-from tests import batch_jobs as jobs
-from tests.normals_reference import terrain
+from tests.batch import jobs
+from tests.geometry.normals_reference import terrain
 
 START_METHODS = [name for name in ("fork", "spawn") if name in multiprocessing.get_all_start_methods()]
 

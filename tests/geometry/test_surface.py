@@ -5,8 +5,7 @@ import pytest
 from scipy.spatial import KDTree
 
 from facefold.surface import Surface
-
-from .scans import ellipsoid, sheet
+from tests.scans import ellipsoid, sheet
 
 pytestmark = pytest.mark.core
 

@@ -15,8 +15,7 @@ import facefold as ff
 from facefold.fitting import Objective
 from facefold.fitting.prior import plausible_length
 from facefold.targets import Combined, Normals, Vertices
-
-from .fit_models import POSE, dome, normals_of
+from tests.fitting.models import POSE, dome, normals_of
 
 
 @pytest.fixture(scope="module")

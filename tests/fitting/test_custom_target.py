@@ -5,8 +5,7 @@ import pytest
 
 import facefold as ff
 from facefold.targets import Custom, Vertices, check_gradient
-
-from .fit_models import POSE, dome, normals_of
+from tests.fitting.models import POSE, dome, normals_of
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,7 @@ import facefold as ff
 from facefold.alignment import size_of
 from facefold.shape.skin import skin_of
 from facefold.targets import Landmarks, Scan
-
-from .scans import Made, ellipsoid, sheet
+from tests.scans import Made, ellipsoid, sheet
 
 FIVE = [36, 45, 30, 48, 54]
 
