@@ -4,7 +4,7 @@ import facefold as ff
 from facefold.camera import view_rotation
 from facefold.solvers import Region, best_step
 from facefold.targets import Custom, NormalMap, Normals, Vertices
-from facefold.targets.basis import Basis
+from facefold.targets.protocol import Basis
 
 from .. import data
 

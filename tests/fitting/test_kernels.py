@@ -5,8 +5,7 @@ import pytest
 
 import facefold as ff
 from facefold import _core
-from facefold.targets.basis import Basis
-from facefold.targets.motion import Motion, posed
+from facefold.targets.protocol import Basis, Motion, posed
 from tests.fitting.models import POSE
 
 pytestmark = pytest.mark.core

@@ -6,8 +6,8 @@ import pytest
 import facefold as ff
 from facefold.alignment import fit_similarity, size_of
 from facefold.targets import NormalMap, Normals, Vertices, check_gradient
-from facefold.targets.basis import Basis
-from facefold.targets.stars import TURN, Stars
+from facefold.targets.normals.stars import TURN, Stars
+from facefold.targets.protocol import Basis
 from tests.fitting.models import POSE, dome, normals_of
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._checks import as_choice, as_count
-from ..targets.protocol import as_shape_model
+from ..shape.model import as_shape_model
 from .prior import Radius
 
 MAX_ITERATIONS = 300

@@ -7,8 +7,7 @@ import numpy as np
 
 from .._checks import Floats, Mask
 from ..solvers import Quadratic, Region, inverse
-from ..targets.basis import Basis
-from ..targets.protocol import Term
+from ..targets.protocol import Basis, Term
 from .observation import Observation, State
 from .prior import Prior, Radius
 

@@ -6,8 +6,7 @@ from numpy.typing import ArrayLike
 from .._checks import as_floats
 from ..alignment import Similarity
 from ..shape.model import ShapeModel
-from ..targets.basis import Basis
-from ..targets.protocol import Setup, Target, as_target
+from ..targets.protocol import Basis, Setup, Target, as_target
 from .observation import State
 from .options import Options
 from .posterior import Posterior

@@ -12,7 +12,7 @@ import numpy as np
 from .._checks import Floats, Seed, as_count, as_rng
 from ..alignment import Similarity
 from ..shape.model import ShapeModel
-from ..targets.basis import Basis
+from ..targets.protocol import Basis
 from .spread import Spread
 
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from .._checks import Floats, Indices, Mask
 from ..solvers import inverse
-from ..targets.basis import Basis
-from ..targets.motion import Motion
+from ..targets.protocol import Basis, Motion
 
 # A direction is undetermined if it is expected to lie farther than this from the true one.
 _LOST = math.radians(45)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..solvers import Solution, Stop
-from ..targets.motion import posed
+from ..targets.protocol import posed
 from .observation import Observation, State
 from .posterior import Posterior
 from .result import Deferred, FitResult, Part

@@ -318,6 +318,13 @@ class ShapeModel(Model):
         return inverse
 
 
+def as_shape_model(model: Any) -> ShapeModel:
+    """A ``model`` argument."""
+    if not isinstance(model, ShapeModel):
+        raise ValueError(f"model must be a ShapeModel, not {type(model).__name__}")
+    return model
+
+
 def _combine(name: str, weights: ArrayLike, basis: Floats) -> Floats:
     """Weighted sums of a basis's rows, in the basis's own type so that it is never converted."""
     rows = as_floats(name, weights, (..., len(basis)), dtype=basis.dtype)

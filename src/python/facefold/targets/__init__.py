@@ -1,4 +1,4 @@
-"""What a model can be fitted to."""
+"""What a model can be fitted to. Each kind has a module or a package; `protocol` says what they share."""
 
 from .checking import check_gradient
 from .custom import Custom

@@ -4,9 +4,8 @@ import numpy as np
 
 from .._checks import Floats, Seed, as_rng
 from ..alignment import Similarity, size_of
-from ..shape.model import ShapeModel
-from .basis import Basis
-from .protocol import Setup, Target, Term, as_shape_model, as_target
+from ..shape.model import ShapeModel, as_shape_model
+from .protocol import Basis, Setup, Target, Term, as_target
 
 _DIRECTIONS = 4
 _STEP = {"float32": 1e-2, "float64": 1e-4}

@@ -9,9 +9,8 @@ import numpy as np
 from .._checks import MAX_MAGNITUDE, Floats, as_array, as_choice
 from ..alignment import Similarity
 from .checking import gradient_error, natural_steps
-from .displacement import mean_gram, whole_motion
-from .motion import posed
-from .protocol import Report, Setup, Target, Term, as_noise
+from .common.displacement import mean_gram, whole_motion
+from .protocol import Report, Setup, Target, Term, as_noise, posed
 
 # Without a noise level, the prior weighs only this much beside the function's typical change.
 _PRIOR_SHARE = 1e-11

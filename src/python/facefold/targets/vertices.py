@@ -7,11 +7,10 @@ from numpy.typing import ArrayLike
 
 from .._checks import Floats, as_floats, frozen
 from ..alignment import Similarity, fit_similarity, size_of
-from .displacement import at_shape, displacement_gram, mean_gram, whole_motion
-from .motion import Motion, posed
-from .protocol import Report, Setup, Target, Term, as_noise
-from .redundancy import redundancy_of
-from .rows import present_rows, require_rows, typical_root
+from .common.displacement import at_shape, displacement_gram, mean_gram, whole_motion
+from .common.redundancy import redundancy_of
+from .common.rows import present_rows, require_rows, typical_root
+from .protocol import Motion, Report, Setup, Target, Term, as_noise, posed
 
 # A residual above this share of the shape's size is no variation of it, but another shape or order.
 _HOPELESS = 0.25

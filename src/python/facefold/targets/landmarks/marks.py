@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Floats, Indices, as_floats, as_indices, frozen
-from ..alignment import size_of
-from ..model_base import once_per_model
-from ..shape.model import ShapeModel
-from ..shape.outline import landmark_normals
-from .basis import Basis, PointBasis
-from .landmark_pairs import LandmarkPairs
+from ..._checks import Floats, Indices, as_floats, as_indices, frozen
+from ...alignment import size_of
+from ...model_base import once_per_model
+from ...shape.model import ShapeModel
+from ...shape.outline import landmark_normals
+from ..protocol import Basis, PointBasis
+from .pairs import LandmarkPairs
 
 
 @dataclass(frozen=True, eq=False)

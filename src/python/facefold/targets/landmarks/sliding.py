@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._checks import Floats, Indices
-from ..model_base import once_per_model
-from ..shape.model import ShapeModel
-from ..shape.outline import outline_of
-from .basis import Basis, PointBasis
+from ..._checks import Floats, Indices
+from ...model_base import once_per_model
+from ...shape.model import ShapeModel
+from ...shape.outline import outline_of
+from ..protocol import Basis, PointBasis
 
 # An outline has no features, so a point's place along it is about three times as uncertain as across it.
 _WEIGHT_ALONG = 0.3

@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Floats, as_floats
-from ..alignment import Similarity, size_of
-from ..camera import Camera
-from ..viewpoint import AimedCamera
+from ..._checks import Floats, as_floats
+from ...alignment import Similarity, size_of
+from ...camera import Camera
+from ...viewpoint import AimedCamera
+from ..protocol import Motion, Report, ResidualTerm, Setup, Target, Term, as_noise
 from .marks import Marks, landmark_basis
-from .motion import Motion
-from .protocol import Report, ResidualTerm, Setup, Target, Term, as_noise
 from .sliding import Sliding
 
 _FEWEST = 4

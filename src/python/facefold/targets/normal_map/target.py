@@ -2,13 +2,13 @@
 
 from numpy.typing import ArrayLike
 
-from .._checks import as_floats
-from ..alignment import Similarity
-from ..rendering.scene import as_pose
-from .landmarks import Landmarks
-from .normal_image import NormalImage
-from .normal_map_term import MapTerm, MapView
-from .protocol import Setup, Target, Term, as_noise
+from ..._checks import as_floats
+from ...alignment import Similarity
+from ...rendering.scene import as_pose
+from ..landmarks import Landmarks
+from ..protocol import Setup, Target, Term, as_noise
+from .image import NormalImage
+from .term import MapTerm, MapView
 
 
 class NormalMap(Target):

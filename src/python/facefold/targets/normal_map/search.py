@@ -5,13 +5,13 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import Floats, sealed
-from ..alignment import Similarity
-from ..model_base import once_per_model
-from ..rendering import render
-from ..shape.model import ShapeModel
-from ..warping import remap
-from .normal_image import AXES, NormalImage
+from ..._checks import Floats, sealed
+from ...alignment import Similarity
+from ...model_base import once_per_model
+from ...rendering import render
+from ...shape.model import ShapeModel
+from ...warping import remap
+from .image import AXES, NormalImage
 
 _PICTURE, _CANVAS = 40, 72
 _YAWS, _PITCHES, _ROLLS = range(-80, 81, 20), (-20, 0, 20), (-20, 0, 20)

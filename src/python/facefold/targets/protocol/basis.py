@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
-from .._checks import Floats, sealed, well_laid_out
-from ..shape.model import ShapeModel
-from ..shape.surface_points import SurfacePoints
+from ... import _core
+from ..._checks import Floats, sealed, well_laid_out
+from ...shape.model import ShapeModel
+from ...shape.surface_points import SurfacePoints
 
 Rows = NDArray[np.integer[Any]]
 

@@ -5,19 +5,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._checks import Floats
-from ..alignment import Similarity
-from ..locating import locate
-from ..shape.skin import skin_of
-from .basis import PointBasis
-from .marks import landmark_basis
-from .motion import Motion, posed
-from .protocol import Report, ResidualTerm, Setup
-from .scan_judging import Expected, large_expression, resemblance
-from .scan_matching import Matching, Probes, probes_of
+from ..._checks import Floats
+from ...alignment import Similarity
+from ...locating import locate
+from ...shape.skin import skin_of
+from ..landmarks.marks import landmark_basis
+from ..protocol import Motion, PointBasis, Report, ResidualTerm, Setup, posed
+from .judging import Expected, large_expression, resemblance
+from .matching import Matching, Probes, probes_of
 
 if TYPE_CHECKING:
-    from .scan import Scan
+    from .target import Scan
 
 
 class _Stage(NamedTuple):

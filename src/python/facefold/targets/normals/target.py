@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_choice, as_floats, sealed
-from ..normals import WEIGHTINGS
-from .normal_term import NormalTerm
-from .protocol import Setup, Target, Term, as_noise
-from .rows import present_rows, require_rows
+from ..._checks import as_choice, as_floats, sealed
+from ...normals import WEIGHTINGS
+from ..common.rows import present_rows, require_rows
+from ..protocol import Setup, Target, Term, as_noise
+from .term import NormalTerm
 
 
 class Normals(Target):

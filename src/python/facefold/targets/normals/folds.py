@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._checks import Floats
+from ..._checks import Floats
 
 _FOLDED = math.radians(20)
 # Errors past three times the root mean square hold a thousandth of the cost if they are Gaussian.

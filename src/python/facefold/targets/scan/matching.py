@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from .._checks import Floats, Indices
-from ..alignment import Similarity
-from ..model_base import once_per_model
-from ..shape.model import ShapeModel
-from ..shape.skin import Skin, skin_of
-from ..surface import Surface
-from .basis import Basis, PointBasis
+from ..._checks import Floats, Indices
+from ...alignment import Similarity
+from ...model_base import once_per_model
+from ...shape.model import ShapeModel
+from ...shape.skin import Skin, skin_of
+from ...surface import Surface
+from ..protocol import Basis, PointBasis
 
 # Lengths are shares of the skin's size. Finer detail than this is a scanner's noise.
 SMOOTHING = 0.015

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from .._checks import Floats, sealed
-from ..alignment import Similarity, nearest_orthogonal
-from ..model_base import once_per_model
-from ..shape.model import ShapeModel
-from ..solvers import Quadratic
-from .basis import Basis, PointBasis
-from .motion import Motion
+from ..._checks import Floats, sealed
+from ...alignment import Similarity, nearest_orthogonal
+from ...model_base import once_per_model
+from ...shape.model import ShapeModel
+from ...solvers import Quadratic
+from ..protocol import Basis, Motion, PointBasis
 from .stars import Stars, influence_of, thinned, weighted_rows
 
 _VERTICES_PER_WEIGHT, _FEWEST = 2, 150

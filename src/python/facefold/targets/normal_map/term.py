@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import Floats, Mask
-from ..alignment import Similarity
-from ..rendering import render
-from ..solvers import Quadratic
-from ..warping import remap
-from .landmarks import Landmarks
-from .motion import Motion, posed
-from .normal_image import NormalImage
-from .normal_search import find_pose
-from .protocol import Report, Setup, Term
-from .redundancy import redundancy_of
-from .stars import Stars, thinned
+from ..._checks import Floats, Mask
+from ...alignment import Similarity
+from ...rendering import render
+from ...solvers import Quadratic
+from ...warping import remap
+from ..common.redundancy import redundancy_of
+from ..landmarks import Landmarks
+from ..normals.stars import Stars, thinned
+from ..protocol import Motion, Report, Setup, Term, posed
+from .image import NormalImage
+from .search import find_pose
 
 
 class MapView(NamedTuple):

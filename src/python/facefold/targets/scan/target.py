@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import MAX_MAGNITUDE, as_floats
-from ..surface import Surface
-from .marks import Marks
-from .protocol import Setup, Target, Term, as_noise
-from .scan_term import ScanTerm
+from ..._checks import MAX_MAGNITUDE, as_floats
+from ...surface import Surface
+from ..landmarks.marks import Marks
+from ..protocol import Setup, Target, Term, as_noise
+from .term import ScanTerm
 
 _FEWEST_LANDMARKS = 5
 _FEWEST_POINTS = 30

@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from .._checks import Floats, Indices
-from ..alignment import Similarity, fit_similarity, size_of
-from ..viewpoint import fit_orthographic
+from ..._checks import Floats, Indices
+from ...alignment import Similarity, fit_similarity, size_of
+from ...viewpoint import fit_orthographic
 
 # Lengths are shares of the landmarks' size. One point's misfit under this may be just another shape.
 _PLAUSIBLE = 0.25

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._checks import Floats, sealed
-from ..alignment import size_of
-from ..model_base import once_per_model
-from ..shape.model import ShapeModel
-from .basis import Rows
+from ..._checks import Floats, sealed
+from ...alignment import size_of
+from ...model_base import once_per_model
+from ...shape.model import ShapeModel
+from ..protocol import Rows
 
 # A patch is this share of the shape's size across: about as fine as a model's modes are.
 _PATCH = 0.25

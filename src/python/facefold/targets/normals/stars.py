@@ -4,12 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._checks import Floats, sealed
-from ..model_base import once_per_model
-from ..normals import Topology
-from ..shape.model import ShapeModel
-from .basis import Basis, Rows
-from .motion import Motion
+from ..._checks import Floats, sealed
+from ...model_base import once_per_model
+from ...normals import Topology
+from ...shape.model import ShapeModel
+from ..protocol import Basis, Motion, Rows
 
 TURN = Motion(np.zeros(3), shift=False, grow=False)
 _BLOCK_VERTICES = 512

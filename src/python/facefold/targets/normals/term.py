@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
-from .._checks import Floats, well_laid_out
-from ..alignment import Similarity
-from ..solvers import Quadratic
+from ... import _core
+from ..._checks import Floats, well_laid_out
+from ...alignment import Similarity
+from ...solvers import Quadratic
+from ..common.redundancy import redundancy_of
+from ..common.rows import typical_root
+from ..protocol import Motion, Report, Setup, Term
 from .folds import DETOURS, Errors
-from .motion import Motion
-from .normal_sample import NormalSample, on_surface, unit_rows
-from .protocol import Report, Setup, Term
-from .redundancy import redundancy_of
-from .rows import typical_root
+from .sample import NormalSample, on_surface, unit_rows
 from .stars import TURN, Stars, influence_of, thinned, weighted_rows
 
 # The curvature is estimated from this many vertices for each weight.

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from .._checks import Floats, sealed
-from ..model_base import once_per_model
-from ..shape.model import ShapeModel
-from .basis import Basis
-from .motion import Motion
+from ..._checks import Floats, sealed
+from ...model_base import once_per_model
+from ...shape.model import ShapeModel
+from ..protocol import Basis, Motion
 
 
 def displacement_gram(basis: Basis, motion: Motion, shape: Floats, shares: Floats | None = None) -> Floats:

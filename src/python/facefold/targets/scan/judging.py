@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import Floats, Mask
-from ..alignment import Similarity
-from ..locating.refining import as_matrix, as_similarity, refine_with_shape
-from ..shape.model import ShapeModel
-from ..surface import Surface
-from .scan_matching import SMOOTHING, Probes
+from ..._checks import Floats, Mask
+from ...alignment import Similarity
+from ...locating.refining import as_matrix, as_similarity, refine_with_shape
+from ...shape.model import ShapeModel
+from ...surface import Surface
+from .matching import SMOOTHING, Probes
 
 # As shares of the skin's size.
 _COVERING, _CLOSE, _RELIEF_SMOOTHING = 0.15, 0.04, 0.04

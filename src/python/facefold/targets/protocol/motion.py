@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .. import _core
-from .._checks import Floats, well_laid_out
-from ..alignment import Similarity
+from ... import _core
+from ..._checks import Floats, well_laid_out
+from ...alignment import Similarity
 
 # For each dimension, the velocity fields (turns, d, d) of turning at one radian a second.
 _TURNS = {
