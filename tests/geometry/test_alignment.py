@@ -36,4 +36,4 @@ def test_the_signs_of_head_angles():
     assert_allclose(view_rotation(yaw=-90) @ nose, [-1, 0, 0], atol=1e-15)
     assert_allclose(view_rotation(pitch=90) @ nose, [0, -1, 0], atol=1e-15)
     assert_allclose(view_rotation(roll=90) @ crown, [1, 0, 0], atol=1e-15)
-    assert_allclose(ff.Camera(100, (5, 6)).project(np.array([1.0, 2, 10])), [15, 26])
+    assert_allclose(ff.Camera(100, (5, 6)).project([1, 2, 10]), [15, 26])

@@ -261,7 +261,7 @@ def test_threads_pickling_and_later_edits_change_nothing(set_threads):
         ({"vertices": SQUARE[:, :2]}, "vertices must have shape"),
         ({"triangles": QUAD + 1}, "1-based"),
         ({"triangles": QUAD - 2**40}, "out of range"),
-        ({"triangles": QUAD[:0]}, "number of triangles"),
+        ({"triangles": QUAD[:0]}, "triangles is empty"),
         ({"triangles": None}, "triangles must be"),
         ({"shape": (0, 5)}, "limits"),
         ({"shape": (9000, 9000), "antialias": 8}, "antialias"),

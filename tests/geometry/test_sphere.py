@@ -171,6 +171,7 @@ def test_a_mean_that_is_not_unique_is_refused(degrees, weights):
         (lambda: sphere.geodesic([1, 0], [0, 1], np.nan), "t is nan"),
         (lambda: sphere.mean([[1, 0], [0, 3]]), r"points\[1\] has length 3"),
         (lambda: sphere.mean(np.eye(2), [1, -1]), "negative"),
+        (lambda: sphere.mean([np.eye(2)] * 3, np.ones((2, 2))), "weights has shape"),
         (lambda: sphere.mean(np.empty((0, 3))), "at least one point"),
     ],
 )

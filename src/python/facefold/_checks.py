@@ -26,6 +26,10 @@ AnyArray = TypeVar("AnyArray", bound=NDArray[Any])
 MAX_MAGNITUDE = 1e15
 MAX_PIXELS = 1 << 28
 MAX_SIDE = 1 << 15
+MAX_VERTICES = 1 << 26
+MAX_TRIANGLES = 1 << 27
+MAX_INDEX = 2**31 - 1
+PIXEL_TYPES = ("uint8", "uint16", "float32", "float64")
 
 
 def as_array(name: str, value: ArrayLike, shape: Shape) -> NDArray[Any]:
@@ -90,28 +94,40 @@ def as_weights(weights: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
     totals = array.sum(axis=-1, keepdims=True)
     if (array < 0).any() or not totals.all():
         raise ValueError("weights must not be negative, nor all zero")
-    return np.broadcast_to(array / totals, np.broadcast_shapes(array.shape, shape))
+    try:
+        return np.broadcast_to(array / totals, np.broadcast_shapes(array.shape, shape))
+    except ValueError:
+        raise ValueError(f"weights has shape {array.shape}, which does not broadcast with {shape}") from None
 
 
-def as_indices(name: str, value: ArrayLike, shape: Shape, count: int) -> Indices:
-    """C-contiguous int32 indices into ``count`` items."""
+def as_indices(name: str, value: ArrayLike, shape: Shape, count: int | None = None) -> Indices:
+    """C-contiguous int32 indices into ``count`` items, or into a number that is not yet known."""
     array = as_array(name, value, shape)
     if array.size:
         if array.dtype.kind not in "iu":
             raise ValueError(f"{name} must hold integer indices, not {array.dtype}")
         low, high = int(array.min()), int(array.max())
-        if low < 0 or high >= count:
+        if count is None and low < 0:
+            raise ValueError(f"{name} holds {low}; indices count from 0, and must not be negative")
+        last = MAX_INDEX if count is None else count - 1
+        if low < 0 or high > last:
             hint = "; they look 1-based, so subtract 1" if low >= 1 and high == count else ""
-            raise ValueError(f"{name} has indices {low} to {high}, out of range 0 to {count - 1}{hint}")
+            raise ValueError(f"{name} has indices {low} to {high}, out of range 0 to {last}{hint}")
     return well_laid_out(array, np.int32)
 
 
-def as_triangles(triangles: ArrayLike, n_vertices: int) -> Indices:
-    """At least one triangle, as rows of three vertex indices."""
-    array = as_indices("triangles", triangles, ("triangles", 3), n_vertices)
+def as_triangles(triangles: ArrayLike, n_vertices: int, *, scan: bool = True) -> Indices:
+    """At least one triangle, as rows of three vertex indices.
+
+    ``scan=False`` is for a kernel that takes int32 or int64, and meets bad indices as it reads them.
+    """
+    array = as_array("triangles", triangles, ("triangles", 3))
     if not len(array):
         raise ValueError("triangles is empty; at least one is needed")
-    return array
+    as_count("the number of triangles", len(array), 1, MAX_TRIANGLES)
+    if not scan and array.dtype in (np.int32, np.int64):
+        return well_laid_out(array, array.dtype)
+    return as_indices("triangles", array, array.shape, n_vertices)
 
 
 def as_image(name: str, value: ArrayLike) -> Image:
@@ -119,7 +135,7 @@ def as_image(name: str, value: ArrayLike) -> Image:
     array = as_array(name, value, (...,))
     if array.ndim not in (2, 3) or not array.size or array.shape[2:] > (4,):
         raise ValueError(f"{name} must be (height, width) or (height, width, 1 to 4), not {array.shape}")
-    if array.dtype.name not in ("uint8", "uint16", "float32", "float64"):
+    if array.dtype.name not in PIXEL_TYPES:
         raise ValueError(f"{name} must be uint8, uint16, float32 or float64, not {array.dtype}")
     as_image_shape(array.shape[:2], name)
     return well_laid_out(array, array.dtype.newbyteorder("="))
@@ -153,7 +169,7 @@ def as_output(out: AnyArray | None, shape: tuple[int, ...], dtype: DTypeLike, *i
     return out
 
 
-def as_count(name: str, value: Any, low: int = 1, high: int = 2**31 - 1) -> int:
+def as_count(name: str, value: Any, low: int = 1, high: int = MAX_INDEX) -> int:
     """An integer from ``low`` to ``high``."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
         raise ValueError(f"{name} must be an integer from {low} to {high}, not {value!r}")
@@ -191,7 +207,7 @@ def as_rng(rng: Seed) -> np.random.Generator:
 def frozen(array: AnyArray) -> AnyArray:
     """The array, read-only and out of its giver's reach. One that is sealed already is not copied."""
     owner = array.base if isinstance(array.base, np.ndarray) else array
-    return array if not (array.flags.writeable or owner.flags.writeable) else sealed(array.copy())
+    return sealed(array.copy()) if array.flags.writeable or owner.flags.writeable else array
 
 
 def sealed(array: AnyArray) -> AnyArray:
@@ -226,7 +242,10 @@ def _has_shape(found: tuple[int, ...], wanted: Shape) -> bool:
 
 
 def _spell(shape: Shape) -> str:
-    axes = [
-        " or ".join(map(str, a)) if isinstance(a, tuple) else "..." if a is ... else str(a) for a in shape
-    ]
-    return f"({', '.join(axes)}{',' * (len(axes) == 1)})"
+    def spell_axis(axis: object) -> str:
+        if isinstance(axis, tuple):
+            return " or ".join(map(str, axis))
+        return "..." if axis is ... else str(axis)
+
+    axes = ", ".join(map(spell_axis, shape))
+    return f"({axes},)" if len(shape) == 1 else f"({axes})"

@@ -43,6 +43,9 @@ def compiled(kernel: Callable[..., int], dtype: np.dtype[Any]) -> Callable[..., 
     return entry_point
 
 
+# A kernel of pairs takes two matrices, and for each row of its result, the row of each to use.
+
+
 def distance(a: Array, a_rows: Array, b: Array, b_rows: Array, out: Array) -> int:
     for row in range(len(out)):
         angle, _, a_square, b_square = _compare(a[a_rows[row]], b[b_rows[row]])
@@ -107,7 +110,9 @@ def gradient(points: Array, weights: Array, centre: Array, sums: Array, bends: A
         shared = angle * math.cos(angle) / sine if sine > 0 else 1.0
         sums[size] += weight * angle**2 / 2
         sums[size + 1] += weight * shared
-        bends[row] = weight * (1 - shared) / (sine**2 * square) if sine > 1e-4 or angle > 1 else weight / 3
+        # Near the centre the quotient is 0 / 0, and its limit serves.
+        is_near = sine <= 1e-4 and angle <= 1
+        bends[row] = weight / 3 if is_near else weight * (1 - shared) / (sine**2 * square)
     return DONE
 
 

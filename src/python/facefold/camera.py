@@ -8,8 +8,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ._checks import Floats, as_floats, as_number
+from ._checks import Floats, as_array, as_floats, as_number
 
 _FACE_THE_CAMERA = np.diag([1.0, -1.0, -1.0])
 
@@ -34,10 +35,18 @@ class Camera:
         object.__setattr__(self, "focal_length", as_number("focal_length", self.focal_length, low=1e-6))
         object.__setattr__(self, "principal_point", tuple(point.tolist()))
 
-    def project(self, points: Floats) -> Floats:
+    def project(self, points: ArrayLike) -> Floats:
         """The pixels (..., 2) that show points (..., 3) of the camera frame."""
-        pixels: Floats = points[..., :2] * (self.focal_length / points[..., 2:]) + self.principal_point
+        posed = as_array("points", points, (..., 3))
+        pixels: Floats = posed[..., :2] * (self.focal_length / posed[..., 2:]) + self.principal_point
         return pixels
+
+
+def as_camera(camera: Camera | None) -> Camera | None:
+    """The ``camera`` argument, checked."""
+    if not (camera is None or isinstance(camera, Camera)):
+        raise ValueError(f"camera must be a facefold.Camera or None, not {type(camera).__name__}")
+    return camera
 
 
 def view_rotation(yaw: float = 0, pitch: float = 0, roll: float = 0) -> Floats:

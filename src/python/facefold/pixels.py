@@ -10,7 +10,6 @@ from numpy.typing import DTypeLike, NDArray
 
 from ._checks import Floats, Image
 
-PIXEL_TYPES = ("uint8", "uint16", "float32", "float64")
 # ITU-R BT.601, as Pillow and OpenCV make grey.
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 

@@ -12,6 +12,10 @@ from ._checks import Floats, Indices, Mask, as_floats, as_number, as_triangles, 
 
 _NO_TRIANGLES = np.empty((0, 3), np.int32)
 _ENOUGH_FOR_A_MEDIAN = 1000
+# Modulo 1, multiples of these fill a line and a square evenly: the inverse golden ratio, and the inverse
+# powers of the plastic number.
+_LINE_STRIDE = 0.6180339887498949
+_SQUARE_STRIDES = (0.7548776662466927, 0.5698402909980532)
 
 
 class Matches(NamedTuple):
@@ -98,14 +102,16 @@ class Surface:
         if self.triangles is None:
             some = _some_of(self.vertices, count).astype(np.float64)
             # A depth camera puts every pixel that it missed at one place.
-            return some[np.sort(np.unique(some @ [1, math.e, math.pi], return_index=True)[1])]
+            keys = some @ [1, math.e, math.pi]
+            _, firsts = np.unique(keys, return_index=True)
+            return some[np.sort(firsts)]
         first, second, third = self.vertices[_some_of(self.triangles, count).T].astype(np.float64)
         along, across = second - first, third - first
         areas = np.linalg.norm(np.cross(along, across), axis=1)
         # A few triangles that reach to outliers may have more area than all the rest.
         rows = draw_evenly(np.minimum(areas, 2 * np.quantile(areas, 0.97) or np.inf), count)
-        # Multiples of the plastic number's powers fill a square evenly; half is folded onto the other.
-        shares = np.arange(count)[:, None] * [0.7548776662466927, 0.5698402909980532] % 1
+        # Half of the square is folded onto the other, to make a triangle.
+        shares = np.arange(count)[:, None] * _SQUARE_STRIDES % 1
         shares = np.where(shares.sum(axis=1, keepdims=True) > 1, 1 - shares, shares)
         points: Floats = first[rows] + shares[:, :1] * along[rows] + shares[:, 1:] * across[rows]
         return points
@@ -148,7 +154,8 @@ def _some_of(rows: NDArray[Any], count: int) -> NDArray[Any]:
     if len(rows) <= count:
         return rows
     steps = np.arange(count)
-    return rows.take(((steps + steps * 0.6180339887498949 % 1) * (len(rows) / count)).astype(np.intp), axis=0)
+    places = (steps + steps * _LINE_STRIDE % 1) * (len(rows) / count)
+    return rows.take(places.astype(np.intp), axis=0)
 
 
 def _as_queries(queries: ArrayLike) -> Floats:

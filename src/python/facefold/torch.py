@@ -4,7 +4,8 @@ They take float32 or float64 tensors on the CPU, with any leading batch axes, an
 with the core. They can be differentiated once.
 """
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ._checks import import_extra
 from .normals import Topology
@@ -53,9 +54,10 @@ def normal_error(
     -------
     (...) tensor
     """
-    topology = _prepared(vertices, topology)
-    with_gradient = torch.is_grad_enabled() and vertices.requires_grad
-    error: torch.Tensor = _Error.apply(vertices, target, weights, topology, weighting, with_gradient)  # type: ignore[no-untyped-call]
+    settings = _Settings(
+        _prepared(vertices, topology), weighting, torch.is_grad_enabled() and vertices.requires_grad
+    )
+    error: torch.Tensor = _Error.apply(vertices, target, weights, settings)  # type: ignore[no-untyped-call]
     return error
 
 
@@ -73,19 +75,22 @@ class _Normals(torch.autograd.Function):
         return torch.from_numpy(context.topology.normals_backward(*arrays, context.weighting)), None, None
 
 
+class _Settings(NamedTuple):
+    topology: Topology
+    weighting: str
+    with_gradient: bool
+
+
 class _Error(torch.autograd.Function):
     """Finds the gradients with the error, since the core gives both in little more than one pass."""
 
     @staticmethod
     def forward(
-        context: Any, vertices: torch.Tensor, target: Any, weights: Any, *settings: Any
+        context: Any, vertices: torch.Tensor, target: Any, weights: Any, settings: _Settings
     ) -> torch.Tensor:
         topology, weighting, with_gradient = settings
-        points, aims, shares = (
-            _array("vertices", vertices),
-            _array("target", target),
-            _array("weights", weights),
-        )
+        points = _array("vertices", vertices)
+        aims, shares = _array("target", target), _array("weights", weights)
         gradients: list[torch.Tensor | None] = [None] * 3
         if with_gradient:
             error, gradient, _ = topology.normal_error_gradient(points, aims, weighting, weights=shares)
@@ -105,24 +110,14 @@ class _Error(torch.autograd.Function):
         # Autograd sums over the batch for an input that the meshes share.
         scales = cotangent[..., None, None], cotangent[..., None, None], cotangent[..., None]
         gradients = zip(context.needs_input_grad, context.saved_tensors, scales, strict=False)
-        return (
-            *(gradient * scale if needed else None for needed, gradient, scale in gradients),
-            None,
-            None,
-            None,
-        )
+        return *(gradient * scale if needed else None for needed, gradient, scale in gradients), None
 
 
 def _by_target(normals: torch.Tensor, target: Any, weights: Any) -> tuple[torch.Tensor, torch.Tensor]:
     """The error's gradients by the target and by the weights."""
-    target = (
-        torch.asarray(target, dtype=normals.dtype, copy=True, requires_grad=False)
-        .nan_to_num(0, 0, 0)
-        .expand_as(normals)
-    )
-    weights = torch.asarray(
-        1 if weights is None else weights, dtype=normals.dtype, copy=True, requires_grad=False
-    )
+    detached = partial(torch.asarray, dtype=normals.dtype, copy=True, requires_grad=False)
+    target = detached(target).nan_to_num(0, 0, 0).expand_as(normals)
+    weights = detached(1 if weights is None else weights)
     axis = torch.linalg.cross(normals, target)
     sine = axis.norm(dim=-1)
     angle = torch.atan2(sine, (normals * target).sum(-1))

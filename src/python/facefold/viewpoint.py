@@ -1,6 +1,7 @@
 """The pose in which a picture shows known points, with no first guess."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,9 +65,15 @@ class AimedCamera:
         return Similarity(1.0, self._turn @ orthographic.rotation, self._turn @ shift)
 
 
+class _Views(NamedTuple):
+    axes: np.ndarray  # (views, 3): each picture's right and down, as x + iy
+    products: Floats  # (views, 9): the real part of their outer product
+    towards_viewer: Floats  # (views, 3)
+
+
 @cache
-def _views() -> tuple[np.ndarray, Floats, Floats]:
-    """Each view's picture axes as x + iy (3,), their outer product (9,) and the way to the viewer."""
+def _views() -> _Views:
+    """Directions of view on a Fibonacci spiral."""
     steps = np.arange(_VIEWS) + 0.5
     height, bearing = 1 - 2 * steps / _VIEWS, steps * np.pi * (3 - np.sqrt(5))
     right = np.column_stack([np.cos(bearing), np.zeros(_VIEWS), -np.sin(bearing)])
@@ -74,4 +81,4 @@ def _views() -> tuple[np.ndarray, Floats, Floats]:
     towards_viewer = np.column_stack([level * np.sin(bearing), height, level * np.cos(bearing)])
     axes = right + 1j * np.cross(right, towards_viewer)
     products = (axes[:, :, None] * axes[:, None].conj()).real.reshape(-1, 9).copy()
-    return axes, products, towards_viewer
+    return _Views(axes, products, towards_viewer)

@@ -22,6 +22,8 @@ class _Ticket(NamedTuple):
 
 
 class Dispatcher:
+    """One batch of items, on its way through an executor."""
+
     def __init__(self, route: Route, items: Sequence[Any]) -> None:
         self._route, self._items = route, items
         self._open: dict[Future[Any], _Ticket] = {}

@@ -50,9 +50,8 @@ def _through_dask(executor: Any, client: Any, function: Function, pickled: bytes
 def _private_copy(pickled: bytes, stack: ExitStack) -> str | None:
     """A file that only this user can read, until the stack closes; None if the disk refuses."""
     with suppress(OSError):
-        path = Path(
-            stack.enter_context(TemporaryDirectory(prefix="facefold-", ignore_cleanup_errors=True)), "model"
-        )
+        folder = stack.enter_context(TemporaryDirectory(prefix="facefold-", ignore_cleanup_errors=True))
+        path = Path(folder, "model")
         path.write_bytes(pickled)
         return str(path)
     return None

@@ -68,9 +68,8 @@ def colored_surface(colors: ArrayLike | None, n_vertices: int) -> "_core.render.
     if colors is None:
         return _CLAY
     values = as_array("colors", colors, (...,))
-    return _core.render.Surface(
-        _as_colors("colors", as_array("colors", values, (n_vertices, 3) if values.ndim > 1 else (3,)))
-    )
+    values = as_array("colors", values, (n_vertices, 3) if values.ndim > 1 else (3,))
+    return _core.render.Surface(_as_colors("colors", values))
 
 
 def textured_surface(
@@ -97,9 +96,8 @@ def as_background(background: ArrayLike, shape: tuple[int, int]) -> Floats:
         return BLACK
     values = as_array("background", background, (...,))
     if values.ndim < 2:
-        return _as_colors(
-            "background", as_array("background", values, (3,)) if values.ndim else values.repeat(3)
-        )
+        color = as_array("background", values, (3,)) if values.ndim else values.repeat(3)
+        return _as_colors("background", color)
     if values.shape[:2] != shape:
         raise ValueError(f"background must be a colour or an image of shape {shape}, not {values.shape}")
     require_finite("background", values)
@@ -107,6 +105,7 @@ def as_background(background: ArrayLike, shape: tuple[int, int]) -> Floats:
 
 
 def _as_colors(name: str, values: Image) -> Floats:
+    """With 1 for white. Plain integers are levels to 255, unless they are all 0 or 1."""
     colors = as_floats(name, values, (...,), dtype=np.float32)
     if values.dtype.kind == "u" and values.itemsize <= 2:
         return colors / np.float32(white_level(values.dtype))

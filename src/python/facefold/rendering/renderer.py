@@ -1,9 +1,12 @@
 """The renderer's entry point."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._checks import (
+    PIXEL_TYPES,
     Floats,
     Image,
     as_array,
@@ -15,36 +18,18 @@ from .._checks import (
     as_output,
 )
 from ..alignment import Similarity
-from ..camera import Camera, view_rotation
-from ..pixels import PIXEL_TYPES
+from ..camera import Camera, as_camera, view_rotation
 from ..shape.surface_points import SurfacePoints
+from .framing import frame_solid
 from .look import Light, as_background, as_light, colored_surface, textured_surface
 from .result import Geometry, Rendering
-from .scene import Solid, as_camera, as_pose
+from .scene import Solid, as_pose
 
 _DEFAULT_LIGHT = Light()
 
 
 def render(
-    vertices: ArrayLike,
-    triangles: ArrayLike,
-    shape: tuple[int, int],
-    yaw: float = 0,
-    *,
-    pitch: float = 0,
-    roll: float = 0,
-    pose: Similarity | None = None,
-    camera: Camera | None = None,
-    colors: ArrayLike | None = None,
-    texture: ArrayLike | None = None,
-    uv: ArrayLike | None = None,
-    uv_triangles: ArrayLike | None = None,
-    light: Light | None = _DEFAULT_LIGHT,
-    background: ArrayLike = 0,
-    antialias: bool | int = True,
-    landmarks: ArrayLike | SurfacePoints | None = None,
-    dtype: DTypeLike | None = None,
-    out: Image | None = None,
+    vertices: ArrayLike, triangles: ArrayLike, shape: tuple[int, int], yaw: float = 0, **options: Any
 ) -> Rendering:
     """Draw a triangle mesh, smoothly shaded. Both sides of each triangle are drawn.
 
@@ -69,11 +54,12 @@ def render(
     uv_triangles : (t, 3) int array, optional
         Indices into ``uv``, unless it has a row for each vertex.
     light : Light or None
-        None shows the colours as they are.
+        By default, ``Light()``. None shows the colours as they are.
     background : grey level, (3,) colour or image of this ``shape``
+        By default, black.
     antialias : bool or int
-        True adds each pixel's corners to its centre where the picture is not smooth. A number up to 8
-        samples every pixel on a grid that many times as fine.
+        True, the default, adds each pixel's corners to its centre where the picture is not smooth.
+        A number up to 8 samples every pixel on a grid that many times as fine.
     landmarks : (k,) int array or SurfacePoints, optional
         Points to project, and to test for visibility.
     dtype : {uint8, uint16, float32, float64}, optional
@@ -88,11 +74,7 @@ def render(
     >>> picture.image[50, 10].tolist(), picture.normals[50, 10].round(6) + 0
     ([255, 0, 0], array([0., 0., 1.]))
     """
-    return Renderer(vertices, triangles)(
-        shape, yaw, pitch=pitch, roll=roll, pose=pose, camera=camera, colors=colors, texture=texture, uv=uv,
-        uv_triangles=uv_triangles, light=light, background=background, antialias=antialias,
-        landmarks=landmarks, dtype=dtype, out=out,
-    )  # fmt: skip
+    return Renderer(vertices, triangles)(shape, yaw, **options)
 
 
 class Renderer:
@@ -124,9 +106,10 @@ class Renderer:
         dtype: DTypeLike | None = None,
         out: Image | None = None,
     ) -> Rendering:
+        """Draw the mesh. See `render` for the arguments."""
         solid, shape, camera = self._solid, as_image_shape(shape), as_camera(camera)
         if pose is None:
-            pose = solid.frame(shape, view_rotation(yaw, pitch, roll), camera)
+            pose = frame_solid(solid, shape, view_rotation(yaw, pitch, roll), camera)
         elif as_number("yaw", yaw) or as_number("pitch", pitch) or as_number("roll", roll):
             raise ValueError("give either pose or the angles yaw, pitch and roll, not both")
         else:

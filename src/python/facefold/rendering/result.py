@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._checks import Floats, Image, Indices, Mask, well_laid_out
 from ..alignment import Similarity
-from ..camera import Camera
-from ..warping import spread
+from ..camera import Camera, as_camera
+from ..warping.piecewise import spread
 from .look import BLACK, colored_surface
-from .scene import Solid, as_camera, as_pose
+from .scene import Solid, as_pose
 
 
 class Geometry(NamedTuple):
@@ -130,10 +130,6 @@ def _redraw(
     landmarks: Floats | None,
 ) -> Rendering:
     scene = solid.set_scene(image.shape[:2], as_pose(pose), as_camera(camera), antialias)
-    scene.draw(
-        colored_surface(None, solid.n_vertices),
-        None,
-        BLACK,
-        np.empty(image.shape, np.uint8),
-    )
+    # Drawing is what finds each pixel's triangle; the plain picture is thrown away.
+    scene.draw(colored_surface(None, solid.n_vertices), None, BLACK, np.empty(image.shape, np.uint8))
     return Rendering(image, pose, camera, Geometry(solid, scene, antialias, landmarks))

@@ -1,61 +1,18 @@
-"""Placing a mesh before the camera."""
+"""The core's copy of a mesh, and the scene that it makes in a given pose."""
 
-import math
-from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._checks import (
-    Floats,
-    as_array,
-    as_count,
-    as_floats,
-    as_image_shape,
-    as_number,
-    as_triangles,
-    frozen,
-    require_finite,
-    well_laid_out,
-)
+from .._checks import MAX_VERTICES, as_count, as_floats, as_number, as_triangles, frozen, require_finite
 from ..alignment import Similarity
-from ..camera import Camera, view_rotation
-from ..normals import MAX_TRIANGLES, MAX_VERTICES
+from ..camera import Camera
 
-MARGIN = 0.05
 MAX_ANTIALIAS = 8
 MAX_SAMPLES = 1 << 30
 MAX_SAMPLES_A_SIDE = 1 << 16
-
-
-def frame(
-    vertices: ArrayLike,
-    shape: tuple[int, int],
-    yaw: float = 0,
-    *,
-    pitch: float = 0,
-    roll: float = 0,
-    camera: Camera | None = None,
-    margin: float = MARGIN,
-    triangles: ArrayLike | None = None,
-) -> Similarity:
-    """The pose that centres a mesh in a picture, as large as fits at every yaw.
-
-    Pass it to `render` to give several meshes one scale and place.
-
-    Parameters
-    ----------
-    vertices, shape, yaw, pitch, roll, camera
-        As for `render`.
-    margin : float
-        The share of the picture to leave clear on each side.
-    triangles : (t, 3) int array, optional
-        If given, vertices that they do not use are ignored, as `render` ignores them.
-    """
-    solid, margin = Solid(vertices, triangles), as_number("margin", margin, -10, 0.49)
-    return solid.frame(as_image_shape(shape), view_rotation(yaw, pitch, roll), as_camera(camera), margin)
 
 
 class Solid:
@@ -65,60 +22,24 @@ class Solid:
         points = as_floats("vertices", vertices, ("vertices", 3), scan=False)
         self.vertices = frozen(points)
         self.n_vertices = as_count("the number of vertices", len(points), 1, MAX_VERTICES)
-        corners = np.empty((0, 3), np.int32)
-        if triangles is not None:
-            corners = as_array("triangles", triangles, ("triangles", 3))
-            as_count("the number of triangles", len(corners), 1, MAX_TRIANGLES)
-            if corners.dtype not in (np.int32, np.int64):
-                corners = as_triangles(corners, len(points))
+        corners = (
+            np.empty((0, 3), np.int32)
+            if triangles is None
+            else as_triangles(triangles, len(points), scan=False)
+        )
         self.n_triangles = len(corners)
         # The core checks the values as it copies them; the errors are worded here.
         try:
-            self._body = _core.render.Body(self.vertices, well_laid_out(corners, corners.dtype))
+            self.body = _core.render.Body(self.vertices, corners)
         except ValueError:
             require_finite("vertices", points)
             as_triangles(corners, len(points))
             raise
 
-    def frame(
-        self, shape: tuple[int, int], rotation: Floats, camera: Camera | None, margin: float = MARGIN
-    ) -> Similarity:
-        # Yaw moves each vertex round a circle, so a fit of those circles does not depend on it.
-        height, width = shape
-        middle = np.array([width - 1, height - 1]) / 2
-        room = width * (0.5 - margin), height * (0.5 - margin)
-        if camera is None:
-            across, down = (self._reach(lean) for lean in rotation[:2, 1].tolist())
-            scale, place = 1 / (max(across / room[0], down / room[1]) or 1.0), [*middle, 0.0]
-        else:
-            aim = (middle - camera.principal_point) / camera.focal_length
-            distance = self._distance(rotation[:, 1], aim, np.divide(room, camera.focal_length)) or 1.0
-            scale, place = 1.0, [*(aim * distance), distance]
-        return Similarity(scale, rotation, place - scale * (rotation @ self._body.centre))
-
-    def _reach(self, lean: float) -> float:
-        """Of the mesh's upright cylinder, along a direction whose cosine with its axis is ``lean``."""
-        return self._body.half_height * abs(lean) + self._body.radius * math.sqrt(max(1 - lean**2, 0))
-
-    def _distance(self, upright: Floats, aim: Floats, room: Floats) -> float:
-        """How far off the mesh must be to lie within the slopes ``aim`` +- ``room`` at every yaw."""
-        x, y, z = (self.vertices[:, axis] - middle for axis, middle in enumerate(self._body.centre))
-        # Vertices that no triangle uses may lie outside the cylinder.
-        heights = y.clip(-self._body.half_height, self._body.half_height)
-        radii = np.minimum(np.sqrt(x * x + z * z), self._body.radius)
-        distances = []
-        for axis, side in product((0, 1), (1, -1)):
-            outward = np.zeros(3)
-            outward[axis], outward[2] = side, -side * aim[axis] - room[axis]
-            along = float(outward @ upright)
-            around = math.sqrt(max(float(outward @ outward) - along**2, 0))
-            distances.append(float((heights * along + radii * around).max()) / room[axis])
-        # The last term keeps a vertex on the camera's axis out of the lens.
-        return max(*distances, 1.01 * self._reach(upright[2]))
-
     def set_scene(
         self, shape: tuple[int, int], pose: Similarity, camera: Camera | None, antialias: bool | int
     ) -> "_core.render.Scene":
+        """The mesh projected on to a picture's samples, ready to draw."""
         adaptive = isinstance(antialias, bool | np.bool_)
         factor = 1 + int(antialias) if adaptive else as_count("antialias", antialias, 1, MAX_ANTIALIAS)
         if factor * max(shape) > MAX_SAMPLES_A_SIDE or factor**2 * shape[0] * shape[1] > MAX_SAMPLES:
@@ -129,21 +50,16 @@ class Solid:
         lens = (0.0, (0.0, 0.0)) if camera is None else (camera.focal_length, camera.principal_point)
         view = _core.render.View(pose.scale, pose.rotation.tolist(), pose.translation.tolist(), *lens)
         try:
-            return _core.render.Scene(self._body, view, *shape, factor, adaptive)
+            return _core.render.Scene(self.body, view, *shape, factor, adaptive)
         except ValueError as error:
             raise ValueError(f"the pose {error}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Solid, (self.vertices, self._body.triangles())
-
-
-def as_camera(camera: Camera | None) -> Camera | None:
-    if not (camera is None or isinstance(camera, Camera)):
-        raise ValueError(f"camera must be a facefold.Camera or None, not {type(camera).__name__}")
-    return camera
+        return Solid, (self.vertices, self.body.triangles())
 
 
 def as_pose(pose: Similarity) -> Similarity:
+    """A checked copy of the ``pose`` argument."""
     if not isinstance(pose, Similarity):
         raise ValueError(f"pose must be a facefold.Similarity or None, not {type(pose).__name__}")
     rotation = as_floats("pose.rotation", pose.rotation, (3, 3), dtype=np.float64)

@@ -1,5 +1,6 @@
 """Sharing the rows of a large batch among threads. The kernels release the GIL."""
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,16 +16,18 @@ CHUNK_VALUES = 1 << 18
 
 def map_chunks(work: Callable[[slice], Result], rows: int, row_length: int) -> list[Result]:
     """``work`` on consecutive slices of the rows, which are the same whatever the thread count."""
-    count = -(-rows * row_length // CHUNK_VALUES)
+    count = math.ceil(rows * row_length / CHUNK_VALUES)
     if count < 2:
         return [work(slice(0, rows))]
     chunks = [slice(rows * index // count, rows * (index + 1) // count) for index in range(count)]
-    threads = min(get_num_threads(), count)
+    # Read once, since another thread may change it.
+    allowed = get_num_threads()
+    threads = min(allowed, count)
 
     def work_share(thread: int) -> list[Result]:
         return [work(chunk) for chunk in chunks[count * thread // threads : count * (thread + 1) // threads]]
 
-    others = [_pool(os.getpid(), get_num_threads()).submit(work_share, t) for t in range(1, threads)]
+    others = [_pool(os.getpid(), allowed).submit(work_share, t) for t in range(1, threads)]
     return work_share(0) + [result for share in others for result in share.result()]
 
 

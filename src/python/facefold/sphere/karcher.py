@@ -11,7 +11,11 @@ from .._checks import Floats, as_floats, as_weights
 from .chunks import map_chunks
 from .maps import exp, require_unit
 
-_RESIDUAL = 1e-12
+# The length of the mean log: where the search stops, and the most that it may end with.
+_RESIDUAL, _WORST_RESIDUAL = 1e-12, 1e-9
+_COST_ROUNDING = 1e-13
+# A minimum that curves less than this is taken to be flat.
+_LEAST_CURVATURE = 1e-9
 _MAX_STEPS = 200
 _LONGEST_STEP = 0.5
 
@@ -51,11 +55,8 @@ def _mean_of(points: Floats, weights: Floats) -> Floats:
     for _ in range(_MAX_STEPS):
         if here.residual < _RESIDUAL:
             break
-        step = here.newton_step()
-        while (there := _Expansion(points, weights, exp(here.centre, step))).cost > here.cost + 1e-13:
-            step /= 2
-        here = there
-    if here.residual > 1e3 * _RESIDUAL or not here.is_strict_minimum():
+        here = here.descend(here.newton_step())
+    if here.residual > _WORST_RESIDUAL or not here.is_strict_minimum():
         _not_unique()
     return here.centre
 
@@ -64,7 +65,8 @@ class _Expansion:
     """The cost to second order about one centre."""
 
     def __init__(self, points: Floats, weights: Floats, centre: Floats) -> None:
-        self.points, self.centre, self.bends = points, centre, np.zeros(len(points))
+        self.points, self.weights, self.centre = points, weights, centre
+        self.bends = np.zeros(len(points))
         sums = _sum_over(kernels.gradient, points, weights, centre, self.bends)
         self.downhill, (self.cost, self.shared_curvature) = self.tangent_part(sums[:-2]), sums[-2:]
         self.residual = float(np.linalg.norm(self.downhill))
@@ -94,13 +96,21 @@ class _Expansion:
             direction = remainder + (remainder @ remainder) / square * direction
         return step * min(1.0, _LONGEST_STEP / float(np.linalg.norm(step)))
 
+    def descend(self, step: Floats) -> "_Expansion":
+        """The expansion after this step, which is halved until the cost does not rise."""
+        while True:
+            there = _Expansion(self.points, self.weights, exp(self.centre, step))
+            if there.cost <= self.cost + _COST_ROUNDING:
+                return there
+            step = step / 2
+
     def is_strict_minimum(self) -> bool:
         """Descent ends on a saddle only when the points are symmetric about it, with a mean on each side."""
-        if self.shared_curvature > 1e-9:
+        if self.shared_curvature > _LEAST_CURVATURE:
             return True
         across = self.points - np.outer(self.points @ self.centre, self.centre)
         bending = (across.T * self.bends) @ across + np.outer(self.centre, self.centre) * self.bends.sum()
-        return bool(np.linalg.eigvalsh(bending)[0] + self.shared_curvature > 1e-9)
+        return bool(np.linalg.eigvalsh(bending)[0] + self.shared_curvature > _LEAST_CURVATURE)
 
 
 def _sum_over(

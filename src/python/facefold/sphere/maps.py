@@ -154,11 +154,11 @@ def _refuse(
     kernel: Callable[..., int], names: tuple[str, str], a: Floats, b: Floats, index: tuple[np.intp, ...]
 ) -> NoReturn:
     """Say why a kernel stopped at this pair."""
-    first, second = (f"{name}{list(map(int, index)) or ''}" for name in names)
+    first, second = (f"{name}{list(map(int, index))}" if index else name for name in names)
     require_unit(first, a)
     if kernel is kernels.exp:
         require_finite(second, b)
         raise ValueError(f"{second} must be perpendicular to {first}, but their dot product is {a @ b:.3g}")
     require_unit(second, b)
-    remedy = "; choose a path with via" * (names == ("a", "b"))
+    remedy = "; choose a path with via" if names == ("a", "b") else ""
     raise ValueError(f"{second} is the antipode of {first}, so no one direction leads to it{remedy}")

@@ -1,34 +1,14 @@
-"""Vertex normals of a triangle mesh, their derivatives, and their angular error against a target."""
+"""Triangles prepared once, for the normals of many shapes and for their derivatives."""
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from . import _core
-from ._checks import (
-    Floats,
-    Indices,
-    Shape,
-    as_array,
-    as_choice,
-    as_count,
-    as_floats,
-    as_number,
-    as_output,
-    as_triangles,
-    frozen,
-    require_finite,
-    well_laid_out,
-)
-
-WEIGHTINGS = ("uniform", "area", "angle")
-MAX_VERTICES = 1 << 26
-MAX_TRIANGLES = 1 << 27
-
-Result = TypeVar("Result")
+from .. import _core
+from .._checks import MAX_VERTICES, Floats, Indices, as_count, as_number, as_triangles, frozen
+from .arguments import KernelCall
 
 
 class ErrorGradient(NamedTuple):
@@ -46,47 +26,6 @@ class ErrorGradient(NamedTuple):
     error: Any
     gradient: Floats
     torque: NDArray[np.float64]
-
-
-def vertex_normals(
-    vertices: ArrayLike, triangles: ArrayLike, weighting: str = "uniform", *, out: Floats | None = None
-) -> Floats:
-    """The unit normal at each vertex. For triangles that are used many times, `Topology` is faster.
-
-    Parameters
-    ----------
-    vertices : (..., vertices, 3)
-    triangles : (triangles, 3) integers
-        Counter-clockwise, seen from outside. One of no area adds nothing.
-    weighting : {"uniform", "area", "angle"}
-        What each triangle's normal counts for: one, its area, or its angle at the vertex.
-    out : (..., vertices, 3), optional
-        Receives the result.
-
-    Returns
-    -------
-    (..., vertices, 3)
-        Zeros for a vertex that is in no triangle of any area.
-
-    Examples
-    --------
-    >>> vertex_normals([[0, 0, 0], [1, 0, 0], [0, 1, 0]], [[0, 1, 2]])[0]
-    array([0., 0., 1.])
-    """
-    points = as_floats("vertices", vertices, (..., "vertices", 3), scan=False)
-    count = as_count("the number of vertices", points.shape[-2], 1, MAX_VERTICES)
-    corners = _within_limit(triangles)
-    if corners.dtype not in (np.int32, np.int64) or not (corners.size and points.size):
-        corners = as_triangles(corners, count)
-    corners = well_laid_out(corners, corners.dtype)
-    out = as_output(out, points.shape, points.dtype, points, corners)
-    try:
-        _core.normals.once(points, corners, count, _code(weighting), out)
-    except ValueError:
-        require_finite("vertices", points)
-        as_triangles(corners, count)
-        raise
-    return out
 
 
 class Topology:
@@ -112,7 +51,7 @@ class Topology:
 
     def __init__(self, triangles: ArrayLike, n_vertices: int) -> None:
         self._n_vertices = as_count("n_vertices", n_vertices, 1, MAX_VERTICES)
-        self._triangles = frozen(as_triangles(_within_limit(triangles), self._n_vertices))
+        self._triangles = frozen(as_triangles(triangles, self._n_vertices))
         self._fans = _core.normals.Fans(self._triangles, self._n_vertices)
 
     @property
@@ -122,6 +61,7 @@ class Topology:
 
     @property
     def n_vertices(self) -> int:
+        """The number of vertices in each shape, used or not."""
         return self._n_vertices
 
     @cached_property
@@ -139,7 +79,7 @@ class Topology:
         self, vertices: ArrayLike, weighting: str = "uniform", *, out: Floats | None = None
     ) -> Floats:
         """Unit normals, (..., vertices, 3), as `facefold.vertex_normals` gives them."""
-        call = _Call(vertices, (..., self._n_vertices, 3), weighting)
+        call = KernelCall(vertices, (..., self._n_vertices, 3), weighting)
         out = call.output(out)
         call.run(self._fans.forward, out)
         return out
@@ -156,7 +96,7 @@ class Topology:
 
         All are (..., vertices, 3). This is the vector-Jacobian product of `vertex_normals`.
         """
-        call = _Call(vertices, (..., self._n_vertices, 3), weighting)
+        call = KernelCall(vertices, (..., self._n_vertices, 3), weighting)
         pulls = call.beside("cotangents", cotangents, (self._n_vertices, 3))
         out = call.output(out)
         call.run(self._fans.backward, pulls, out)
@@ -174,7 +114,7 @@ class Topology:
 
         The result has that shape too. This is the Jacobian-vector product of `vertex_normals`.
         """
-        call = _Call(vertices, (self._n_vertices, 3), weighting)
+        call = KernelCall(vertices, (self._n_vertices, 3), weighting)
         rows = call.beside("directions", directions, ("directions", self._n_vertices, 3))
         out = call.output(out, rows.shape)
         call.run(self._fans.derivatives, rows, out)
@@ -205,7 +145,7 @@ class Topology:
         -------
         (...) float64
         """
-        call = _Call(vertices, (..., self._n_vertices, 3), weighting)
+        call = KernelCall(vertices, (..., self._n_vertices, 3), weighting)
         table = call.run(self._fans.error, call.target(target, weights, rotation), None)
         return table.reshape(*call.batch, 4)[..., 0][()]
 
@@ -220,7 +160,7 @@ class Topology:
         out: Floats | None = None,
     ) -> ErrorGradient:
         """`normal_error` with its analytic derivatives. ``out`` receives the gradient by the vertices."""
-        call = _Call(vertices, (..., self._n_vertices, 3), weighting)
+        call = KernelCall(vertices, (..., self._n_vertices, 3), weighting)
         aim = call.target(target, weights, rotation)
         out = call.output(out)
         table = call.run(self._fans.error, aim, out).reshape(*call.batch, 4)
@@ -251,84 +191,11 @@ class Topology:
         (n,) float64
             ``(error(vertices + step * mode) - error(vertices)) / step`` for each mode.
         """
-        call = _Call(vertices, (self._n_vertices, 3), weighting)
+        call = KernelCall(vertices, (self._n_vertices, 3), weighting)
         rows = call.beside("modes", modes, ("modes", self._n_vertices, 3))
         if step is None:
             step = 3e-3 if rows.dtype == np.float32 else 1e-7
         slopes = np.empty(len(rows))
-        call.run(
-            self._patches.differences,
-            call.target(target, weights, rotation),
-            rows,
-            as_number("step", step, 1e-15),
-            slopes,
-        )
+        aim = call.target(target, weights, rotation)
+        call.run(self._patches.differences, aim, rows, as_number("step", step, 1e-15), slopes)
         return slopes
-
-
-class _Call:
-    """The arguments of one kernel call.
-
-    A kernel meets bad values as it reads them. Only then are the arrays searched, to name the culprit.
-    """
-
-    def __init__(self, vertices: ArrayLike, shape: Shape, weighting: str) -> None:
-        self.vertices = as_floats("vertices", vertices, shape, scan=False)
-        self.batch = self.vertices.shape[:-2]
-        self.weighting = _code(weighting)
-        self.inputs = {"vertices": self.vertices}
-
-    def beside(self, name: str, value: ArrayLike, item: Shape, dtype: DTypeLike | None = None) -> Floats:
-        """One item that the batch shares, or one for each mesh."""
-        array = as_array(name, value, (..., *item))
-        if array.shape[: -len(item)] not in ((), self.batch):
-            as_array(name, array, (*self.batch, *item))
-        dtype = dtype or self.vertices.dtype
-        if array.dtype != dtype:
-            require_finite(name, array, allow_nan=True)
-        self.inputs[name] = well_laid_out(array, dtype)
-        return self.inputs[name]
-
-    def target(
-        self, target: ArrayLike, weights: ArrayLike | None, rotation: ArrayLike | None
-    ) -> tuple[Floats, Floats | None, Floats | None]:
-        count = self.vertices.shape[-2]
-        return (
-            self.beside("target", target, (count, 3)),
-            None if weights is None else self.beside("weights", weights, (count,)),
-            None if rotation is None else self.beside("rotation", rotation, (3, 3), np.float64),
-        )
-
-    def output(self, out: Floats | None, shape: tuple[int, ...] | None = None) -> Floats:
-        return as_output(out, shape or self.vertices.shape, self.vertices.dtype, *self.inputs.values())
-
-    def run(self, kernel: Callable[..., Result], *arguments: Any) -> Result:
-        try:
-            return kernel(self.vertices, self.weighting, *arguments)
-        except ValueError:
-            raise self._complaint() from None
-
-    def _complaint(self) -> ValueError:
-        inputs = dict(self.inputs)
-        if (weights := inputs.get("weights")) is not None:
-            if (weights < 0).any():
-                return ValueError(f"weights must not be negative, but one is {weights[weights < 0][0]}")
-            inputs["target"] = np.where(weights[..., None] == 0, 0, inputs["target"])
-        try:
-            for name, array in inputs.items():
-                require_finite(name, array)
-        except ValueError as error:
-            return error
-        return ValueError(
-            f"the result overflows {self.vertices.dtype}: {' and '.join(inputs)} differ too much in scale"
-        )
-
-
-def _code(weighting: str) -> int:
-    return WEIGHTINGS.index(as_choice("weighting", weighting, WEIGHTINGS))
-
-
-def _within_limit(triangles: ArrayLike) -> NDArray[Any]:
-    array = as_array("triangles", triangles, ("triangles", 3))
-    as_count("the number of triangles", len(array), 0, MAX_TRIANGLES)
-    return array

@@ -1,20 +1,19 @@
-"""Piecewise-affine warps, and reading an image between its pixels."""
+"""The warp that is affine on each triangle of a flat mesh."""
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _core
-from ._checks import (
+from .. import _core
+from .._checks import (
     Floats,
     Image,
     Indices,
     Mask,
     as_array,
-    as_choice,
     as_floats,
     as_image,
     as_image_shape,
@@ -25,27 +24,11 @@ from ._checks import (
     sealed,
     well_laid_out,
 )
+from .sampling import Border, Interpolation, as_sampling
+from .triangulation import as_corners, delaunay
 
-Interpolation: TypeAlias = Literal["nearest", "bilinear", "bicubic"]
-Border: TypeAlias = Literal["zero", "edge"]
-
-_INTERPOLATIONS = ("nearest", "bilinear", "bicubic")
-_BORDERS = ("zero", "edge")
-_SAMPLINGS = {
-    (interpolation, border): _core.warp.Sampling(i, b)
-    for i, interpolation in enumerate(_INTERPOLATIONS)
-    for b, border in enumerate(_BORDERS)
-}
 # A long batch returns to Python this often, so that Ctrl-C is heard.
 _PIXELS_PER_CALL = 1 << 25
-# The core's sweep is much faster than Qhull on a face, but quadratic at worst.
-_MOST_POINTS_TO_SWEEP = 5000
-
-
-class _Options(TypedDict, total=False):
-    interpolation: Interpolation
-    border: Border
-    out: Image | None
 
 
 class PiecewiseAffine:
@@ -71,10 +54,10 @@ class PiecewiseAffine:
     """
 
     def __init__(self, target: ArrayLike, shape: tuple[int, int], triangles: ArrayLike | None = None) -> None:
-        self._target = frozen(_as_corners("target", target))
+        self._target = frozen(as_corners("target", target))
         self._shape = as_image_shape(shape)
         if triangles is None:
-            self._triangles = sealed(_delaunay(self._target))
+            self._triangles = sealed(delaunay(self._target))
         else:
             self._triangles = frozen(as_indices("triangles", triangles, ("triangles", 3), len(self._target)))
         self._coverage = _core.warp.Coverage(self._target, self._triangles, *self._shape)
@@ -108,16 +91,11 @@ class PiecewiseAffine:
 
     @overload
     def __call__(
-        self,
-        image: ArrayLike,
-        source: ArrayLike,
-        *,
-        return_mask: Literal[False] = ...,
-        **options: Unpack[_Options],
+        self, image: ArrayLike, source: ArrayLike, *, return_mask: Literal[False] = ..., **options: Any
     ) -> Image: ...
     @overload
     def __call__(
-        self, image: ArrayLike, source: ArrayLike, *, return_mask: Literal[True], **options: Unpack[_Options]
+        self, image: ArrayLike, source: ArrayLike, *, return_mask: Literal[True], **options: Any
     ) -> tuple[Image, Mask]: ...
     def __call__(
         self,
@@ -130,7 +108,7 @@ class PiecewiseAffine:
         return_mask: bool = False,
     ) -> Image | tuple[Image, Mask]:
         """Warp an image or a batch, so that ``source`` lands on the target. See `warp` for the arguments."""
-        sampling = _as_sampling(interpolation, border)
+        sampling = as_sampling(interpolation, border)
         pixels, sources, batch = _as_batch(image, source, len(self._target))
         count, channels = len(sources), pixels.shape[len(batch) + 2 :]
         warped = as_output(out, batch + self._shape + channels, pixels.dtype, pixels, sources)
@@ -162,28 +140,6 @@ class PiecewiseAffine:
         return f"<PiecewiseAffine: {len(self._triangles):,} triangles on {width} x {height} pixels>"
 
 
-@overload
-def warp(
-    image: ArrayLike,
-    source: ArrayLike,
-    target: ArrayLike,
-    shape: tuple[int, int],
-    triangles: ArrayLike | None = None,
-    *,
-    return_mask: Literal[False] = ...,
-    **options: Unpack[_Options],
-) -> Image: ...
-@overload
-def warp(
-    image: ArrayLike,
-    source: ArrayLike,
-    target: ArrayLike,
-    shape: tuple[int, int],
-    triangles: ArrayLike | None = None,
-    *,
-    return_mask: Literal[True],
-    **options: Unpack[_Options],
-) -> tuple[Image, Mask]: ...
 def warp(
     image: ArrayLike,
     source: ArrayLike,
@@ -219,37 +175,6 @@ def warp(
     return PiecewiseAffine(target, shape, triangles)(image, source, **options)
 
 
-def remap(
-    image: ArrayLike,
-    positions: ArrayLike,
-    *,
-    interpolation: Interpolation = "bilinear",
-    border: Border = "zero",
-    out: Image | None = None,
-) -> Image:
-    """An image's values (...[, channels]) at positions (..., 2), each (x, y). See `warp` for the options.
-
-    Examples
-    --------
-    >>> remap([[0.0, 1.0], [2.0, 3.0]], [[0.5, 0.5], [1, 0]])
-    array([1.5, 1. ])
-    """
-    sampling = _as_sampling(interpolation, border)
-    pixels = as_image("image", image)
-    places = as_floats("positions", positions, (..., 2), scan=False)
-    values = as_output(out, places.shape[:-1] + pixels.shape[2:], pixels.dtype, pixels, places)
-    planes = pixels.reshape(*pixels.shape[:2], -1)
-    if not _core.warp.remap(planes, places.reshape(-1, 2), sampling, values.reshape(-1, planes.shape[2])):
-        require_finite("positions", places)
-        require_finite("image", pixels)
-    return values
-
-
-def triangulate(points: ArrayLike) -> Indices:
-    """The Delaunay triangles (t, 3) of points (k, 2); none if the points lie on one line."""
-    return _delaunay(_as_corners("points", points))
-
-
 def spread(
     kernel: Callable[[Floats, Floats], None], values: ArrayLike, count: int, shape: tuple[int, ...]
 ) -> Floats:
@@ -260,37 +185,6 @@ def spread(
     out = np.empty(shape + known.shape[1:], known.dtype)
     kernel(known.reshape(count, columns), out.reshape(*shape, columns))
     return out
-
-
-def _delaunay(points: Floats) -> Indices:
-    triangles, is_unique = np.empty((0, 3), np.int32), False
-    if len(points) <= _MOST_POINTS_TO_SWEEP:
-        triangles, is_unique = _core.warp.delaunay(points)
-    if is_unique:
-        return triangles
-
-    # Qhull breaks ties, as in a regular grid, so that the warp agrees with scikit-image's there too.
-    from scipy.spatial import Delaunay, QhullError
-
-    try:
-        simplices = well_laid_out(Delaunay(points).simplices, np.int32)
-    except QhullError:
-        return triangles
-    # Beside a point that is very far away, Qhull merges the rest.
-    return simplices if len(simplices) >= len(triangles) else triangles
-
-
-def _as_corners(name: str, value: ArrayLike) -> Floats:
-    points = as_floats(name, value, ("points", 2), dtype=np.float64)
-    if len(points) < 3:
-        raise ValueError(f"{name} has {len(points)} points; at least 3 are needed")
-    return points
-
-
-def _as_sampling(interpolation: str, border: str) -> "_core.warp.Sampling":
-    return _SAMPLINGS[
-        as_choice("interpolation", interpolation, _INTERPOLATIONS), as_choice("border", border, _BORDERS)
-    ]
 
 
 def _as_batch(image: ArrayLike, source: ArrayLike, n_points: int) -> tuple[Image, Floats, tuple[int, ...]]:
