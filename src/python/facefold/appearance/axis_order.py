@@ -27,25 +27,29 @@ class AxisOrderCheck:
         points = mean * (_SIZE / mean.max())
         self._warp = PiecewiseAffine(points, (_SIZE + 1, _SIZE + 1))
         inside = self._warp.mask
-        self._pairs = inside[1:] & inside[:-1], inside[:, 1:] & inside[:, :-1]
+        # For each axis, where a pixel and the next are both on the face.
+        self._on_face = inside[1:] & inside[:-1], inside[:, 1:] & inside[:, :-1]
         lies_down = _asymmetry(mean[:, ::-1]) < _asymmetry(mean)
         self._count = min(count, _PHOTOGRAPHS) if lies_down and count >= _LEAST_PHOTOGRAPHS else 0
-        self._edges: list[tuple[Floats, Floats]] = []
+        self._given: list[Floats] = []
+        self._exchanged: list[Floats] = []
 
     def offer(self, image: Image, landmarks: Floats) -> None:
         """Show one more photograph. A ValueError comes as soon as there are enough to tell."""
-        if len(self._edges) == self._count:
+        if len(self._given) == self._count:
             return
-        self._edges.append((self._edges_at(image, landmarks), self._edges_at(image, landmarks[:, ::-1])))
-        if len(self._edges) == self._count:
-            given, exchanged = (_agreement(np.array(edges)) for edges in zip(*self._edges, strict=True))
+        self._given.append(self._edges_at(image, landmarks))
+        self._exchanged.append(self._edges_at(image, landmarks[:, ::-1]))
+        if len(self._given) == self._count:
+            given, exchanged = _agreement(np.array(self._given)), _agreement(np.array(self._exchanged))
             if exchanged > max(_CLEAR_AGREEMENT, _CLEAR_GAIN * given):
                 raise ValueError(f"the points of all the landmarks {SWAPPED}")
 
     def _edges_at(self, image: Image, landmarks: Floats) -> Floats:
+        """The steps in brightness across the face that the landmarks mark, as a unit vector."""
         pixels, points = reduced(image, landmarks, size_of(landmarks) / size_of(self._warp.target), 1)
         picture = self._warp(np.nan_to_num(pixels[..., 0], posinf=0, neginf=0), points, border="edge")
-        steps = np.concatenate([np.diff(picture, axis=axis)[pairs] for axis, pairs in enumerate(self._pairs)])
+        steps = np.concatenate([np.diff(picture, axis=axis)[self._on_face[axis]] for axis in (0, 1)])
         return np.asarray(steps / (np.linalg.norm(steps) + 1e-12))
 
 

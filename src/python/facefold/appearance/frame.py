@@ -22,6 +22,7 @@ from .._checks import (
 from ..alignment import Similarity, align_all, fit_similarity, size_of
 from ..io.archive import Record
 from ..pixels import as_picture, color_channels, from_working
+from ..regions import nearest_pixel
 from ..view import View
 from ..warping import PiecewiseAffine, triangulate
 from .landmark_checks import as_landmarks, require_on_image
@@ -136,8 +137,5 @@ class ReferenceFrame:
     @cached_property
     def _nearest(self) -> NDArray[np.intp]:
         """For each pixel of the frame, the row of a texture that is nearest to it."""
-        from scipy.ndimage import distance_transform_edt
-
         rows = np.cumsum(self.mask, dtype=np.intp).reshape(self.shape) - 1
-        where = distance_transform_edt(~self.mask, return_distances=False, return_indices=True)
-        return sealed(np.asarray(rows[tuple(where)]))
+        return sealed(rows[nearest_pixel(self.mask)])

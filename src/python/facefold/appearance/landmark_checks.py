@@ -24,9 +24,7 @@ def as_landmarks(name: str, value: ArrayLike, like: Floats | None = None) -> Flo
     points = as_floats(name, array, ("points", 2), dtype=np.float64)
     if len(points) < 3:
         raise ValueError(f"{name} has {len(points)} points; at least 3 are needed")
-    centred = _centred(points)
-    energy = np.vdot(centred, centred).real
-    if energy - abs(centred @ centred) <= 2 * _THINNEST**2 * energy:
+    if _is_thin(points):
         raise ValueError(f"{name} has all its points in one place or on one line; they must span a face")
     if like is not None and (mistake := _reflection(points, like)):
         raise ValueError(f"the points of {name} {mistake}")
@@ -67,8 +65,16 @@ def require_on_image(name: str, points: Floats, image: Image) -> None:
 
 
 def _centred(points: Floats) -> np.ndarray:
+    """The points as complex numbers about their centre, so that a product turns and scales them."""
     numbers = points[:, 0] + 1j * points[:, 1]
     return np.asarray(numbers - numbers.mean())
+
+
+def _is_thin(points: Floats) -> bool:
+    """Whether the points nearly lie on a line, where their squares as complex numbers all point one way."""
+    centred = _centred(points)
+    energy = np.vdot(centred, centred).real
+    return bool(energy - abs(centred @ centred) <= 2 * _THINNEST**2 * energy)
 
 
 def _reflection(points: Floats, like: Floats) -> str | None:

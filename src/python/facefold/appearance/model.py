@@ -1,33 +1,24 @@
 """The appearance model."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .._checks import Floats, PathLike, as_array, as_choice, as_floats, as_image_shape, require_finite
+from .._checks import PIXEL_TYPES, Floats, as_array, as_choice, as_floats, as_image_shape, require_finite
 from ..io.archive import Record
 from ..model_base import Model
 from ..pca import count_components
-from ..pixels import PIXEL_TYPES
 from ..progress import track
 from ..view import View
 from .axis_order import AxisOrderCheck
 from .cascade import AppearanceFit, Examples, Fitter
 from .frame import ReferenceFrame
+from .sources import Source, blaming, load_image, load_landmarks, read_images, read_shapes
 from .subspace import Subspace
-from .training import (
-    Sources,
-    TextureStack,
-    blaming,
-    default_size,
-    load_image,
-    load_landmarks,
-    read_images,
-    read_shapes,
-    require_same_range,
-)
+from .training import TextureStack, default_size, require_same_range
 
 ComponentCounts: TypeAlias = float | tuple[float | None, float | None] | None
 
@@ -95,8 +86,8 @@ class AppearanceModel(Model):
     @classmethod
     def train(
         cls,
-        images: Sources,
-        landmarks: Sources,
+        images: Iterable[Source],
+        landmarks: Iterable[Source],
         n_components: ComponentCounts = None,
         *,
         size: int | None = None,
@@ -133,7 +124,7 @@ class AppearanceModel(Model):
         (6,)
         """
         shapes = read_shapes(landmarks)
-        _counts(n_components, len(shapes))
+        _counts(n_components, len(shapes))  # A bad count is refused before the slow work.
         frame = ReferenceFrame.from_shapes(shapes, default_size(shapes) if size is None else size, triangles)
         stack = TextureStack(frame, len(shapes))
         examples = Examples(frame.landmarks, len(shapes)) if fitter else None
@@ -172,7 +163,7 @@ class AppearanceModel(Model):
         """The training faces (m, n_components), in the order given."""
         return np.hstack([self.shape.scores, self.texture.scores])
 
-    def encode(self, image: ArrayLike | PathLike, landmarks: ArrayLike | PathLike) -> Floats:
+    def encode(self, image: Source, landmarks: Source) -> Floats:
         """The coefficients (n_components,) of the face at landmarks (k, 2) in an image.
 
         They do not depend on the face's place, size or tilt in the image.
@@ -196,12 +187,12 @@ class AppearanceModel(Model):
         natural = self._picture_shape
         height, width = natural if shape is None else as_image_shape(shape)
         scale = min(height / natural[0], width / natural[1])
-        centre = (self.frame.landmarks.min(axis=0) + self.frame.landmarks.max(axis=0)) / 2
-        points = (self.shape.decode(vector[: self.n_shape]) - centre) * scale + (width / 2, height / 2) - 0.5
+        centred = self.shape.decode(vector[: self.n_shape]) - _middle(self.frame.landmarks)
+        points = centred * scale + (width / 2, height / 2) - 0.5
         texture = self.texture.decode(vector[self.n_shape :])
         return self.frame.paint(texture, points, (height, width), self.dtype)
 
-    def fit(self, image: ArrayLike | PathLike, start: ArrayLike | PathLike) -> AppearanceFit:
+    def fit(self, image: Source, start: Source) -> AppearanceFit:
         """Find a face's landmarks in an image, from rough ones (k, 2).
 
         The mean shape, ``frame.landmarks``, laid roughly over the face is a good start. Check the
@@ -211,9 +202,8 @@ class AppearanceModel(Model):
             raise ValueError(
                 "this model has no fitter; make one with AppearanceModel.train(..., fitter=True)"
             )
-        return self._fitter.fit(
-            load_image("image", image), load_landmarks("start", start, self.frame.landmarks)
-        )
+        pixels = load_image("image", image)
+        return self._fitter.fit(pixels, load_landmarks("start", start, self.frame.landmarks))
 
     def to_record(self) -> Record:
         return {
@@ -240,15 +230,19 @@ class AppearanceModel(Model):
 
     @cached_property
     def _picture_shape(self) -> tuple[int, int]:
-        mean = self.frame.landmarks
-        reach = np.abs(mean - (mean.min(axis=0) + mean.max(axis=0)) / 2)
+        reach = np.abs(self.frame.landmarks - _middle(self.frame.landmarks))
         reach += _ROOM * np.linalg.norm(self.shape.modes, axis=0)
         width, height = (2 * int(np.ceil(side)) + 2 for side in reach.max(axis=0))
         return height, width
 
 
+def _middle(points: Floats) -> Floats:
+    middle: Floats = (points.min(axis=0) + points.max(axis=0)) / 2
+    return middle
+
+
 def _counts(n_components: ComponentCounts, samples: int) -> tuple[float | None, float | None]:
-    """What is asked for shape and for texture, refused now if so many photographs cannot give it."""
+    """What is asked for shape and for texture, refused if so many photographs cannot give it."""
     pair = n_components if isinstance(n_components, tuple | list) else (n_components, n_components)
     if len(pair) != 2:
         raise ValueError(

@@ -1,5 +1,6 @@
 """One half of an appearance model: the principal components of its shapes, or of its textures."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -17,6 +18,8 @@ _ENOUGH_LEFT_OUT = 200
 _REAL_SHARE = 0.5
 # The share of the whole variance below which a component is rounding error.
 _NEGLIGIBLE = 1e-9
+# Samples that differ by less than this share of their largest value are the same.
+_ROUNDING = 16 * np.finfo(np.float32).eps
 
 
 class Subspace:
@@ -39,7 +42,7 @@ class Subspace:
     def train(cls, samples: NDArray[Any], n_components: float | None, dtype: DTypeLike) -> Self:
         """PCA of samples (m, rows, columns). A count is cut to what the samples span, which may be none."""
         data = samples.reshape(len(samples), -1)
-        tolerance = 16 * np.finfo(np.float32).eps * float(np.abs(data[0]).max())
+        tolerance = _ROUNDING * float(np.abs(data[0]).max())
         if all(np.abs(row - data[0]).max() <= tolerance for row in data[1:]):
             return cls(samples[0].astype(dtype), np.empty((0, *samples.shape[1:])), np.empty((len(data), 0)))
         found = principal_components(data, _rule(n_components), dtype, np.float32)
@@ -64,7 +67,7 @@ class Subspace:
         return {"mean": self.mean, "modes": self.modes, "scores": self.scores}
 
 
-def cross_validated_count(gram: Floats) -> int:
+def _cross_validated_count(gram: Floats) -> int:
     """How many components unseen samples share with the training samples, from their Gram matrix.
 
     Late components fit the quirks of single training faces, and other faces have almost no length along
@@ -73,7 +76,7 @@ def cross_validated_count(gram: Floats) -> int:
     samples = len(gram)
     folds = min(_FOLDS, samples)
     gain = np.zeros(max((samples - 1) // 2, 1))
-    for fold in range(min(folds, -(-_ENOUGH_LEFT_OUT * folds // samples))):
+    for fold in range(min(folds, math.ceil(_ENOUGH_LEFT_OUT * folds / samples))):
         # Runs are left out, since one person's photographs usually come together.
         is_out = np.arange(samples) * folds // samples == fold
         squares = _left_out_scores(gram, is_out)[:, : len(gain)] ** 2
@@ -85,7 +88,7 @@ def cross_validated_count(gram: Floats) -> int:
 def _rule(n_components: float | None) -> float | Callable[[Floats], int]:
     """How PCA is to choose its count."""
     if n_components is None:
-        return cross_validated_count
+        return _cross_validated_count
     if isinstance(n_components, float | np.floating):
         return n_components
     count = as_count("n_components", n_components)

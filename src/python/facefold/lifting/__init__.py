@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .. import ibug
 from .._checks import Floats, Image, PathLike, as_floats, require_finite
 from ..appearance.landmark_checks import share_inside
-from ..appearance.training import load_image
+from ..appearance.sources import load_image
 from ..datasets.pose_set import as_yaws, require_head
 from ..datasets.synthetic import synthetic_head
 from ..detection import MESH_COUNTS, find_landmarks, to_ibug

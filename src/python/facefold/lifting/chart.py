@@ -11,9 +11,10 @@ from .. import ibug
 from .._checks import Floats, Indices
 from ..alignment import Similarity
 from ..datasets.eye_parts import opaque_triangles
-from ..datasets.fields import ramp, spline
+from ..fields import ramp, spline
 from ..model_base import once_per_model
 from ..normals import Topology
+from ..regions import nearest_pixel
 from ..rendering import render
 from ..shape.model import ShapeModel
 from ..shape.surface_points import SurfacePoints
@@ -94,10 +95,8 @@ def chart_of(model: ShapeModel) -> Chart:
 
 def _outermost(flattened: Floats, triangles: Indices) -> SurfacePoints:
     """The point of a flattened mesh at each pixel of the map, or failing that at the nearest."""
-    from scipy.ndimage import distance_transform_edt
-
     drawn = render(flattened, triangles, SHAPE, pose=Similarity.identity(3), light=None, antialias=False)
-    nearest = tuple(distance_transform_edt(~drawn.mask, return_distances=False, return_indices=True))
+    nearest = nearest_pixel(drawn.mask)
     corners = triangles[drawn.triangle_index[nearest].ravel()]
     return SurfacePoints(corners, drawn.barycentric[nearest].reshape(-1, 3))
 

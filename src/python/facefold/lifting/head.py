@@ -8,7 +8,7 @@ from .. import ibug
 from .._checks import Floats
 from ..alignment import Similarity, size_of
 from ..camera import view_angles, view_rotation
-from ..datasets.fields import ramp
+from ..fields import ramp
 from ..fitting.fit import fit
 from ..shape.model import ShapeModel
 from ..shape.outline import landmarks_in_view

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._checks import Floats, Image
 from ..alignment import Similarity
-from ..datasets.fields import ramp
+from ..fields import ramp
 from ..pixels import color_channels, white_level
 from ..warping import remap
 from .chart import AZIMUTHS, SHAPE, chart_of

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from .._checks import Floats, Mask
-from ..datasets.fields import bell
+from ..fields import bell
 
 # In pixels, widest first. Each blur gives way to the last where it has less than the faint weight to go on.
 _SPREADS = (40.0, 14.0, 5.0)

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .._checks import Floats, Image, Mask
 from ..alignment import Similarity
-from ..datasets.fields import ramp
+from ..fields import ramp
 from ..pixels import from_working, white_level
 from ..rendering import render
 from ..shape.outline import landmarks_in_view

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._checks import Floats
 from ..alignment import Similarity
-from ..datasets.fields import ramp
+from ..fields import ramp
 from ..rendering import render
 from ..warping import remap
 from .chart import ELEVATIONS, FADE, chart_of

@@ -8,7 +8,7 @@ import numpy as np
 from .._checks import Floats, Image, as_array, as_floats, as_number
 from ..alignment import fit_similarity, size_of
 from ..appearance.landmark_checks import as_landmarks
-from ..appearance.training import load_image, load_landmarks
+from ..appearance.sources import load_image, load_landmarks
 from ..pixels import color_channels, to_working, white_level
 from .atlas import Atlas
 from .backdrop import color_around

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import Floats, PathLike, as_choice, as_number, frozen
 from ..appearance import AppearanceModel
-from ..appearance.training import load_image
+from ..appearance.sources import load_image
 from ..batch import map_with_model
 from ..io.archive import Record
 from ..model_base import Model

@@ -11,7 +11,7 @@ import numpy as np
 from .._checks import Floats, Image, PathLike, as_number
 from ..appearance import ReferenceFrame
 from ..appearance.landmark_checks import require_on_image, require_one_scheme
-from ..appearance.training import blaming, load_image, load_landmarks
+from ..appearance.sources import blaming, load_image, load_landmarks
 from ..io.manifest import Sample, read_manifest
 from ..pixels import color_channels
 from ..progress import track

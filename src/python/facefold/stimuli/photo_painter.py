@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter
 from .._checks import Floats, Mask, as_image_shape
 from ..alignment import fit_similarity, size_of
 from ..appearance.resampling import reduced
-from ..appearance.training import load_image
+from ..appearance.sources import load_image
 from ..pixels import as_picture, from_working, with_channels
 from ..view import View
 from ..warping import PiecewiseAffine

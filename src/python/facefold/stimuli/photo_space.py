@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from .._checks import Floats, Image, Indices, PathLike, as_floats, as_image_shape, as_indices, frozen
 from ..alignment import fit_similarity, size_of
 from ..appearance import AppearanceModel
-from ..appearance.training import default_size, load_image, load_landmarks, read_shapes
+from ..appearance.sources import load_image, load_landmarks, read_shapes
+from ..appearance.training import default_size
 from ..io.archive import Record
 from ..io.folders import find_photographs, landmarks_beside
 from ..io.landmarks import write_landmarks

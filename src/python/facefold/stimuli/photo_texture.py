@@ -11,7 +11,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from .._checks import Floats
-from ..appearance.training import load_image
+from ..appearance.sources import load_image
 from .face import Face
 from .photo_space import Photograph, PhotoSpace
 

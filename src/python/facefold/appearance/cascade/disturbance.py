@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from ...warping import PiecewiseAffine, remap
 from .probe import Probe
 
+# The shares of pictures that get other light, and another background.
 _RELIT_SHARE = 0.4
 _MOVED_SHARE = 0.12
 _VARIANTS = 16
@@ -13,6 +14,8 @@ _VARIANTS = 16
 _LIGHT_PATCHES = 4
 _BACKGROUND_PATCHES = 10
 _LIGHT_STRENGTH = 0.5
+# A background's greatest level, and its greatest contrast, as shares of the picture's mean.
+_BRIGHTEST, _BUSIEST = 1.5, 0.3
 
 
 class Disturbance:
@@ -30,7 +33,7 @@ class Disturbance:
         if light < _RELIT_SHARE:
             picture = picture * self._lights[variant]
         if background < _MOVED_SHARE:
-            other = 1.5 * level + 0.3 * clutter * self._backgrounds[variant]
+            other = _BRIGHTEST * level + _BUSIEST * clutter * self._backgrounds[variant]
             picture = np.where(self._face, picture, other * picture.mean())
         return picture
 

@@ -7,16 +7,17 @@ from typing import Self
 from ..._checks import Floats, Image, as_count
 from ...io.archive import Record
 from ..landmark_checks import share_inside
-from ..resampling import Crop
+from .judge import Judge
 from .prior import Estimate, ShapePrior
-from .probe import face_size, pyramid
+from .probe import Pyramid, face_size, make_pyramid
 from .stage import Stage
-from .verdict import Judge
 
 # The order in which stages run. Stage 0 sees farthest but leans on the background, so it is a second try.
-NEAR = (1, 1, 2, 3, 4)
-_FAR = (0, 0, 0, *NEAR)
+FIRST_TRY = (1, 1, 2, 3, 4)
+_SECOND_TRY = (0, 0, 0, *FIRST_TRY)
+_STAGES = 5
 JUDGED_STAGE = 3
+# Under the first score a fit is tried again, and under the second it has failed.
 _DOUBTFUL = 0.75
 _FOUND = 0.5
 _LEAST_FACE_PIXELS = 8
@@ -56,20 +57,18 @@ class Fitter:
     def fit(self, image: Image, start: Floats) -> AppearanceFit:
         """Find the landmarks in a checked image, from checked rough ones."""
         if not share_inside(start, image):
-            return AppearanceFit(start.copy(), False, 0.0, "failed: start lies outside the image")
+            return _not_tried(start, "start lies outside the image")
         if face_size(start) < _LEAST_FACE_PIXELS:
-            reason = (
-                f"failed: start spans under {_LEAST_FACE_PIXELS} pixels; is it in fractions of the image?"
-            )
-            return AppearanceFit(start.copy(), False, 0.0, reason)
+            problem = f"start spans under {_LEAST_FACE_PIXELS} pixels; is it in fractions of the image?"
+            return _not_tried(start, problem)
         first = self.prior.nearest(start)
-        levels = pyramid(image, self.prior.mean, first.motion, [stage.probe.size for stage in self._stages])
-        score, estimate = self._attempt(NEAR, levels, first)
-        if score < _DOUBTFUL:
-            score, estimate = max((score, estimate), self._attempt(_FAR, levels, first), key=lambda a: a[0])
-        is_found = score >= _FOUND
-        reason = "converged" if is_found else "failed: no face like the model's lies near start"
-        return AppearanceFit(self.prior.landmarks(estimate), is_found, score, reason)
+        sizes = [stage.probe.size for stage in self._stages]
+        pyramid = make_pyramid(image, self.prior.mean, first.motion, sizes)
+        fit = self._attempt(FIRST_TRY, pyramid, first)
+        if fit.score >= _DOUBTFUL:
+            return fit
+        again = self._attempt(_SECOND_TRY, pyramid, first)
+        return again if again.score > fit.score else fit
 
     def to_record(self) -> Record:
         """Everything that defines the fitter."""
@@ -79,22 +78,24 @@ class Fitter:
     @classmethod
     def from_record(cls, record: Record) -> Self:
         """The fitter that `to_record` described."""
-        as_count("the number of stages", len(record["stages"]), max(NEAR) + 1, max(NEAR) + 1)
+        as_count("the number of stages", len(record["stages"]), _STAGES, _STAGES)
         prior = ShapePrior(**record["prior"])
         stages = [Stage.from_record(prior, stage) for stage in record["stages"]]
         return cls(prior, stages, Judge(stages[JUDGED_STAGE].probe, **record["judge"]))
 
-    def _attempt(
-        self, order: Sequence[int], levels: dict[int, Crop], first: Estimate
-    ) -> tuple[float, Estimate]:
-        estimate = run(self._stages, order, levels, first)
-        return self._judge.score(levels, estimate), estimate
+    def _attempt(self, order: Sequence[int], pyramid: Pyramid, first: Estimate) -> AppearanceFit:
+        estimate = run(self._stages, order, pyramid, first)
+        score = self._judge.score(pyramid, estimate)
+        reason = "converged" if score >= _FOUND else "failed: no face like the model's lies near start"
+        return AppearanceFit(self.prior.landmarks(estimate), score >= _FOUND, score, reason)
 
 
-def run(
-    stages: Sequence[Stage], order: Sequence[int], levels: dict[int, Crop], estimate: Estimate
-) -> Estimate:
+def run(stages: Sequence[Stage], order: Sequence[int], pyramid: Pyramid, estimate: Estimate) -> Estimate:
     """An estimate after some stages have refined it in turn."""
     for index in order:
-        estimate = stages[index].refine(levels, estimate)
+        estimate = stages[index].refine(pyramid, estimate)
     return estimate
+
+
+def _not_tried(start: Floats, problem: str) -> AppearanceFit:
+    return AppearanceFit(start.copy(), False, 0.0, f"failed: {problem}")

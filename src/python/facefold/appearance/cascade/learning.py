@@ -7,15 +7,14 @@ import numpy as np
 from ..._checks import Floats, Image
 from ...alignment import fit_similarity, size_of
 from ...progress import track
-from ..resampling import Crop
 from .disturbance import Disturbance
-from .fitter import JUDGED_STAGE, NEAR, Fitter, run
+from .fitter import FIRST_TRY, JUDGED_STAGE, Fitter, run
+from .judge import Judge
 from .prior import MOTIONS, Estimate, ShapePrior, motion_modes
-from .probe import Probe, pyramid
+from .probe import Probe, Pyramid, make_pyramid
 from .regression import Readers, learn_readers
 from .stage import Stage
 from .symmetry import find_mirror
-from .verdict import Judge
 
 
 class Level(NamedTuple):
@@ -27,7 +26,7 @@ class Level(NamedTuple):
     deformation: float  # in standard deviations of the prior
 
 
-LEVELS = (
+_LEVELS = (
     Level(24, 5, 0.25, 0.5),
     Level(40, 5, 0.09, 0.7),
     Level(64, 3, 0.018, 0.25),
@@ -36,7 +35,9 @@ LEVELS = (
 )
 _MAX_PHOTOGRAPHS = 256
 _MAX_JUDGED = 64
+# How many wrong estimates a stage learns from, and the range of sizes that they are scaled to.
 _SAMPLES = 768
+_SEVERITIES = (0.3, 1.3)
 # Growth and turn are wrong by this share of the shift.
 _TURN_SHARE = 0.6
 # A stage's errors also hold what the stage before leaves, this many times over.
@@ -50,7 +51,7 @@ _LABEL_NOISE = 0.005
 class Face(NamedTuple):
     """A training photograph's pyramid and landmarks."""
 
-    levels: dict[int, Crop]
+    pyramid: Pyramid
     landmarks: Floats
 
 
@@ -66,29 +67,30 @@ class Examples:
         """Show one photograph of the series."""
         if index in self._wanted:
             motion = fit_similarity(self._mean, landmarks)
-            levels = pyramid(image, self._mean, motion, [level.size for level in LEVELS])
-            self._faces.append(Face(levels, landmarks))
+            pyramid = make_pyramid(image, self._mean, motion, [level.size for level in _LEVELS])
+            self._faces.append(Face(pyramid, landmarks))
 
     def learn(self, progress: bool = False) -> Fitter:
         """The fitter that these photographs teach. The same ones always give the same."""
         faces = self._with_reflections()
         prior = ShapePrior.learn(self._mean, np.array([face.landmarks for face in faces]))
         teacher = _Teacher(prior, faces)
-        stages = [teacher.next_stage(level) for level in track(LEVELS, "Learning to fit", progress)]
+        stages = [teacher.next_stage(level) for level in track(_LEVELS, "Learning to fit", progress)]
         fits = []
         for face in (faces[index] for index in _evenly(len(faces), _MAX_JUDGED)):
             start = Estimate(fit_similarity(self._mean, face.landmarks), np.zeros(len(prior.modes)))
-            fits.append((face.levels, run(stages, NEAR, face.levels, start)))
+            fits.append((face.pyramid, run(stages, FIRST_TRY, face.pyramid, start)))
         return Fitter(prior, stages, Judge.learn(stages[JUDGED_STAGE].probe, fits))
 
     def _with_reflections(self) -> list[Face]:
+        """Each face, and after it its mirror image if the scheme has one."""
         mirror = find_mirror(self._mean)
         if mirror is None:
             return self._faces
         faces = []
         for face in self._faces:
-            levels = {size: crop.mirrored() for size, crop in face.levels.items()}
-            faces += [face, Face(levels, mirror(face.landmarks))]
+            pyramid = {size: crop.mirrored() for size, crop in face.pyramid.items()}
+            faces += [face, Face(pyramid, mirror(face.landmarks))]
         return faces
 
 
@@ -109,7 +111,7 @@ class _Teacher:
         readers = learn_readers(cells, offsets, probe.windows, self._prior.anchor_points)
         gain, precision = self._gain(readers)
         # The widest stage is often skipped, so the next one cannot count on its evidence.
-        self._precision = None if level is LEVELS[0] else precision
+        self._precision = None if level is _LEVELS[0] else precision
         return Stage(probe, len(self._prior.modes), readers.filters, gain)
 
     def _errors(self, level: Level) -> Floats:
@@ -120,7 +122,7 @@ class _Teacher:
         if self._precision is not None:
             root = np.linalg.cholesky(np.linalg.inv(self._precision))
             errors += _LEFT_OVER * self._rng.standard_normal(errors.shape) @ root.T
-        return np.asarray(errors * self._rng.uniform(0.3, 1.3, (_SAMPLES, 1)))
+        return np.asarray(errors * self._rng.uniform(*_SEVERITIES, (_SAMPLES, 1)))
 
     def _samples(self, probe: Probe, errors: Floats) -> tuple[Floats, Floats]:
         """What the probe sees through each error, and the anchors' offsets from their windows."""
@@ -130,7 +132,7 @@ class _Teacher:
             index = sample * len(self._faces) // len(errors)
             face, truth = self._faces[index], self._truths[index]
             estimate = truth.updated(error + np.concatenate([np.zeros(MOTIONS), truth.coefficients]))
-            cells.append(probe.cells(disturb(probe.picture(face.levels[probe.size], estimate))))
+            cells.append(probe.cells(disturb(probe.picture(face.pyramid, estimate))))
             true = estimate.motion.inverse()(face.landmarks[self._prior.anchors]) - self._prior.anchor_points
             offsets.append(true - (estimate.coefficients @ self._anchor_field).reshape(-1, 2))
         return np.array(cells), np.array(offsets, np.float32)

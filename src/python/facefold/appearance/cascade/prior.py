@@ -15,14 +15,17 @@ from ..landmark_checks import as_landmarks
 # Shift in x and y, growth and turn: they come before the modes in every update.
 MOTIONS = 4
 
-# Lengths are in units of the mean shape's root-mean-square radius.
 _MAX_ANCHORS = 192
 _MAX_MODES = 140
+# Lengths are in units of the mean shape's root-mean-square radius.
+# A smooth bend's reach, its share of the training shapes' variance, and its least size.
 _BEND_LENGTH = 0.35
 _BEND_SHARE = 0.025
 _LEAST_BEND = 0.005
+# How far an anchor carries the picture around it, and how loosely.
 _FIELD_LENGTH = 0.35
 _FIELD_SLACK = 0.03
+# How far off a rough start is taken to be.
 _START_NOISE = 0.05
 
 
@@ -61,7 +64,7 @@ class ShapePrior:
     def learn(cls, mean: Floats, shapes: Floats) -> Self:
         """From shapes (m, k, 2) in their photographs."""
         anchors = _spread_out(mean, _MAX_ANCHORS)
-        offsets = np.array([offsets_from(mean, shape)[1] for shape in shapes])
+        offsets = np.array([_offsets_from(mean, shape)[1] for shape in shapes])
         # A few dozen faces do not span a new one, so every smooth bend is given a little variance.
         values, vectors = spectrum(closeness(mean[anchors], mean[anchors], _BEND_LENGTH), 1e-3)
         bends = (closeness(mean, mean[anchors], _BEND_LENGTH) @ vectors / np.sqrt(values)).T
@@ -74,7 +77,7 @@ class ShapePrior:
 
     def nearest(self, landmarks: Floats, noise: float = _START_NOISE) -> Estimate:
         """The most probable shape, given landmarks that are each off by about ``noise``."""
-        motion, offsets = offsets_from(self.mean, landmarks)
+        motion, offsets = _offsets_from(self.mean, landmarks)
         return Estimate(motion, self.modes @ offsets / (self._variances + noise**2))
 
     def landmarks(self, estimate: Estimate) -> Floats:
@@ -100,15 +103,13 @@ class ShapePrior:
 
     @cached_property
     def _field_weights(self) -> Floats:
-        count = len(self.anchors)
-        kernel = closeness(self.anchor_points, self.anchor_points, _FIELD_LENGTH) + _FIELD_SLACK * np.eye(
-            count
-        )
+        points, count = self.anchor_points, len(self.anchors)
+        kernel = closeness(points, points, _FIELD_LENGTH) + _FIELD_SLACK * np.eye(count)
         moves = self.at_anchors(self.modes).reshape(-1, count, 2).transpose(1, 0, 2)
         return np.linalg.solve(kernel, moves.reshape(count, -1))
 
 
-def offsets_from(mean: Floats, landmarks: Floats) -> tuple[Similarity, Floats]:
+def _offsets_from(mean: Floats, landmarks: Floats) -> tuple[Similarity, Floats]:
     """The motion that lays the mean on the landmarks, and what it leaves over (2 k,) in the mean's frame."""
     motion = fit_similarity(mean, landmarks)
     return motion, (motion.inverse()(landmarks) - mean).ravel()

@@ -1,6 +1,7 @@
 """What the fitter sees: the edges of a photograph, warped from an estimate onto the mean shape."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,9 @@ from ...alignment import Similarity
 from ...warping import PiecewiseAffine
 from ..resampling import Crop, cropped
 from .prior import Estimate, ShapePrior
+
+# Grey crops around one face, by the size of the probe that each is for.
+Pyramid: TypeAlias = dict[int, Crop]
 
 _CELL = _core.appearance.CELL_PIXELS
 # Squares of the warp's mesh across the face, and their least side in pixels.
@@ -47,8 +51,9 @@ class Probe:
         within = np.add.outer(np.arange(window) * counts[0], np.arange(window)).ravel()
         self.windows: NDArray[np.intp] = np.add.outer(first_cells, within)  # (anchors, window ** 2)
 
-    def picture(self, crop: Crop, estimate: Estimate) -> NDArray[np.float32]:
-        """What a grey crop shows around an estimate, on the mean shape."""
+    def picture(self, pyramid: Pyramid, estimate: Estimate) -> NDArray[np.float32]:
+        """What a photograph shows around an estimate, on the mean shape."""
+        crop = pyramid[self.size]
         source = crop.locate(estimate.place(self._vertices, self._vertex_modes))
         return self._warp(crop.pixels[..., 0], source, border="edge")
 
@@ -58,9 +63,9 @@ class Probe:
         _core.appearance.orientation_cells(picture, cells)
         return cells.reshape(-1, cells.shape[2])
 
-    def patches(self, crop: Crop, estimate: Estimate) -> NDArray[np.float32]:
+    def patches(self, pyramid: Pyramid, estimate: Estimate) -> NDArray[np.float32]:
         """The contents (anchors, features) of each anchor's window."""
-        cells = self.cells(self.picture(crop, estimate))
+        cells = self.cells(self.picture(pyramid, estimate))
         return cells.take(self.windows, axis=0).reshape(len(self.windows), -1)
 
 
@@ -70,14 +75,17 @@ def face_size(points: Floats) -> float:
     return float(max(np.sqrt(sides.prod()), sides.max() / 1.5))
 
 
-def pyramid(image: Image, mean: Floats, motion: Similarity, sizes: Sequence[int]) -> dict[int, Crop]:
+def make_pyramid(image: Image, mean: Floats, motion: Similarity, sizes: Sequence[int]) -> Pyramid:
     """Grey crops around the face that ``motion`` places, one for probes of each size."""
     side = face_size(mean) * motion.scale
     points = motion(mean)
     box = np.array([points.min(axis=0) - _MARGIN * side, points.max(axis=0) + _MARGIN * side])
     crop = cropped(image, box, side / max(sizes), side / max(sizes), channels=1)
     require_finite("the face in image", crop.pixels)
-    return {size: (crop := crop.coarser(side / size)) for size in sorted(set(sizes), reverse=True)}
+    pyramid = {}
+    for size in sorted(set(sizes), reverse=True):
+        crop = pyramid[size] = crop.coarser(side / size)
+    return pyramid
 
 
 def _grid(width: float, height: float, spacing: float) -> tuple[Floats, NDArray[np.intp]]:

@@ -65,8 +65,7 @@ def _calibrate(readings: Floats, offsets: Floats, anchors: Floats) -> tuple[Floa
     blocks = np.linalg.solve(true.mT @ true, true.mT @ found)
     errors = (found - true @ blocks).transpose(1, 0, 2).reshape(len(readings), -1)
     response = np.einsum("ab,aji->aibj", np.eye(count), blocks).reshape(2 * count, -1)
-    related = _RELATED_SHARE * closeness(anchors, anchors, _ERROR_LENGTH) + (1 - _RELATED_SHARE) * np.eye(
-        count
-    )
+    near = closeness(anchors, anchors, _ERROR_LENGTH)
+    related = _RELATED_SHARE * near + (1 - _RELATED_SHARE) * np.eye(count)
     noise = _CAUTION * errors.T @ errors / len(errors) * np.kron(related, np.ones((2, 2)))
     return response, noise + _LEAST_VARIANCE * np.eye(2 * count)

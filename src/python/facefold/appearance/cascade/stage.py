@@ -6,9 +6,8 @@ from numpy.typing import ArrayLike
 from ... import _core
 from ..._checks import Floats, as_floats, frozen
 from ...io.archive import Record
-from ..resampling import Crop
 from .prior import MOTIONS, Estimate, ShapePrior
-from .probe import Probe
+from .probe import Probe, Pyramid
 
 
 class Stage:
@@ -32,9 +31,9 @@ class Stage:
         self._filters = checked("filters", filters, anchors, 2, cells * _core.appearance.ORIENTATIONS)
         self._gain = checked("gain", gain, MOTIONS + n_modes, 2 * anchors + n_modes + 1)
 
-    def refine(self, levels: dict[int, Crop], estimate: Estimate) -> Estimate:
+    def refine(self, pyramid: Pyramid, estimate: Estimate) -> Estimate:
         """A better estimate, from a photograph's pyramid."""
-        readings = np.matvec(self._filters, self.probe.patches(levels[self.probe.size], estimate))
+        readings = np.matvec(self._filters, self.probe.patches(pyramid, estimate))
         known = np.concatenate([readings.ravel(), estimate.coefficients, [1]], dtype=np.float32)
         return estimate.updated(self._gain @ known)
 

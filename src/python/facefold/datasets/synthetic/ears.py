@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._checks import Floats
-from ..fields import bell, ramp, spline
+from ...fields import bell, ramp, spline
 from .patches import Patch
 
 _CANAL = (72.0, -14.0, -6.0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._checks import Floats
-from ..fields import Triple, blob, ramp
+from ...fields import Triple, blob, ramp
 from . import mouth
 from .patches import HeadMesh
 from .variation import lid_motion

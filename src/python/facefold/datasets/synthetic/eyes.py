@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._checks import Floats
-from ..fields import bell, curve_through, distance_to_line, ramp, smooth_min
+from ...fields import bell, curve_through, distance_to_line, ramp, smooth_min
 from .patches import Patch
 from .skull import column_at, row_at
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._checks import Floats, sealed
+from ...fields import Triple, blob, curve_through, ramp
 from ...pca import spectrum
-from ..fields import Triple, blob, curve_through, ramp
 from . import eyes
 from .patches import HeadMesh
 

@@ -1,9 +1,9 @@
-"""Smooth curves and fields, with which a head is sculpted and painted."""
+"""Smooth curves and fields: splines, steps, bells and distances to lines."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Floats
+from ._checks import Floats
 
 Triple = tuple[float, float, float]
 

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from ... import _core
 from ..._checks import Floats, as_floats, as_number, frozen
 from ...io.archive import Record
-from ..resampling import Crop
 from .prior import Estimate
-from .probe import Probe
+from .probe import Probe, Pyramid
 
 # The first modes, such as a turn of the head, change which edges to expect.
 _LEADING_MODES = 3
@@ -30,20 +29,17 @@ class Judge:
     """
 
     def __init__(self, probe: Probe, templates: ArrayLike, likeness: float, length: float) -> None:
-        self._probe = probe
-        self._cells, counts = np.unique(probe.windows, return_counts=True)
-        self._weights = np.sqrt(counts, dtype=np.float32)[:, None]
-        shape = (1 + _LEADING_MODES, len(self._cells) * _core.appearance.ORIENTATIONS)
+        self._edges = _Edges(probe)
+        shape = (1 + _LEADING_MODES, self._edges.length)
         self._templates = frozen(as_floats("templates", templates, shape, dtype=np.float32))
         self._likeness = as_number("likeness", likeness, _LEAST_LIKENESS)
         self._length = as_number("length", length, _LEAST_LENGTH)
 
     @classmethod
-    def learn(cls, probe: Probe, fits: Sequence[tuple[dict[int, Crop], Estimate]]) -> Self:
+    def learn(cls, probe: Probe, fits: Sequence[tuple[Pyramid, Estimate]]) -> Self:
         """From the pyramids of training faces, and the fits to them."""
-        blank = np.zeros((1 + _LEADING_MODES, len(np.unique(probe.windows)) * _core.appearance.ORIENTATIONS))
-        untaught = cls(probe, blank, _LEAST_LIKENESS, _LEAST_LENGTH)
-        edges = np.array([untaught._edges(*fit) for fit in fits])
+        measure = _Edges(probe)
+        edges = np.array([measure(pyramid, estimate) for pyramid, estimate in fits])
         terms = np.array([_terms(estimate) for _, estimate in fits])
         regression = np.linalg.solve(terms.T @ terms + np.diag([0] + [_RIDGE] * _LEADING_MODES), terms.T)
         # Each face is compared with what the others lead one to expect.
@@ -53,9 +49,9 @@ class Judge:
         length = float(np.median([np.linalg.norm(estimate.coefficients) for _, estimate in fits]))
         return cls(probe, regression @ edges, max(likeness, _LEAST_LIKENESS), max(length, _LEAST_LENGTH))
 
-    def score(self, levels: dict[int, Crop], estimate: Estimate) -> float:
+    def score(self, pyramid: Pyramid, estimate: Estimate) -> float:
         """About 1 for a fit like those to the training faces, and 0 for one with no likeness to them."""
-        likeness = _unit(_terms(estimate) @ self._templates) @ self._edges(levels, estimate)
+        likeness = _unit(_terms(estimate) @ self._templates) @ self._edges(pyramid, estimate)
         excess = max(float(np.linalg.norm(estimate.coefficients)) / self._length - 1, 0)
         return max(float(likeness) / self._likeness - _CONTORTION_COST * excess, 0.0)
 
@@ -63,9 +59,18 @@ class Judge:
         """The arguments that make this judge, beside its probe."""
         return {"templates": self._templates, "likeness": self._likeness, "length": self._length}
 
-    def _edges(self, levels: dict[int, Crop], estimate: Estimate) -> Floats:
-        """Which way the edges near the anchors run, as a unit vector."""
-        cells = self._probe.cells(self._probe.picture(levels[self._probe.size], estimate))[self._cells]
+
+class _Edges:
+    """Measures which way the edges near the anchors run, as a unit vector of ``length`` numbers."""
+
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._cells, counts = np.unique(probe.windows, return_counts=True)
+        self._weights = np.sqrt(counts, dtype=np.float32)[:, None]
+        self.length = len(self._cells) * _core.appearance.ORIENTATIONS
+
+    def __call__(self, pyramid: Pyramid, estimate: Estimate) -> Floats:
+        cells = self._probe.cells(self._probe.picture(pyramid, estimate))[self._cells]
         return _unit(((cells - cells.mean(axis=1, keepdims=True)) * self._weights).ravel())
 
 

@@ -1,0 +1,114 @@
+"""Photographs and their landmarks, from arrays or from files, with errors that say which one is at fault."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import Floats, Image, PathLike, as_image
+from .landmark_checks import as_landmarks, require_one_scheme
+
+Source: TypeAlias = ArrayLike | PathLike
+
+# A file beside a photograph with one of these suffixes need not be its landmarks.
+_ALSO_CAPTIONS = (".txt", ".csv")
+
+
+class LandmarkFile(NamedTuple):
+    """A file, and the points in it."""
+
+    path: Path
+    points: Floats
+
+
+def load_image(name: str, source: Source) -> Image:
+    """An image from an array or a file."""
+    if isinstance(source, str | os.PathLike):
+        from ..io.images import read_image
+
+        return as_image(str(source), read_image(source))
+    return as_image(name, source)
+
+
+def load_landmarks(name: str, source: Source, like: Floats | None = None) -> Floats:
+    """Checked landmarks from an array or a file."""
+    if isinstance(source, str | os.PathLike):
+        from ..io.landmarks import read_landmarks
+
+        return as_landmarks(str(source), read_landmarks(source), like)
+    return as_landmarks(name, source, like)
+
+
+def read_landmarks_beside(
+    photograph: PathLike, suits: Callable[[Floats], bool], index: int | None = None
+) -> LandmarkFile | None:
+    """Of the landmark files with a photograph's name, the first that suits, or failing that the first."""
+    from ..io.folders import landmarks_beside
+    from ..io.landmarks import read_landmarks
+
+    first = None
+    for path in landmarks_beside(photograph):
+        try:
+            found = LandmarkFile(path, read_landmarks(path, index))
+        except ValueError:
+            if path.suffix.lower() in _ALSO_CAPTIONS:
+                continue
+            raise
+        if suits(found.points):
+            return found
+        first = first or found
+    return first
+
+
+def read_shapes(landmarks: Iterable[Source]) -> Floats:
+    """Every photograph's landmarks (m, k, 2), in one scheme."""
+    names, shapes = [], []
+    for name, source in _named("landmarks", landmarks):
+        names.append(name)
+        shapes.append(load_landmarks(name, source).copy())
+    if len(shapes) < 2:
+        raise ValueError(f"training needs at least 2 photographs, not {len(shapes)}")
+    require_one_scheme(shapes, names)
+    return np.array(shapes)
+
+
+def read_images(images: Iterable[Source], count: int) -> Iterator[tuple[str, Image]]:
+    """Each of ``count`` photographs in turn, after its name for messages."""
+
+    def mismatch(found: int | str) -> ValueError:
+        return ValueError(f"images has {found} photographs, but landmarks has {count}")
+
+    found = 0
+    for found, (name, source) in enumerate(_named("images", images), 1):
+        if isinstance(images, Sized) and len(images) != count:
+            raise mismatch(len(images))
+        if found > count:
+            raise mismatch(f"more than {count}")
+        yield name, load_image(name, source)
+    if found < count:
+        raise mismatch(found)
+
+
+def name_of(source: object, otherwise: str) -> str:
+    """What a message calls a source: a file by its path, and an array by the argument that gave it."""
+    return str(source) if isinstance(source, str | os.PathLike) else otherwise
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Put a photograph's name before any ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def _named(name: str, sources: Iterable[Source]) -> Iterator[tuple[str, Source]]:
+    if isinstance(sources, str | os.PathLike) or not isinstance(sources, Iterable):
+        raise ValueError(f"{name} must be several arrays or files, not {sources!r}")
+    for index, source in enumerate(sources):
+        yield name_of(source, f"{name}[{index}]"), source
