@@ -12,8 +12,14 @@ from .eye_parts import eye_parts
 # Lengths are in mm on the standard head.
 _IRIS_RADIUS = 5.9
 _PUPIL_RADIUS = 1.9
-_LIDS = [42, 43, 44, 45], [42, 47, 46, 45]
 _MM_PER_DEGREE = 1.35
+# Lines through the iBUG landmarks, from the image's left to its right. Only the right half is painted.
+_LIDS = [42, 43, 44, 45], [42, 47, 46, 45]
+_LIP_BORDERS = [48, 49, 50, 51, 52, 53, 54], [48, 59, 58, 57, 56, 55, 54]
+_INNER_LIPS = [48, 61, 62, 63, 54], [48, 67, 66, 65, 54]
+_BROW = [22, 23, 24, 25, 26]
+_JAW_END, _NOSE_TIP, _NOSE_BASE, _NOSTRIL, _MOUTH_CORNER = 16, 30, 33, 34, 54
+_INNER_EYE_CORNER, _OUTER_EYE_CORNER = 42, 45
 
 # fmt: off
 # Where the hair starts: degrees round the head from the front, and the height there.
@@ -59,7 +65,7 @@ def with_colors(model: ShapeModel) -> ShapeModel:
         return model
     landmarks = model.landmark_points.locate(model.mean)
     if model.colors is None and len(landmarks) == ibug.COUNT:
-        colors, modes = paint(model.mean, landmarks, eye_parts(model)[0])
+        colors, modes = paint(model.mean, landmarks, eye_parts(model).eyeballs)
     else:
         colors = np.tile(_PALETTE["skin"], (model.n_vertices, 1)) if model.colors is None else model.colors
         changes = np.array([change["skin"] for change in _VARIATIONS.values() if "skin" in change])
@@ -84,21 +90,18 @@ def paint(vertices: Floats, landmarks: Floats, eyeballs: Mask) -> tuple[Floats, 
 def _skin_layers(points: Floats, marks: Floats) -> list[tuple[str, Floats]]:
     """Pigments and how much of each vertex they cover, from the bottom layer up."""
     x, y, z = points.T
-    skull = x[np.abs(y - 35) < 8].max(initial=marks[16, 0])
+    skull = x[np.abs(y - 35) < 8].max(initial=marks[_JAW_END, 0])
     ears = ramp(x - skull, 0, 3) * (np.abs(y + 10) < 40)
     in_front = ramp(z, 40, 55)
     round_the_head = np.column_stack([np.degrees(np.arctan2(x, z)) * _MM_PER_DEGREE, y])
     into_hair = signed_distance(round_the_head, np.multiply(_HAIRLINE, (_MM_PER_DEGREE, 1)))
-    beard = ramp(y - marks[33, 1] - 0.25 * np.maximum(x - 45, 0), 4, -8 - 0.3 * x) * ramp(
-        y - marks[8, 1], -20, 0
-    )
-    nostril = blob(points, marks[34] + (1.5, 4.5, 3), (4, 3, 5))
+    below_nose = ramp(y - marks[_NOSE_BASE, 1] - 0.25 * np.maximum(x - 45, 0), 4, -8 - 0.3 * x)
+    beard = below_nose * ramp(y - marks[ibug.CHIN, 1], -20, 0)
+    cheek, nose_tip = blob(points, (42, -32, 75), (20, 18, 30)), blob(points, marks[_NOSE_TIP], (16, 12, 20))
+    nostril = blob(points, marks[_NOSTRIL] + (1.5, 4.5, 3), (4, 3, 5))
     return [
         ("skin", np.ones(len(points))),
-        (
-            "flush",
-            0.7 * blob(points, (42, -32, 75), (20, 18, 30)) + 0.5 * blob(points, marks[30], (16, 12, 20)),
-        ),
+        ("flush", 0.7 * cheek + 0.5 * nose_tip),
         ("flush", 0.6 * ears),
         ("beard", beard * ramp(z, 0, 35)),
         ("lips", in_front * _lips(points, marks)),
@@ -114,7 +117,7 @@ def _eye_layers(points: Floats, marks: Floats, eyeballs: Mask) -> list[tuple[str
     if not eyeballs.any():
         x, y, z = points.T
         upper, lower = (curve_through(marks[lid], x) for lid in _LIDS)
-        eyeballs = (lower < y) & (y < upper) & (z > marks[45, 2] - 10)
+        eyeballs = (lower < y) & (y < upper) & (z > marks[_OUTER_EYE_CORNER, 2] - 10)
     if not eyeballs.any():
         return []
     centre = (points[eyeballs, :2].min(axis=0) + points[eyeballs, :2].max(axis=0)) / 2
@@ -132,35 +135,36 @@ def _eye_layers(points: Floats, marks: Floats, eyeballs: Mask) -> list[tuple[str
 
 def _lips(points: Floats, marks: Floats) -> Floats:
     x, y, _ = points.T
-    upper, lower = curve_through(marks[48:55], x), curve_through(marks[[48, 59, 58, 57, 56, 55, 54]], x)
-    return ramp(np.minimum(upper - y, y - lower), -0.9, 0.9) * ramp(x - marks[54, 0], 1, -2)
+    upper, lower = (curve_through(marks[border], x) for border in _LIP_BORDERS)
+    return ramp(np.minimum(upper - y, y - lower), -0.9, 0.9) * ramp(x - marks[_MOUTH_CORNER, 0], 1, -2)
 
 
 def _between_lips(points: Floats, marks: Floats) -> Floats:
     x, y, z = points.T
-    line = (marks[[48, 61, 62, 63, 54]] + marks[[48, 67, 66, 65, 54]]) / 2
+    line = marks[np.array(_INNER_LIPS)].mean(axis=0)
     height, depth = spline(line[:, 0], line[:, 1:], x).T
     inside = bell(y, height, 4) * ramp(depth - z, 1, 5)
-    cover: Floats = np.maximum(0.6 * bell(y, height, 0.8), inside) * ramp(x - marks[54, 0], 2, -1)
+    before_corner = ramp(x - marks[_MOUTH_CORNER, 0], 2, -1)
+    cover: Floats = np.maximum(0.6 * bell(y, height, 0.8), inside) * before_corner
     return cover
 
 
 def _brow(points: Floats, marks: Floats) -> Floats:
     x, y, _ = points.T
-    along = (x - marks[22, 0]) / (marks[26, 0] - marks[22, 0])
+    brow = marks[_BROW]
+    along = (x - brow[0, 0]) / (brow[-1, 0] - brow[0, 0])
     half_width = np.interp(along, [0, 0.2, 0.65, 1], [3.2, 3.4, 2.7, 1.2])
-    across = np.abs(y - curve_through(marks[22:27], x) + 3.2)
+    across = np.abs(y - curve_through(brow, x) + 3.2)
     return 0.85 * ramp(across - half_width, 1.6, -1.6) * ramp(along, -0.1, 0.16) * ramp(along, 1.1, 0.8)
 
 
 def _lashes(points: Floats, marks: Floats) -> Floats:
-    x = np.linspace(marks[42, 0], marks[45, 0], 9)
+    x = np.linspace(marks[_INNER_EYE_CORNER, 0], marks[_OUTER_EYE_CORNER, 0], 9)
     upper, lower = (
         distance_to_line(points[:, :2], np.column_stack([x, curve_through(marks[lid], x)])) for lid in _LIDS
     )
     crease = 0.2 * bell(upper, 4, 1.1) * (upper < lower) * bell(points[:, 0], x.mean(), 15)
-    lashes = np.maximum(0.85 * bell(upper, 0, 1.5), 0.35 * bell(lower, 0, 1.2)) * ramp(
-        points[:, 0] - x[0], -5, 7
-    )
+    past_inner_corner = ramp(points[:, 0] - x[0], -5, 7)
+    lashes = np.maximum(0.85 * bell(upper, 0, 1.5), 0.35 * bell(lower, 0, 1.2)) * past_inner_corner
     cover: Floats = np.maximum(lashes, crease + 0.1 * bell(np.minimum(upper, lower), 0, 7))
     return cover

@@ -1,5 +1,7 @@
 """The loose pieces of a face model's eyes: the eyeballs, and the films and lashes that lie over them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .. import ibug
@@ -8,24 +10,31 @@ from ..model_base import once_per_model
 from ..shape.model import ShapeModel
 from ..shape.pieces import pieces_of
 
+# A piece belongs to an eye if all of it is within this many eye widths of that eye's middle.
+_REACH = 1.3
+
+
+class EyeParts(NamedTuple):
+    """Masks over a model's vertices."""
+
+    eyeballs: Mask
+    films: Mask
+
 
 @once_per_model
-def eye_parts(model: ShapeModel) -> tuple[Mask, Mask]:
-    """Which vertices are eyeballs, and which are other loose pieces of the eyes.
-
-    The model has triangles and the 68 iBUG landmarks.
-    """
+def eye_parts(model: ShapeModel) -> EyeParts:
+    """The parts of a model that has triangles and the 68 iBUG landmarks. An eye's deepest is its ball."""
     assert model.triangles is not None
     pieces = pieces_of(model.n_vertices, model.triangles)
     eyeballs, loose = np.zeros((2, model.n_vertices), bool)
     for eye in ibug.EYES:
         lids = model.landmark_points.locate(model.mean)[eye]
-        far = np.linalg.norm(model.mean - lids.mean(axis=0), axis=1) > 1.3 * np.ptp(lids[:, 0])
+        far = np.linalg.norm(model.mean - lids.mean(axis=0), axis=1) > _REACH * np.ptp(lids[:, 0])
         near = np.setdiff1d(pieces, pieces[far])
         if len(near):
             loose |= np.isin(pieces, near)
             eyeballs |= pieces == max(near, key=lambda piece: np.ptp(model.mean[pieces == piece, 2]))
-    return eyeballs, loose & ~eyeballs
+    return EyeParts(eyeballs, loose & ~eyeballs)
 
 
 @once_per_model
@@ -34,5 +43,4 @@ def opaque_triangles(model: ShapeModel) -> Indices:
     assert model.triangles is not None
     if len(model.landmark_points) != ibug.COUNT:
         return model.triangles
-    _, films = eye_parts(model)
-    return model.triangles[~films[model.triangles[:, 0]]]
+    return model.triangles[~eye_parts(model).films[model.triangles[:, 0]]]

@@ -5,7 +5,7 @@ import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from .._checks import PathLike
 from ..io.reading import FileError, naming
@@ -40,7 +40,7 @@ def ict_facekit(folder: PathLike | None = None, progress: bool = False) -> Shape
     if folder is not None:
         return _from_folder(folder, cached, progress)
     with suppress(FileError):  # not there yet, or damaged
-        return _load(cached)
+        return cast(ShapeModel, load_model(cached))
     downloads = cached.with_suffix("")
     try:
         _download(downloads, progress)
@@ -48,7 +48,7 @@ def ict_facekit(folder: PathLike | None = None, progress: bool = False) -> Shape
     except (OSError, ValueError):
         # Another process may have finished first, and removed the downloads.
         with suppress(FileError):
-            return _load(cached)
+            return cast(ShapeModel, load_model(cached))
         raise
     model.save(cached)
     shutil.rmtree(downloads, ignore_errors=True)
@@ -61,11 +61,6 @@ def _cache_folder() -> Path:
     import pooch
 
     return Path(pooch.os_cache("facefold"))
-
-
-def _load(cached: Path) -> ShapeModel:
-    model: ShapeModel = load_model(cached)
-    return model
 
 
 def _fetcher(folder: Path) -> Any:

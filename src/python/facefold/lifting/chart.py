@@ -4,6 +4,7 @@ It shows the outermost surface in each direction from the middle of the head, at
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,8 +34,15 @@ _FOREHEAD = ((58, 30), (38, 41), (0, 44))
 # In degrees. The face goes on a little under the chin, and the mesh some way beyond the face.
 _UNDER_CHIN = 2.5
 _SPARE = 12.0
-# The share of the way from the middle of an eye to its corners over which the iris moves.
-_GAZE = 0.85
+# How far the iris can show from the middle of an eye, as shares of the way to its corners and to its lids.
+_GAZE = (0.85, 1.3)
+
+
+class Eye(NamedTuple):
+    """The ellipse on the map that shows an eye's gaze, in pixels."""
+
+    centre: Floats
+    radii: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +62,7 @@ class Chart:
         How many degrees each vertex is inside the face's edge.
     surface : SurfacePoints
         The point at each pixel of the map.
-    eyes : (2, 2, 2) array
-        For each eye, the centre of the part that shows its gaze, and that ellipse's radii, in pixels.
+    eyes : two Eyes
     millimetre : float
         In the model's units.
     """
@@ -66,7 +73,7 @@ class Chart:
     places: Floats
     inside: Floats
     surface: SurfacePoints
-    eyes: Floats
+    eyes: tuple[Eye, ...]
     millimetre: float
 
     def draw(self, values: Floats) -> Floats:
@@ -83,7 +90,7 @@ def chart_of(model: ShapeModel) -> Chart:
     inside = _inside_edge(directions, model.landmark_points.locate(directions)[ibug.JAW])
     places = directions * [1, -1] + _MIDDLE
     lids = [model.landmark_points.locate(places)[eye] for eye in ibug.EYES]
-    eyes = np.array([(lid.mean(axis=0), np.ptp(lid, axis=0) / 2 * (_GAZE, 1.3) + 1e-3) for lid in lids])
+    eyes = tuple(Eye(lid.mean(axis=0), np.ptp(lid, axis=0) / 2 * _GAZE + 1e-3) for lid in lids)
 
     triangles = opaque_triangles(model)
     used, renumbered = np.unique(triangles[(inside[triangles] > -_SPARE).all(axis=1)], return_inverse=True)
@@ -112,6 +119,7 @@ def _inside_edge(directions: Floats, jaw: Floats) -> Floats:
     half = np.vstack([jaw[ibug.CHIN :], _FOREHEAD])
     half[0, 0] = 0
     half[:, 1] -= _UNDER_CHIN * ramp(half[:, 1], -10, -40)
+    # As complex numbers, so that the loop is a distance from the middle of the face for each bearing.
     loop = np.vstack([half, half[-2:0:-1] * [-1, 1]]) @ [1, 1j]
     bearings = np.add.outer([-2 * np.pi, 0, 2 * np.pi], np.angle(loop)).ravel()
     order, everywhere = np.argsort(bearings), np.linspace(-np.pi, np.pi, 361)

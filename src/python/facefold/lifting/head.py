@@ -25,6 +25,8 @@ _STRAY = 15.0
 _SLACK = 0.01
 # The yaws over which a photograph goes from frontal to seen from the side.
 _FROM_THE_SIDE = (8.0, 28.0)
+# The turn, in degrees, over which the likely shape takes over from the one that meets every landmark.
+_TO_LIKELY = (0, 30)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,8 @@ class Head:
         landmarks = self.model.landmark_points.locate(self.vertices)
         pivot = (landmarks.min(axis=0) + landmarks.max(axis=0)) / 2
         scale, rotation = self.pose.scale, view_rotation(yaw, *view_angles(self.pose.rotation)[1:])
-        vertices = self.vertices + ramp(abs(yaw - self.yaw), 0, 30) * (self.likely_vertices - self.vertices)
+        likely = ramp(abs(yaw - self.yaw), *_TO_LIKELY)
+        vertices = self.vertices + likely * (self.likely_vertices - self.vertices)
         return vertices, Similarity(scale, rotation, self.pose(pivot) - scale * rotation @ pivot)
 
 
@@ -77,9 +80,10 @@ def fit_head(model: ShapeModel, landmarks: Floats) -> Head:
     symmetric_heights = (misses + misses[list(ibug.MIRROR)]) / 2 * [0, 1, 0]
     symmetric_heights[ibug.JAW] = 0
     from_the_side = ramp(abs(view_angles(pose.rotation)[0]), *_FROM_THE_SIDE)
-    moves = np.hstack([misses, misses + from_the_side * (symmetric_heights - misses)])
-    bends = _interpolate(fitted[trusted], moves[trusted], vertices, _REACH * millimetre)
-    return Head(model, pose, vertices + bends[:, :3], vertices + bends[:, 3:])
+    likely_misses = misses + from_the_side * (symmetric_heights - misses)
+    moves = np.hstack([misses, likely_misses])[trusted]
+    bend, likely_bend = np.hsplit(_interpolate(fitted[trusted], moves, vertices, _REACH * millimetre), 2)
+    return Head(model, pose, vertices + bend, vertices + likely_bend)
 
 
 def _interpolate(points: Floats, values: Floats, places: Floats, reach: float) -> Floats:

@@ -14,6 +14,8 @@ from .visibility import unobscured
 
 # A spot's width in the photograph over its width in a new view: from too narrow to serve, to wide enough.
 _WIDE_ENOUGH = (0.25, 0.45)
+# A spot's width in the photograph over its true width: from edge on, to seen well enough to lend its colour.
+_SEEN_WELL = (0.15, 0.4)
 # Past a seam, the near side's mirror image serves better than the far side itself. For each yaw of the
 # photograph, this is how many degrees round the head the seam starts, and ends.
 _SEAMS = {5: (70, 90), 12: (38, 55), 20: (28, 36), 24: (6, 12), 32: (-1, 5)}
@@ -52,7 +54,7 @@ class Skin:
         self._past_seam = ramp(AZIMUTHS * np.sign(head.yaw), *seam)
 
         colors = self._pixels(self._sources)
-        seen = self._clear * ramp(self._widths, 0.15, 0.4) * (1 - self._past_seam * _mirrored(self._clear))
+        seen = self._clear * ramp(self._widths, *_SEEN_WELL) * (1 - self._past_seam * _mirrored(self._clear))
         self._relighting = _light_ratio(colors, seen * _mirrored(seen), color_channels(image))
         borrowed = (1 - seen) * _mirrored(seen)
         known = seen * colors + borrowed * _relit(_mirrored(colors), self._relighting)
@@ -60,8 +62,8 @@ class Skin:
 
     def colors(self, attributes: Floats, pose: Similarity, yaw: float) -> Floats:
         """The colours (n, c), from 0 to 1, of points in a view, given `per_vertex` at each (n, 4)."""
-        colors = self._pixels(attributes[:, 2:])
-        shares = _look_up(self._shares(pose, yaw), attributes[:, :2])
+        on_chart, in_photograph = np.hsplit(attributes, 2)
+        colors, shares = self._pixels(in_photograph), _look_up(self._shares(pose, yaw), on_chart)
         lacking = np.flatnonzero(shares[:, 0] < 0.999)
         own, mirrored = shares.take(lacking, axis=0).T[..., None]
         places = np.ascontiguousarray(attributes.take(lacking, axis=0)[:, :2])
@@ -83,17 +85,17 @@ class Skin:
 
     def _other_side(self, places: Floats) -> Floats:
         """The pixels for the mirror images of places. An iris is copied instead, to look the same way."""
-        colors = self._pixels(
-            _look_up(self._sources, np.column_stack([SHAPE[1] - 1 - places[:, 0], places[:, 1]]))
-        )
-        for (centre, radii), (other_centre, _) in zip(self._chart.eyes, self._chart.eyes[::-1], strict=True):
-            near = np.flatnonzero(np.abs(places[:, 1] - centre[1]) < radii[1])
-            distance = np.linalg.norm((places[near] - centre) / radii, axis=1, keepdims=True)
-            copied = self._pixels(_look_up(self._sources, places[near] - centre + other_centre))
+        opposite = np.column_stack([SHAPE[1] - 1 - places[:, 0], places[:, 1]])
+        colors = self._pixels(_look_up(self._sources, opposite))
+        for eye, other in zip(self._chart.eyes, self._chart.eyes[::-1], strict=True):
+            near = np.flatnonzero(np.abs(places[:, 1] - eye.centre[1]) < eye.radii[1])
+            distance = np.linalg.norm((places[near] - eye.centre) / eye.radii, axis=1, keepdims=True)
+            copied = self._pixels(_look_up(self._sources, places[near] - eye.centre + other.centre))
             colors[near] += ramp(distance, 1, 0.7) * (copied - colors[near])
         return colors
 
     def _pixels(self, places: Floats) -> Floats:
+        """The photograph's colours, from 0 to 1, at places in it."""
         pixels = remap(self._image, places, interpolation="bicubic", border="edge")
         scaled: Floats = np.divide(pixels, white_level(pixels.dtype), dtype=np.float32)
         return scaled

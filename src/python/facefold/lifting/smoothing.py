@@ -13,7 +13,7 @@ _FAINT = 0.02
 
 
 def blur(maps: Floats | Mask, radius: float) -> Floats:
-    """Maps (height, width, c) under a Gaussian blur."""
+    """Maps (height, width, c) under a Gaussian blur. On small maps two matrix products beat a wide filter."""
     height, width, _ = maps.shape
     planes = np.ascontiguousarray(maps.transpose(2, 0, 1), np.float32)
     return (_blur_matrix(height, radius) @ planes @ _blur_matrix(width, radius).T).transpose(1, 2, 0)

@@ -7,6 +7,7 @@ from .._checks import Floats, Image, Mask
 from ..alignment import Similarity
 from ..fields import ramp
 from ..pixels import from_working, white_level
+from ..regions import Window
 from ..rendering import render
 from ..shape.outline import landmarks_in_view
 from ..view import View
@@ -14,7 +15,8 @@ from .chart import FADE, chart_of
 from .head import Head
 from .skin import Skin
 
-# In pixels.
+# In pixels: the room around the face, and how far along the silhouette its steps are measured.
+_MARGIN = 2
 _RIM_REACH = 3
 
 
@@ -23,18 +25,16 @@ def draw_view(head: Head, skin: Skin, yaw: float, backdrop: Image) -> View:
     chart, (vertices, pose) = chart_of(head.model), head.turned(yaw)
     image, mask = backdrop.copy(), np.zeros(backdrop.shape[:2], bool)
     posed = pose(vertices[chart.used])
-    rows, columns = window = _window(posed[chart.inside > -2 * FADE], mask.shape)
+    window = Window.around(posed[chart.inside > -2 * FADE, :2], mask.shape, _MARGIN)
     canvas = np.atleast_3d(image)[window]
 
-    shift = Similarity(1.0, np.eye(3), np.array([-columns.start, -rows.start, 0.0]))
-    drawn = render(posed, chart.triangles, canvas.shape[:2], pose=shift, light=None, antialias=False)
+    shift = Similarity(1.0, np.eye(3), np.append(-window.corner, 0.0))
+    drawn = render(posed, chart.triangles, window.shape, pose=shift, light=None, antialias=False)
     opacity = _opacity(drawn.mask, drawn.interpolate(chart.inside.astype(np.float32)))
     mask[window], painted = opacity == 1, opacity > 0
 
-    attributes = (
-        drawn.interpolate(skin.per_vertex).reshape(painted.size, -1).compress(painted.ravel(), axis=0)
-    )
-    colors, shares = skin.colors(attributes, pose, yaw), opacity[painted]
+    attributes = drawn.interpolate(skin.per_vertex).reshape(painted.size, -1)
+    colors, shares = skin.colors(attributes.compress(painted.ravel(), axis=0), pose, yaw), opacity[painted]
     fading, behind = np.flatnonzero(shares < 1), canvas[0, 0] / np.float32(white_level(image.dtype))
     colors[fading] = behind + shares[fading, None] * (colors[fading] - behind)
     # One channel at a time is several times as fast as whole pixels.
@@ -44,26 +44,17 @@ def draw_view(head: Head, skin: Skin, yaw: float, backdrop: Image) -> View:
     return View(image, pose(landmarks)[:, :2], mask, yaw)
 
 
-def _window(points: Floats, shape: tuple[int, ...]) -> tuple[slice, slice]:
-    """The rows and columns of a picture that hold these points, with a little to spare; never none."""
-    sides = np.array(shape[::-1])
-    low = np.clip(points[:, :2].min(axis=0) - 2, 0, sides - 1).astype(int)
-    high = np.clip(points[:, :2].max(axis=0) + 4, low + 1, sides).astype(int)
-    return slice(low[1], high[1]), slice(low[0], high[0])
-
-
 def _opacity(covered: Mask, inside: Floats) -> Floats:
     """1 on the face. It fades beyond the face's edge, and over one pixel at the silhouette to hide steps."""
     opacity = covered * ramp(inside, -FADE, 0)
-    around = sliding_window_view(np.pad(covered, _RIM_REACH, mode="edge"), (2 * _RIM_REACH + 1,) * 2)
-    surrounded = np.logical_and.reduce(
-        [
-            around[..., _RIM_REACH + down, _RIM_REACH + across]
-            for down, across in ((-1, 0), (1, 0), (0, -1), (0, 1))
-        ]
-    )
-    rim = np.nonzero(covered & ~surrounded)
+    surrounded = covered.copy()
+    surrounded[1:] &= covered[:-1]
+    surrounded[:-1] &= covered[1:]
+    surrounded[:, 1:] &= covered[:, :-1]
+    surrounded[:, :-1] &= covered[:, 1:]
+    rim, side = np.nonzero(covered & ~surrounded), 2 * _RIM_REACH + 1
+    around = sliding_window_view(np.pad(covered, _RIM_REACH, mode="edge"), (side, side))[rim]
     # From 0 to 2 along the run of pixels between two steps of a straight edge.
-    depth = around[rim].sum(axis=(1, 2)) / (2 * _RIM_REACH + 1) - _RIM_REACH
+    depth = around.sum(axis=(1, 2)) / side - _RIM_REACH
     opacity[rim] *= np.clip(depth / 2, 0, 1)
     return opacity

@@ -19,6 +19,10 @@ _BEHIND = (7.0, 3.0)
 _JAW_DOUBT = 5.0
 _FOREHEAD_DOUBT = 13.0
 _FOREHEAD_ELEVATIONS = (22.0, 32.0)
+# The share of a spot's surroundings that lies on the head: from doubtful to sure.
+_WELL_WITHIN = (0.7, 0.9)
+# What is trusted is blurred by this many degrees and cut back to these levels, which removes specks.
+_TIDYING_RADIUS, _TIDYING_LEVELS = 2.5, (0.5, 0.95)
 
 
 def unobscured(head: Head, points: Floats, shape: tuple[int, ...]) -> Floats:
@@ -44,5 +48,5 @@ def unobscured(head: Head, points: Floats, shape: tuple[int, ...]) -> Floats:
 
     x, y = points[..., :1], points[..., 1:2]
     in_picture = (x >= -0.5) & (y >= -0.5) & (x <= shape[1] - 0.5) & (y <= shape[0] - 0.5)
-    clear = in_picture * ramp(places[..., 2:] - nearest, *_BEHIND) * ramp(within, 0.7, 0.9)
-    return ramp(blur(clear, 2.5), 0.5, 0.95)
+    clear = in_picture * ramp(places[..., 2:] - nearest, *_BEHIND) * ramp(within, *_WELL_WITHIN)
+    return ramp(blur(clear, _TIDYING_RADIUS), *_TIDYING_LEVELS)
