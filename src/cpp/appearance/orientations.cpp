@@ -6,13 +6,14 @@
 #include <numbers>
 #include <numeric>
 #include <vector>
-#include <xsimd/xsimd.hpp>
+
+#include "support/lanes.hpp"
 
 namespace facefold::appearance {
 namespace {
 
 using std::size_t;
-using Lanes = xsimd::batch<float>;
+using Lanes = Batch<float>;
 
 constexpr float diagonal = std::numbers::sqrt2_v<float> / 2;
 // A cell gathers from a tent that reaches half a cell beyond it on each side.

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <cstdint>
 #include <vector>
-#include <xsimd/xsimd.hpp>
 
+#include "support/lanes.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::appearance {
@@ -75,11 +75,14 @@ void blend_rows(const T* rows, size_t stride, const float* weights, size_t count
 constexpr size_t block_rows = 16;
 using Column = std::array<float, block_rows>;
 
-// Writes one channel of a row, or its luma if `channel` is negative, into a lane of the block.
+// In place of a channel's number.
+constexpr int luma_channel = -1;
+
+// Writes one channel of a row into a lane of the block.
 void take_channel(const std::vector<float>& row, size_t channels, int channel, Column* columns, size_t lane) {
     const float* pixel = row.data();
     const size_t width = row.size() / channels;
-    if (channel >= 0)
+    if (channel != luma_channel)
         for (size_t x = 0; x < width; ++x, pixel += channels) columns[x][lane] = pixel[channel];
     else
         for (size_t x = 0; x < width; ++x, pixel += channels)
@@ -87,7 +90,7 @@ void take_channel(const std::vector<float>& row, size_t channels, int channel, C
 }
 
 Column blend_columns(const Column* columns, const float* weights, size_t count) {
-    using Lanes = xsimd::batch<float>;
+    using Lanes = Batch<float>;
     Column blend;
     for (size_t lane = 0; lane < block_rows; lane += Lanes::size) {
         Lanes sum(0.0f);
@@ -106,7 +109,8 @@ void resample(Pixels<const T> image, const Reduction& reduction, Pixels<float> o
     const size_t left = across.first.front(), width = across.first.back() + across.count - left;
     const size_t stride = image.width * image.channels;
     const auto source_of = [&](size_t channel) {
-        return image.channels < 3 ? 0 : out.channels == 1 ? -1 : static_cast<int>(channel);
+        if (image.channels < 3) return 0;
+        return out.channels == 1 ? luma_channel : static_cast<int>(channel);
     };
 
     const size_t blocks_per_task = values_per_task / (block_rows * down.count * width * image.channels) + 1;

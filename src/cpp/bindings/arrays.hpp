@@ -12,9 +12,11 @@ namespace facefold {
 
 namespace py = pybind11;
 
-// Bind each with `py::arg("name").noconvert()`, so that none is copied behind the caller's back.
 template <typename T>
 using Array = py::array_t<T, py::array::c_style>;
+
+// Every array argument is named with this, so that none is copied behind the caller's back.
+inline py::arg exact(const char* name) { return py::arg(name).noconvert(); }
 
 inline constexpr py::ssize_t any_length = -1;
 

@@ -3,7 +3,7 @@
 
 #include "appearance/orientations.hpp"
 #include "appearance/resample.hpp"
-#include "bindings/arrays.hpp"
+#include "bindings/images.hpp"
 
 namespace facefold::appearance_bindings {
 namespace {
@@ -25,15 +25,8 @@ void resample_array(const Array<T>& image, const Reduction& reduction, Array<flo
     const bool is_finite = std::isfinite(reduction.left + reduction.top + reduction.step + reduction.blur);
     if (!is_finite || reduction.step <= 0 || to.channels > 3)
         throw py::value_error("an impossible reduction reached the compiled core");
-    const py::gil_scoped_release unlocked;
+    const py::gil_scoped_release released;
     resample(from, reduction, to);
-}
-
-template <typename... T>
-void bind_resample(py::module_& module) {
-    (module.def("resample", &resample_array<T>, py::arg("image").noconvert(), py::arg("reduction"),
-                py::arg("out").noconvert()),
-     ...);
 }
 
 void describe(const Array<float>& picture, Array<float>& cells) {
@@ -41,7 +34,7 @@ void describe(const Array<float>& picture, Array<float>& cells) {
     const auto side = [](std::size_t count) { return static_cast<py::ssize_t>(count * cell_pixels + 2); };
     const auto values = input(picture, {side(grid.height), side(grid.width)});
     const auto out = output(cells, {any_length, any_length, orientation_count});
-    const py::gil_scoped_release unlocked;
+    const py::gil_scoped_release released;
     orientation_cells(values, grid.height, grid.width, out);
 }
 
@@ -51,8 +44,10 @@ void bind(py::module_ module) {
     py::class_<Reduction>(module, "Reduction", py::module_local())
         .def(py::init<double, double, double, double, float>(), py::arg("left"), py::arg("top"),
              py::arg("step"), py::arg("blur"), py::arg("gain"));
-    bind_resample<std::uint8_t, float, std::uint16_t, double>(module);
-    module.def("orientation_cells", &describe, py::arg("picture").noconvert(), py::arg("cells").noconvert());
+    for_each_pixel_type([&]<typename Pixel>() {
+        module.def("resample", &resample_array<Pixel>, exact("image"), py::arg("reduction"), exact("out"));
+    });
+    module.def("orientation_cells", &describe, exact("picture"), exact("cells"));
     module.attr("CELL_PIXELS") = cell_pixels;
     module.attr("ORIENTATIONS") = orientation_count;
 }

@@ -10,8 +10,6 @@
 namespace facefold::fitting_bindings {
 namespace {
 
-using namespace py::literals;
-
 template <typename T>
 using Blocks = std::vector<Array<T>>;
 
@@ -38,7 +36,7 @@ void combine(const Array<T>& mean, const Blocks<T>& blocks, const Array<T>& weig
     const auto modes = modes_of(blocks, mean.shape(0), mean.shape(1));
     const auto factors = input(weights, {std::ssize(modes)});
     const auto sum = output(shape, {mean.shape(0), mean.shape(1)});
-    py::gil_scoped_release released;
+    const py::gil_scoped_release released;
     fitting::combine<T>(base, modes, factors, sum);
 }
 
@@ -47,7 +45,7 @@ void correlate(const Blocks<T>& blocks, const Array<T>& field, Array<double>& pr
     const auto values = input(field, {any_length, any_length});
     const auto modes = modes_of(blocks, field.shape(0), field.shape(1));
     const auto sums = output(products, {std::ssize(modes)});
-    py::gil_scoped_release released;
+    const py::gil_scoped_release released;
     fitting::correlate<T>(modes, values, sums);
 }
 
@@ -58,7 +56,7 @@ void gather(const Blocks<T>& blocks, const Array<std::int32_t>& vertices, Array<
     const auto indices = input(vertices, {any_length});
     require_indices(indices, count);
     const auto gathered = output(rows, {vertices.size(), dimensions, std::ssize(modes)});
-    py::gil_scoped_release released;
+    const py::gil_scoped_release released;
     fitting::gather<T>(modes, static_cast<std::size_t>(dimensions), indices, gathered);
 }
 
@@ -69,7 +67,7 @@ void transform(const Array<In>& points, const Array<double>& linear, const Array
     const auto from = input(points, {any_length, dimensions});
     const auto matrix = input(linear, {dimensions, dimensions}), offset = input(shift, {dimensions});
     const auto to = output(moved, {points.shape(0), dimensions});
-    py::gil_scoped_release released;
+    const py::gil_scoped_release released;
     fitting::transform(from, matrix, offset, to);
 }
 
@@ -79,7 +77,7 @@ void angles_between(const Array<T>& first, const Array<double>& rotation, const 
     const auto a = input(first, {angles.size(), 3}), b = input(second, {angles.size(), 3});
     const auto turn = input(rotation, {3, 3});
     const auto found = output(angles, {any_length});
-    py::gil_scoped_release released;
+    const py::gil_scoped_release released;
     fitting::angles_between(a, turn, b, found);
 }
 
@@ -93,7 +91,7 @@ double best_step(const Array<double>& gradient, const Array<double>& curvature, 
     const auto slope = input(gradient, {size}), matrix = input(curvature, {size, size});
     const auto best = output(step, {size});
     const auto flags = output(free, {size});
-    py::gil_scoped_release released;
+    const py::gil_scoped_release released;
     return fitting::best_step(slope, matrix, region, best, flags);
 }
 
@@ -102,11 +100,9 @@ void invert(const Array<double>& matrix, const Array<bool>& free, Array<double>&
     const auto values = input(matrix, {size, size});
     const auto flags = input(free, {size});
     const auto result = output(inverse, {size, size});
-    py::gil_scoped_release released;
+    const py::gil_scoped_release released;
     fitting::invert(values, flags, result);
 }
-
-py::arg exact(const char* name) { return py::arg(name).noconvert(); }
 
 template <typename T>
 void bind_kernels(py::module_& module) {
@@ -127,7 +123,8 @@ void bind(py::module_ module) {
     bind_kernels<float>(module);
     bind_kernels<double>(module);
     module.def("best_step", best_step, exact("gradient"), exact("curvature"), exact("position"),
-               exact("lower"), exact("upper"), "radius"_a, "on_sphere"_a, exact("step"), exact("free"));
+               exact("lower"), exact("upper"), py::arg("radius"), py::arg("on_sphere"), exact("step"),
+               exact("free"));
     module.def("invert", invert, exact("matrix"), exact("free"), exact("inverse"));
 }
 

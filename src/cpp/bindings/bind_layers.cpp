@@ -3,7 +3,7 @@
 #include <tuple>
 #include <vector>
 
-#include "bindings/raster_arrays.hpp"
+#include "bindings/images.hpp"
 #include "layers/layers.hpp"
 
 namespace facefold::layers_bindings {
@@ -11,21 +11,17 @@ namespace {
 
 using namespace layers;
 
-using AnyArray = std::variant<Array<std::uint8_t>, Array<std::uint16_t>, Array<float>, Array<double>>;
 // The fields of a Layer, in order.
-using Given = std::tuple<const raster::Coverage*, AnyArray, Array<double>, Array<double>, Color, bool>;
+using Given =
+    std::tuple<const raster::Coverage*, raster::OfAnyPixel<Array>, Array<double>, Array<double>, Color, bool>;
 
 Layer checked_layer(const Given& given, raster::Size size) {
     const auto& [coverage, image, sources, weights, gain, is_rooted] = given;
     if (!coverage || coverage->size().height != size.height || coverage->size().width != size.width)
         throw py::value_error("layers of different sizes reached the compiled core");
     const py::ssize_t points = std::ssize(coverage->points());
-    return {coverage,
-            std::visit([](const auto& pixels) { return AnyImage(image_view(pixels)); }, image),
-            input(sources, {points, 2}).data(),
-            input(weights, {points}).data(),
-            gain,
-            is_rooted};
+    return {coverage, image_view(image), input(sources, {points, 2}).data(), input(weights, {points}).data(),
+            gain,     is_rooted};
 }
 
 template <typename Pixel>
@@ -46,20 +42,13 @@ void draw_layers(const std::vector<Given>& given, const Given& given_outline, st
     draw<Pixel>(stack, outline, picture);
 }
 
-template <typename Pixel>
-void bind_pixel_type(py::module_& module) {
-    module.def("draw", &draw_layers<Pixel>, py::arg("layers").noconvert(), py::arg("outline").noconvert(),
-               py::arg("box"), py::arg("background"), py::arg("out").noconvert(),
-               py::arg("mask").noconvert());
-}
-
 }  // namespace
 
 void bind(py::module_ module) {
-    bind_pixel_type<std::uint8_t>(module);
-    bind_pixel_type<float>(module);
-    bind_pixel_type<double>(module);
-    bind_pixel_type<std::uint16_t>(module);
+    for_each_pixel_type([&]<typename Pixel>() {
+        module.def("draw", &draw_layers<Pixel>, exact("layers"), exact("outline"), py::arg("box"),
+                   py::arg("background"), exact("out"), exact("mask"));
+    });
 }
 
 }  // namespace facefold::layers_bindings

@@ -14,9 +14,9 @@ using namespace normals;
 
 // The meshes of a batch. Each other array holds an item for every mesh, or one that they share.
 template <typename T>
-class Batch {
+class MeshBatch {
   public:
-    Batch(const Array<T>& vertices, std::size_t vertex_count)
+    MeshBatch(const Array<T>& vertices, std::size_t vertex_count)
         : size_(3 * vertex_count),
           count_(static_cast<std::size_t>(vertices.size()) / std::max<std::size_t>(size_, 1)) {
         require(vertex_count > 0);
@@ -46,7 +46,7 @@ class Batch {
     void for_each(Body&& body) const {
         constexpr std::size_t values_per_task = 1 << 14, plenty_per_thread = 8;
         const bool few = count_ < plenty_per_thread * thread_count() && size_ > 2 * values_per_task;
-        const py::gil_scoped_release unlocked;
+        const py::gil_scoped_release released;
         parallel_for(count_, few ? count_ + 1 : chunk_count(values_per_task, size_),
                      [&](std::size_t begin, std::size_t end) {
                          for (std::size_t number = begin; number < end; ++number) body(number);
@@ -82,23 +82,24 @@ template <typename T>
 using TargetArrays = std::tuple<Array<T>, Optional<T>, Optional<double>>;
 
 template <typename T>
-auto read_meshes(const Batch<T>& batch, const Fans& fans, const Array<T>& vertices, int weighting) {
+auto read_meshes(const MeshBatch<T>& batch, const Fans& fans, const Array<T>& vertices, int weighting) {
     return [&fans, weighting, rows = batch.read(vertices)](std::size_t number) {
         return Mesh<T>{fans, rows(number), Weighting(weighting)};
     };
 }
 
 template <typename T>
-auto read_targets(const Batch<T>& batch, std::size_t vertex_count, const TargetArrays<T>& arrays) {
-    const auto& [directions, weights, rotation] = arrays;
-    return [a = batch.read(directions), b = batch.read(weights, vertex_count), c = batch.read(rotation, 9)](
-               std::size_t number) { return Target<T>{a(number), b(number), c(number)}; };
+auto read_targets(const MeshBatch<T>& batch, std::size_t vertex_count, const TargetArrays<T>& arrays) {
+    const auto normals = batch.read(std::get<0>(arrays)),
+               weights = batch.read(std::get<1>(arrays), vertex_count);
+    const auto rotations = batch.read(std::get<2>(arrays), 9);
+    return [=](std::size_t number) { return Target<T>{normals(number), weights(number), rotations(number)}; };
 }
 
 template <typename T, typename Index>
 void once(const Array<T>& vertices, const Array<Index>& triangles, std::size_t vertex_count, int weighting,
           Array<T>& out) {
-    const Batch<T> batch(vertices, vertex_count);
+    const MeshBatch<T> batch(vertices, vertex_count);
     const auto corners = input(triangles, {any_length, 3});
     batch.for_each([&, rows = batch.read(vertices), results = batch.write(out)](std::size_t number) {
         vertex_normals(rows(number), corners, Weighting(weighting), results(number));
@@ -107,7 +108,7 @@ void once(const Array<T>& vertices, const Array<Index>& triangles, std::size_t v
 
 template <typename T>
 void forward(const Fans& fans, const Array<T>& vertices, int weighting, Array<T>& out) {
-    const Batch<T> batch(vertices, fans.vertex_count());
+    const MeshBatch<T> batch(vertices, fans.vertex_count());
     batch.for_each([meshes = read_meshes(batch, fans, vertices, weighting), results = batch.write(out)](
                        std::size_t number) { vertex_normals(meshes(number), results(number)); });
 }
@@ -115,7 +116,7 @@ void forward(const Fans& fans, const Array<T>& vertices, int weighting, Array<T>
 template <typename T>
 void backward(const Fans& fans, const Array<T>& vertices, int weighting, const Array<T>& cotangents,
               Array<T>& out) {
-    const Batch<T> batch(vertices, fans.vertex_count());
+    const MeshBatch<T> batch(vertices, fans.vertex_count());
     const auto meshes = read_meshes(batch, fans, vertices, weighting);
     batch.for_each([&, pulls = batch.read(cotangents), results = batch.write(out)](std::size_t number) {
         normals_backward(meshes(number), pulls(number), results(number));
@@ -126,7 +127,7 @@ void backward(const Fans& fans, const Array<T>& vertices, int weighting, const A
 template <typename T>
 Array<double> error(const Fans& fans, const Array<T>& vertices, int weighting, const TargetArrays<T>& target,
                     Optional<T>& gradient) {
-    const Batch<T> batch(vertices, fans.vertex_count());
+    const MeshBatch<T> batch(vertices, fans.vertex_count());
     const auto meshes = read_meshes(batch, fans, vertices, weighting);
     const auto targets = read_targets(batch, fans.vertex_count(), target);
     const auto gradients = gradient ? batch.write(*gradient) : decltype(batch.write(*gradient)){};
@@ -146,7 +147,7 @@ void derivatives(const Fans& fans, const Array<T>& vertices, int weighting, cons
     const Mesh<T> mesh{fans, input(vertices, {count, 3}), Weighting(weighting)};
     const auto rows = input(directions, {any_length, count, 3});
     const auto rates = output(out, {directions.shape(0), count, 3});
-    const py::gil_scoped_release unlocked;
+    const py::gil_scoped_release released;
     normal_derivatives(mesh, rows, rates);
 }
 
@@ -155,22 +156,21 @@ void differences(const Patches& patches, const Array<T>& vertices, int weighting
                  const TargetArrays<T>& arrays, const Array<T>& modes, double step, Array<double>& out) {
     const auto count = static_cast<py::ssize_t>(patches.vertex_count());
     const Nudges<T> nudges{patches, input(vertices, {count, 3}), input(modes, {any_length, count, 3}), step};
-    const auto target = read_targets(Batch<T>(vertices, count), count, arrays)(0);
+    const auto target = read_targets(MeshBatch<T>(vertices, count), count, arrays)(0);
     const auto slopes = output(out, {modes.shape(0)});
-    const py::gil_scoped_release unlocked;
+    const py::gil_scoped_release released;
     finite_differences(nudges, Weighting(weighting), target, slopes);
 }
 
 template <typename Layout>
 Layout prepare(const Array<std::int32_t>& triangles, std::size_t vertex_count) {
     const auto corners = input(triangles, {any_length, 3});
-    const py::gil_scoped_release unlocked;
+    const py::gil_scoped_release released;
     return {corners, vertex_count};
 }
 
 template <typename T>
 void bind_type(py::module_& module, py::class_<Fans>& fans, py::class_<Patches>& patches) {
-    const auto exact = [](const char* name) { return py::arg(name).noconvert(); };
     const auto vertices = exact("vertices"), weighting = exact("weighting"), target = exact("target"),
                out = exact("out");
     module.def("once", &once<T, std::int32_t>, vertices, exact("triangles"), exact("count"), weighting, out);
@@ -188,8 +188,8 @@ void bind_type(py::module_& module, py::class_<Fans>& fans, py::class_<Patches>&
 void bind(py::module_ module) {
     py::class_<Fans> fans(module, "Fans", py::module_local());
     py::class_<Patches> patches(module, "Patches", py::module_local());
-    fans.def(py::init(&prepare<Fans>), py::arg("triangles").noconvert(), py::arg("count"));
-    patches.def(py::init(&prepare<Patches>), py::arg("triangles").noconvert(), py::arg("count"));
+    fans.def(py::init(&prepare<Fans>), exact("triangles"), py::arg("count"));
+    patches.def(py::init(&prepare<Patches>), exact("triangles"), py::arg("count"));
     bind_type<float>(module, fans, patches);
     bind_type<double>(module, fans, patches);
 }

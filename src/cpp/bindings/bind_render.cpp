@@ -1,6 +1,6 @@
 #include <pybind11/stl.h>
 
-#include "bindings/raster_arrays.hpp"
+#include "bindings/images.hpp"
 #include "raster/scene.hpp"
 
 namespace facefold::render_bindings {
@@ -33,11 +33,14 @@ py::array triangles_of(const py::object& body) {
 std::unique_ptr<Scene> set_scene(std::shared_ptr<Body> body, const View& view, int height, int width,
                                  int factor, bool adaptive) {
     const Size size = checked_size(height, width);
-    if (body->triangles().empty() || factor < 1 || factor > 8 || factor * std::max(height, width) > 1 << 16)
+    constexpr int finest = 8, most_samples_a_side = 1 << 16;
+    if (body->triangles().empty() || factor < 1 || factor > finest ||
+        factor * std::max(height, width) > most_samples_a_side)
         throw py::value_error("an impossible scene reached the compiled core");
     const py::gil_scoped_release released;
-    return std::make_unique<Scene>(std::move(body), view, size,
-                                   adaptive && factor == 2 ? Grid{1, 2, true} : Grid{factor, factor, false});
+    const Grid grid = adaptive && factor == 2 ? Grid{.across = 1, .down = 2, .staggered = true}
+                                              : Grid{.across = factor, .down = factor};
+    return std::make_unique<Scene>(std::move(body), view, size, grid);
 }
 
 // The shader reads whole vectors, so its tables need room after the last row.
@@ -59,18 +62,17 @@ void draw(Scene& scene, const Surface& surface, const std::optional<Light>& ligh
     const Size size = scene.size();
     const py::ssize_t n_vertices = std::ssize(scene.body().vertices()) / 3;
     const bool per_vertex = !surface.texture && surface.table.ndim() == 2, per_pixel = background.ndim() == 3;
-    const auto table = padded(surface.texture ? input(surface.table, {any_length, 2})
-                              : per_vertex    ? input(surface.table, {n_vertices, 3})
-                                              : input(surface.table, {3}));
+    const auto table = padded([&] {
+        if (surface.texture) return input(surface.table, {any_length, 2});
+        return per_vertex ? input(surface.table, {n_vertices, 3}) : input(surface.table, {3});
+    }());
     const auto behind = per_pixel ? input(background, {size.height, size.width, 3}) : input(background, {3});
     Look look{table.get(), per_vertex, std::nullopt, light, behind.data(), per_pixel};
     if (surface.texture) {
-        const auto image = std::visit(
-            [](const auto& array) -> OfAnyPixel<ImageView> { return image_view(array); }, *surface.texture);
         const auto triangles = surface.triangles
                                    ? input(*surface.triangles, {std::ssize(scene.body().triangles()) / 3, 3})
                                    : scene.body().triangles();
-        look.texture = Texture{image, table.get(), triangles.data()};
+        look.texture = Texture{image_view(*surface.texture), table.get(), triangles.data()};
     }
     const auto pixels = std::visit(
         [&](auto& array) -> OfAnyPixel<std::add_pointer_t> {
@@ -110,14 +112,13 @@ void interpolate(const Scene& scene, const Array<T>& values, Array<T>& out) {
 
 template <typename T>
 void bind_precision(py::class_<Body, std::shared_ptr<Body>>& body, py::class_<Scene>& scene) {
-    const auto vertices = py::arg("vertices").noconvert(), triangles = py::arg("triangles").noconvert(),
-               out = py::arg("out").noconvert();
+    const auto vertices = exact("vertices"), triangles = exact("triangles"), out = exact("out");
     body.def(py::init(&copy_mesh<T, std::int32_t>), vertices, triangles)
         .def(py::init(&copy_mesh<T, std::int64_t>), vertices, triangles);
     scene.def("depths", &fill_map<T, 1, &Scene::depths<T>>, out)
         .def("normals", &fill_map<T, 3, &Scene::normals<T>>, out)
         .def("shares", &fill_map<T, 3, &Scene::shares<T>>, out)
-        .def("interpolate", &interpolate<T>, py::arg("values").noconvert(), out);
+        .def("interpolate", &interpolate<T>, exact("values"), out);
 }
 
 }  // namespace
@@ -128,8 +129,7 @@ void bind(py::module_ module) {
     py::class_<Light>(module, "Light", py::module_local()).def(py::init<Vector, float, float, float>());
     py::class_<Surface>(module, "Surface", py::module_local())
         .def(py::init<Array<float>, std::optional<OfAnyPixel<Array>>, std::optional<Array<std::int32_t>>>(),
-             py::arg("table").noconvert(), py::arg("texture").noconvert() = py::none(),
-             py::arg("triangles").noconvert() = py::none());
+             exact("table"), exact("texture") = py::none(), exact("triangles") = py::none());
     py::class_<Body, std::shared_ptr<Body>> body(module, "Body", py::module_local());
     body.def("triangles", &triangles_of)
         .def_readonly("centre", &Body::centre)
@@ -139,10 +139,9 @@ void bind(py::module_ module) {
     scene
         .def(py::init(&set_scene), py::arg("body").none(false), py::arg("view"), py::arg("height"),
              py::arg("width"), py::arg("factor"), py::arg("adaptive"))
-        .def("draw", &draw, py::arg("surface"), py::arg("light"), py::arg("background").noconvert(),
-             py::arg("out").noconvert())
+        .def("draw", &draw, py::arg("surface"), py::arg("light"), exact("background"), exact("out"))
         .def("labels", &labels)
-        .def("find_visible", &find_visible, py::arg("points").noconvert(), py::arg("out").noconvert());
+        .def("find_visible", &find_visible, exact("points"), exact("out"));
     bind_precision<float>(body, scene);
     bind_precision<double>(body, scene);
 }

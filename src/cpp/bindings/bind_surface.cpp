@@ -7,7 +7,6 @@
 namespace facefold::surface_bindings {
 namespace {
 
-using namespace py::literals;
 using surface::Surface;
 
 template <typename Real>
@@ -15,7 +14,7 @@ std::unique_ptr<Surface> build(const Array<Real>& vertices, const Array<std::int
                                std::array<double, 3> centre, double size) {
     const auto points = input(vertices, {any_length, 3});
     const auto faces = input(triangles, {any_length, 3});
-    const py::gil_scoped_release release;
+    const py::gil_scoped_release released;
     return std::make_unique<Surface>(points, faces, surface::Frame{{centre[0], centre[1], centre[2]}, size});
 }
 
@@ -27,7 +26,7 @@ py::tuple closest(const Surface& self, const Array<double>& queries, double limi
     const surface::Matches matches{output(points, {count, 3}), output(normals, {count, 3}),
                                    output(distances, {count}), output(beyond_rim, {count})};
     {
-        const py::gil_scoped_release release;
+        const py::gil_scoped_release released;
         self.closest(rows, limit, smoothing, matches);
     }
     return py::make_tuple(points, normals, distances, beyond_rim);
@@ -40,7 +39,7 @@ py::tuple nearest(const Surface& self, const Array<double>& queries, double limi
     const auto item_rows = output(items, {any_length});
     const auto distance_rows = output(distances, {any_length});
     {
-        const py::gil_scoped_release release;
+        const py::gil_scoped_release released;
         self.nearest(rows, limit, item_rows, distance_rows);
     }
     return py::make_tuple(items, distances);
@@ -52,7 +51,7 @@ Array<bool> blocked(const Surface& self, const Array<double>& origins, const Arr
     Array<bool> met(origins.shape(0));
     const auto rows = output(met, {any_length});
     {
-        const py::gil_scoped_release release;
+        const py::gil_scoped_release released;
         self.blocked(starts, ways, rows);
     }
     return met;
@@ -64,7 +63,7 @@ py::tuple planes(const Surface& self, const Array<double>& queries, double radiu
     Array<double> centres({count, py::ssize_t{3}}), normals({count, py::ssize_t{3}});
     const auto centre_rows = output(centres, {count, 3}), normal_rows = output(normals, {count, 3});
     {
-        const py::gil_scoped_release release;
+        const py::gil_scoped_release released;
         self.planes(rows, radius, centre_rows, normal_rows);
     }
     return py::make_tuple(centres, normals);
@@ -82,7 +81,7 @@ py::tuple try_poses(const Array<float>& field, const Array<float>& patches, cons
     Array<float> poses({p, s, py::ssize_t{3}, py::ssize_t{4}}), scores({p, s});
     const auto pose_rows = output(poses, {p, s, 3, 4}), score_rows = output(scores, {p, s});
     {
-        const py::gil_scoped_release release;
+        const py::gil_scoped_release released;
         surface::try_poses(table, points, first_poses, tolerance, pose_rows, score_rows);
     }
     return py::make_tuple(poses, scores);
@@ -92,17 +91,17 @@ py::tuple try_poses(const Array<float>& field, const Array<float>& patches, cons
 
 void bind(py::module_ module) {
     py::class_<Surface>(module, "Surface", py::module_local())
-        .def(py::init(&build<float>), "vertices"_a.noconvert(), "triangles"_a.noconvert(), "centre"_a,
-             "size"_a)
-        .def(py::init(&build<double>), "vertices"_a.noconvert(), "triangles"_a.noconvert(), "centre"_a,
-             "size"_a)
-        .def("closest", &closest, "queries"_a.noconvert(), "limit"_a, "smoothing"_a)
-        .def("nearest", &nearest, "queries"_a.noconvert(), "limit"_a)
-        .def("blocked", &blocked, "origins"_a.noconvert(), "directions"_a.noconvert())
-        .def("planes", &planes, "queries"_a.noconvert(), "radius"_a);
+        .def(py::init(&build<float>), exact("vertices"), exact("triangles"), py::arg("centre"),
+             py::arg("size"))
+        .def(py::init(&build<double>), exact("vertices"), exact("triangles"), py::arg("centre"),
+             py::arg("size"))
+        .def("closest", &closest, exact("queries"), py::arg("limit"), py::arg("smoothing"))
+        .def("nearest", &nearest, exact("queries"), py::arg("limit"))
+        .def("blocked", &blocked, exact("origins"), exact("directions"))
+        .def("planes", &planes, exact("queries"), py::arg("radius"));
     module.attr("PATCH_SIZE") = surface::patch_size;
-    module.def("try_poses", &try_poses, "field"_a.noconvert(), "patches"_a.noconvert(),
-               "starts"_a.noconvert(), "tolerance"_a);
+    module.def("try_poses", &try_poses, exact("field"), exact("patches"), exact("starts"),
+               py::arg("tolerance"));
 }
 
 }  // namespace facefold::surface_bindings

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "bindings/raster_arrays.hpp"
+#include "bindings/images.hpp"
 #include "raster/delaunay.hpp"
 #include "raster/warp.hpp"
 
@@ -67,19 +67,6 @@ bool remap_image(const Array<Pixel>& pixels, const Array<Real>& positions, Sampl
     return remap(image, pairs, sampling, values);
 }
 
-template <typename Pixel>
-void bind_pixel_type(py::module_& module) {
-    module.def("warp", &warp_batch<Pixel>, py::arg("coverage"), py::arg("images").noconvert(),
-               py::arg("sources").noconvert(), py::arg("sampling"), py::arg("out").noconvert(),
-               py::arg("masks").noconvert());
-    const auto bind_remap = [&](auto function) {
-        module.def("remap", function, py::arg("image").noconvert(), py::arg("positions").noconvert(),
-                   py::arg("sampling"), py::arg("out").noconvert());
-    };
-    bind_remap(&remap_image<Pixel, float>);
-    bind_remap(&remap_image<Pixel, double>);
-}
-
 }  // namespace
 
 void bind(py::module_ module) {
@@ -89,16 +76,18 @@ void bind(py::module_ module) {
                             border ? Border::edge : Border::zero};
         }));
     py::class_<Coverage>(module, "Coverage", py::module_local())
-        .def(py::init(&cover), py::arg("points").noconvert(), py::arg("triangles").noconvert(),
-             py::arg("height"), py::arg("width"))
-        .def("label", &label, py::arg("out").noconvert())
-        .def("interpolate", &interpolate<float>, py::arg("values").noconvert(), py::arg("out").noconvert())
-        .def("interpolate", &interpolate<double>, py::arg("values").noconvert(), py::arg("out").noconvert());
-    module.def("delaunay", &delaunay, py::arg("points").noconvert());
-    bind_pixel_type<std::uint8_t>(module);
-    bind_pixel_type<float>(module);
-    bind_pixel_type<double>(module);
-    bind_pixel_type<std::uint16_t>(module);
+        .def(py::init(&cover), exact("points"), exact("triangles"), py::arg("height"), py::arg("width"))
+        .def("label", &label, exact("out"))
+        .def("interpolate", &interpolate<float>, exact("values"), exact("out"))
+        .def("interpolate", &interpolate<double>, exact("values"), exact("out"));
+    module.def("delaunay", &delaunay, exact("points"));
+    const auto sampling = py::arg("sampling"), out = exact("out");
+    for_each_pixel_type([&]<typename Pixel>() {
+        module.def("warp", &warp_batch<Pixel>, py::arg("coverage"), exact("images"), exact("sources"),
+                   sampling, out, exact("masks"));
+        module.def("remap", &remap_image<Pixel, float>, exact("image"), exact("positions"), sampling, out);
+        module.def("remap", &remap_image<Pixel, double>, exact("image"), exact("positions"), sampling, out);
+    });
 }
 
 }  // namespace facefold::warp_bindings

@@ -3,8 +3,8 @@
 #include <array>
 #include <numeric>
 #include <vector>
-#include <xsimd/xsimd.hpp>
 
+#include "support/lanes.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::fitting {
@@ -12,8 +12,8 @@ namespace {
 
 // Modes are read this many at a time: enough streams to fill the memory bus, few enough to prefetch.
 constexpr std::size_t streams = 4;
-// The values in one task. Its part of the shape stays in cache while the modes stream past.
-constexpr std::size_t chunk = 16384;
+// A task's part of the shape stays in cache while the modes stream past.
+constexpr std::size_t values_per_task = 16384;
 
 template <typename T>
 using Group = std::array<const T*, streams>;
@@ -28,15 +28,14 @@ Group<T> group_at(Modes<T> modes, std::size_t first) {
 
 template <typename T>
 void add_group(Group<T> group, const T* weights, T* shape, std::size_t begin, std::size_t end) {
-    using Batch = xsimd::batch<T>;
-    std::array<Batch, streams> factors;
-    for (std::size_t i = 0; i < streams; ++i) factors[i] = Batch(weights[i]);
+    std::array<Batch<T>, streams> factors;
+    for (std::size_t i = 0; i < streams; ++i) factors[i] = Batch<T>(weights[i]);
     std::size_t at = begin;
-    for (; at + Batch::size <= end; at += Batch::size) {
-        Batch sum(0);
+    for (; at + lane_count<T> <= end; at += lane_count<T>) {
+        Batch<T> sum(0);
         for (std::size_t i = 0; i < streams; ++i)
-            sum = xsimd::fma(factors[i], Batch::load_unaligned(group[i] + at), sum);
-        (sum + Batch::load_unaligned(shape + at)).store_unaligned(shape + at);
+            sum = xsimd::fma(factors[i], Batch<T>::load_unaligned(group[i] + at), sum);
+        (sum + Batch<T>::load_unaligned(shape + at)).store_unaligned(shape + at);
     }
     for (; at < end; ++at)
         for (std::size_t i = 0; i < streams; ++i) shape[at] += weights[i] * group[i][at];
@@ -44,17 +43,16 @@ void add_group(Group<T> group, const T* weights, T* shape, std::size_t begin, st
 
 template <typename T>
 void dot_group(Group<T> group, const T* field, std::size_t begin, std::size_t end, double* products) {
-    using Batch = xsimd::batch<T>;
-    std::array<Batch, streams> sums;
-    sums.fill(Batch(0));
+    std::array<Batch<T>, streams> sums;
+    sums.fill(Batch<T>(0));
     std::size_t at = begin;
-    for (; at + Batch::size <= end; at += Batch::size) {
-        const Batch values = Batch::load_unaligned(field + at);
+    for (; at + lane_count<T> <= end; at += lane_count<T>) {
+        const Batch<T> values = Batch<T>::load_unaligned(field + at);
         for (std::size_t i = 0; i < streams; ++i)
-            sums[i] = xsimd::fma(values, Batch::load_unaligned(group[i] + at), sums[i]);
+            sums[i] = xsimd::fma(values, Batch<T>::load_unaligned(group[i] + at), sums[i]);
     }
     for (std::size_t i = 0; i < streams; ++i) {
-        std::array<T, Batch::size> lanes;
+        std::array<T, lane_count<T>> lanes;
         sums[i].store_unaligned(lanes.data());
         products[i] = std::accumulate(lanes.begin(), lanes.end(), 0.0);
         for (std::size_t rest = at; rest < end; ++rest) products[i] += group[i][rest] * field[rest];
@@ -73,7 +71,7 @@ void combine(std::span<const T> mean, Modes<T> modes, std::span<const T> weights
         factors.push_back(weights[i]);
     }
     factors.resize(used.size() + streams, 0);
-    parallel_for(shape.size(), chunk, [&](std::size_t begin, std::size_t end) {
+    parallel_for(shape.size(), values_per_task, [&](std::size_t begin, std::size_t end) {
         // The mean comes last, so that the small offsets are not each rounded to its precision.
         std::fill(shape.data() + begin, shape.data() + end, T(0));
         for (std::size_t first = 0; first < used.size(); first += streams)
@@ -84,12 +82,12 @@ void combine(std::span<const T> mean, Modes<T> modes, std::span<const T> weights
 
 template <typename T>
 void correlate(Modes<T> modes, std::span<const T> field, std::span<double> products) {
-    const std::size_t width = modes.size() + streams, chunks = chunk_count(field.size(), chunk);
+    const std::size_t width = modes.size() + streams, chunks = chunk_count(field.size(), values_per_task);
     std::vector<double> parts(chunks * width);
-    parallel_for(field.size(), chunk, [&](std::size_t begin, std::size_t end) {
+    parallel_for(field.size(), values_per_task, [&](std::size_t begin, std::size_t end) {
         for (std::size_t first = 0; first < modes.size(); first += streams)
             dot_group(group_at(modes, first), field.data(), begin, end,
-                      &parts[begin / chunk * width + first]);
+                      &parts[begin / values_per_task * width + first]);
     });
     std::fill(products.begin(), products.end(), 0.0);
     for (std::size_t part = 0; part < chunks; ++part)
@@ -99,11 +97,12 @@ void correlate(Modes<T> modes, std::span<const T> field, std::span<double> produ
 template <typename T>
 void gather(Modes<T> modes, std::size_t dimensions, std::span<const std::int32_t> vertices,
             std::span<T> rows) {
+    constexpr std::size_t vertices_per_task = 512, modes_at_once = 8;
     const std::size_t count = modes.size();
-    parallel_for(vertices.size(), 512, [&](std::size_t begin, std::size_t end) {
+    parallel_for(vertices.size(), vertices_per_task, [&](std::size_t begin, std::size_t end) {
         // A few modes at a time, so that nearby vertices find their cache lines still there.
-        for (std::size_t first = 0; first < count; first += 8) {
-            const std::size_t last = std::min(first + 8, count);
+        for (std::size_t first = 0; first < count; first += modes_at_once) {
+            const std::size_t last = std::min(first + modes_at_once, count);
             for (std::size_t k = begin; k < end; ++k)
                 for (std::size_t axis = 0; axis < dimensions; ++axis) {
                     const std::size_t from = static_cast<std::size_t>(vertices[k]) * dimensions + axis;

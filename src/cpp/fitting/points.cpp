@@ -1,20 +1,19 @@
 #include "fitting/points.hpp"
 
 #include <array>
-#include <limits>
-#include <numbers>
-#include <xsimd/xsimd.hpp>
 
+#include "support/angles.hpp"
 #include "support/parallel.hpp"
+#include "support/vector_lanes.hpp"
 
 namespace facefold::fitting {
 namespace {
 
-constexpr std::size_t chunk = 1 << 15;
+constexpr std::size_t rows_per_task = 1 << 15;
 
 template <std::size_t D, typename In, typename Out>
 void transform_rows(std::span<const In> points, const double* linear, const double* shift, Out* moved) {
-    parallel_for(points.size() / D, chunk, [&](std::size_t begin, std::size_t end) {
+    parallel_for(points.size() / D, rows_per_task, [&](std::size_t begin, std::size_t end) {
         // Copies, which the compiler knows that the output cannot change.
         std::array<double, D * D> matrix;
         std::array<double, D> offset;
@@ -32,6 +31,21 @@ void transform_rows(std::span<const In> points, const double* linear, const doub
     });
 }
 
+template <typename T>
+FACEFOLD_FLATTEN void measure_angles(const T* first, std::span<const double> rotation, const T* second,
+                                     std::span<T> angles) {
+    const std::size_t last = angles.size() - 1;
+    for (std::size_t at = 0; at <= last; at += lane_count<T>) {
+        const auto from = rotated(load_consecutive_rows(first, at, last), rotation);
+        const auto to = load_consecutive_rows(second, at, last), axis = cross(from, to);
+        const auto found = angle_from(xsimd::sqrt(dot(axis, axis)), dot(from, to));
+        if (at + lane_count<T> <= angles.size())
+            found.store_unaligned(&angles[at]);
+        else
+            for (std::size_t row = at; row <= last; ++row) angles[row] = found.get(row - at);
+    }
+}
+
 }  // namespace
 
 template <typename In, typename Out>
@@ -44,36 +58,8 @@ void transform(std::span<const In> points, std::span<const double> linear, std::
 template <typename T>
 void angles_between(std::span<const T> first, std::span<const double> rotation, std::span<const T> second,
                     std::span<T> angles) {
-    using Batch = xsimd::batch<T>;
-    constexpr std::size_t block = 256;
-    std::array<T, 9> r;
-    std::copy_n(rotation.begin(), 9, r.begin());
-    parallel_for(angles.size(), chunk, [&, r](std::size_t begin, std::size_t end) {
-        std::array<T, block> squared_sines{}, cosines{};
-        for (; begin < end; begin += block) {
-            const std::size_t count = std::min(block, end - begin);
-            const T *a = &first[3 * begin], *b = &second[3 * begin];
-            for (std::size_t k = 0; k < count; ++k) {
-                const auto turned = [&](std::size_t i) {
-                    return r[i] * a[3 * k] + r[i + 1] * a[3 * k + 1] + r[i + 2] * a[3 * k + 2];
-                };
-                const T x = turned(0), y = turned(3), z = turned(6);
-                const T u = b[3 * k], v = b[3 * k + 1], w = b[3 * k + 2];
-                const T p = y * w - z * v, q = z * u - x * w, s = x * v - y * u;
-                squared_sines[k] = p * p + q * q + s * s;
-                cosines[k] = x * u + y * v + z * w;
-            }
-            for (std::size_t k = 0; k < count; k += Batch::size) {
-                const Batch sine = xsimd::sqrt(Batch::load_unaligned(&squared_sines[k]));
-                const Batch cosine = Batch::load_unaligned(&cosines[k]);
-                // Half the angle's tangent; it is zero, not 0 / 0, for a vector of no length.
-                const Batch reach = xsimd::sqrt(sine * sine + cosine * cosine) + xsimd::abs(cosine);
-                const Batch acute =
-                    2 * xsimd::atan(sine / xsimd::max(reach, Batch(std::numeric_limits<T>::min())));
-                xsimd::select(cosine < 0, std::numbers::pi_v<T> - acute, acute).store_unaligned(&cosines[k]);
-            }
-            std::copy_n(cosines.begin(), count, &angles[begin]);
-        }
+    parallel_for(angles.size(), rows_per_task, [&](std::size_t begin, std::size_t end) {
+        measure_angles(&first[3 * begin], rotation, &second[3 * begin], angles.subspan(begin, end - begin));
     });
 }
 

@@ -65,6 +65,7 @@ double spectral_bound(Tridiagonal matrix) {
 // shift, and that eigenvector makes up the length. The factors are then singular along it to within
 // rounding, so inverse iteration finds it at once.
 void lengthen_along_lowest(const Factors& factors, double radius, std::span<double> y) {
+    // Any start will do that follows no pattern.
     std::vector<double> lowest(y.size());
     for (std::size_t i = 0; i < y.size(); ++i) lowest[i] = std::sin(1.0 + static_cast<double>(i * i));
     for (int round = 0; round < 3; ++round) {
@@ -90,7 +91,10 @@ double minimise_on_sphere(Tridiagonal matrix, std::span<const double> pull, doub
         const double middle = (low + high) / 2;
         const bool definite = factors.factorise(middle);
         if (definite) factors.solve(pull, y);
-        (definite && length(y) <= radius ? high : low) = middle;
+        if (definite && length(y) <= radius)
+            high = middle;
+        else
+            low = middle;
     }
     factors.factorise(high);
     factors.solve(pull, y);

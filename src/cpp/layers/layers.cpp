@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "raster/ramp.hpp"
 #include "raster/sampler.hpp"
 #include "support/lanes.hpp"
 #include "support/parallel.hpp"
@@ -18,38 +19,31 @@ using Lanes = Batch<float>;
 constexpr int pixels_per_task = 1 << 15;
 // Vector code runs this far past the end of a row.
 constexpr int slack = 2 * block_slack;
+constexpr double least_area = 1e-3;
 
-// A quantity that is affine over a triangle, from its first corner.
-struct Ramp {
-    float at_corner, per_x, per_y;
-};
-
+// What a layer's triangle reads, and how much that counts.
 struct Facet {
     float corner_x, corner_y;
-    Ramp x, y, weight;
+    Ramp<float> x, y, weight;
     bool counts;
 };
 
 std::vector<Facet> facets_of(const Layer& layer) {
-    const auto points = layer.coverage->points();
-    const auto triangles = layer.coverage->triangles();
-    std::vector<Facet> facets(triangles.size() / 3);
-    for (std::size_t t = 0; t < facets.size(); ++t) {
-        const std::int32_t a = triangles[3 * t], b = triangles[3 * t + 1], c = triangles[3 * t + 2];
-        if (layer.weights[a] == 0 && layer.weights[b] == 0 && layer.weights[c] == 0) continue;
-        const struct {
-            double x, y;
-        } u{points[b].x - points[a].x, points[b].y - points[a].y},
-            v{points[c].x - points[a].x, points[c].y - points[a].y};
-        const double area = u.x * v.y - u.y * v.x, per_area = std::abs(area) > 1e-3 ? 1 / area : 0;
-        const auto ramp = [&](const double* values, int stride) {
-            const double first = values[a * stride];
-            const double along_u = values[b * stride] - first, along_v = values[c * stride] - first;
-            return Ramp{float(first), float((along_u * v.y - along_v * u.y) * per_area),
-                        float((along_v * u.x - along_u * v.x) * per_area)};
+    const auto corners = layer.coverage->triangles();
+    const auto weight_at = [&](std::size_t point) { return layer.weights[point]; };
+    std::vector<Facet> facets(corners.size() / 3);
+    for (std::size_t number = 0; number < facets.size(); ++number) {
+        if (std::ranges::none_of(corners.subspan(3 * number, 3), weight_at)) continue;
+        const FlatTriangle triangle(*layer.coverage, number, least_area);
+        const auto source = [&](std::size_t axis) {
+            return triangle.ramp<float>([&](std::size_t point) { return layer.sources[2 * point + axis]; });
         };
-        facets[t] = {float(points[a].x),         float(points[a].y),     ramp(layer.sources, 2),
-                     ramp(layer.sources + 1, 2), ramp(layer.weights, 1), true};
+        facets[number] = {float(triangle.x),
+                          float(triangle.y),
+                          source(0),
+                          source(1),
+                          triangle.ramp<float>(weight_at),
+                          true};
     }
     return facets;
 }
@@ -58,13 +52,16 @@ std::vector<Facet> facets_of(const Layer& layer) {
 float root(float value) { return std::copysign(std::sqrt(std::abs(value)), value); }
 float square(float value) { return value * std::abs(value); }
 
-// The sum of the layers along one row: three colour planes and the opacity.
+// A row's planes: the sums, and then what is traced for the layer in hand.
+enum Plane { red, green, blue, alpha, source_x, source_y, weight, plane_count };
+
+// The sum of the layers along one row.
 class RowSum {
   public:
-    explicit RowSum(int width) : stride_(width + slack), values_(7 * std::size_t(stride_)) {}
+    explicit RowSum(int width) : stride_(width + slack), values_(plane_count * std::size_t(stride_)) {}
 
     float* plane(int index) { return values_.data() + std::size_t(index) * stride_; }
-    void clear() { std::fill(plane(0), plane(4), 0.0f); }
+    void clear() { std::fill(plane(red), plane(source_x), 0.0f); }
 
     void add(const Layer& layer, std::span<const Facet> facets, int y, int first_plane, int planes) {
         const auto counts = [&](const Run* run) {
@@ -82,7 +79,6 @@ class RowSum {
     }
 
   private:
-    enum Traced { source_x = 4, source_y, weight };
     struct Stretch {
         int begin, count, first_plane, planes;
     };
@@ -91,7 +87,7 @@ class RowSum {
     XSIMD_INLINE void trace(const Facet& facet, int begin, int end, int y) {
         const float down = float(y) - facet.corner_y;
         Lanes across = lane_numbers<float>() + (float(begin) - facet.corner_x);
-        const auto put = [&](const Ramp& ramp, float* values) {
+        const auto put = [&](const Ramp<float>& ramp, float* values) {
             fma(across, Lanes(ramp.per_x), Lanes(ramp.at_corner + down * ramp.per_y)).store_unaligned(values);
         };
         for (int at = begin; at < end;) {
@@ -147,15 +143,15 @@ template <int channels, typename Pixel>
 void write_row(RowSum& sum, int width, const Color background, Pixel* __restrict pixels,
                bool* __restrict mask) {
     constexpr int colors = channels < 3 ? 1 : 3;
-    const float* planes[] = {sum.plane(0), sum.plane(1), sum.plane(2), sum.plane(3)};
+    const float* planes[] = {sum.plane(red), sum.plane(green), sum.plane(blue), sum.plane(alpha)};
     for (int x = 0; x < width; ++x) {
-        const float opacity = unit_clipped(planes[3][x]);
+        const float opacity = unit_clipped(planes[alpha][x]);
         for (int c = 0; c < colors; ++c)
             pixels[x * channels + c] =
                 as_pixel<Pixel>(opacity * square(planes[c][x]) + (1 - opacity) * background[c]);
         if constexpr (channels > colors) pixels[x * channels + colors] = as_pixel<Pixel>(opacity);
     }
-    for (int x = 0; x < width; ++x) mask[x] = planes[3][x] >= 1;
+    for (int x = 0; x < width; ++x) mask[x] = planes[alpha][x] >= 1;
 }
 
 }  // namespace
@@ -173,9 +169,9 @@ void draw(std::span<const Layer> layers, const Layer& outline, const Picture<Pix
             RowSum sum(size.width);
             for (int y = int(top); y < int(end); ++y) {
                 sum.clear();
-                sum.add(outline, outline_facets, y, 3, 1);
+                sum.add(outline, outline_facets, y, alpha, 1);
                 for (std::size_t index = 0; index < layers.size(); ++index)
-                    sum.add(layers[index], facets[index], y, 0, picture.channels < 3 ? 1 : 3);
+                    sum.add(layers[index], facets[index], y, red, picture.channels < 3 ? 1 : 3);
                 const std::size_t first = std::size_t(picture.top + y) * picture.width + picture.left;
                 writers[picture.channels - 1](sum, size.width, picture.background,
                                               picture.pixels + first * picture.channels,

@@ -6,7 +6,6 @@
 #include <array>
 #include <cstdint>
 #include <span>
-#include <variant>
 
 #include "raster/coverage.hpp"
 #include "raster/image.hpp"
@@ -14,13 +13,11 @@
 namespace facefold::layers {
 
 using Color = std::array<float, 3>;  // grey uses the first
-using AnyImage = std::variant<raster::ImageView<std::uint8_t>, raster::ImageView<std::uint16_t>,
-                              raster::ImageView<float>, raster::ImageView<double>>;
 
 // An image warped onto a mesh. Beyond its edge it repeats its outermost pixels.
 struct Layer {
     const raster::Coverage* coverage;
-    AnyImage image;
+    raster::OfAnyPixel<raster::ImageView> image;
     const double* sources;  // (points, 2): where each point of the mesh lies in the image
     const double* weights;  // (points,), interpolated over the triangles
     Color gain;

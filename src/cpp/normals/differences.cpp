@@ -5,10 +5,10 @@
 // smaller than coordinates and so round less; and errors are subtracted vertex by vertex.
 #include "normals/differences.hpp"
 
-#include <memory>
-
 #include "normals/corner.hpp"
+#include "normals/points.hpp"
 #include "normals/turn.hpp"
+#include "support/buffer.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::normals {
@@ -24,8 +24,8 @@ class NudgedPatch {
         : patch_(patch),
           last_vertex_(target.normals.size() / 3 - 1),
           edges_(patch.triangles.size()),
-          moves_(std::make_unique_for_overwrite<Vector<T>[]>(patch.vertices.size())),
-          sums_(std::make_unique_for_overwrite<Vector<T>[]>(patch.vertices.size())) {
+          moves_(make_buffer<Vector<T>>(patch.vertices.size())),
+          sums_(make_buffer<Vector<T>>(patch.vertices.size())) {
         for (std::size_t triangle = 0; triangle < edges_.size(); ++triangle) {
             const auto corner = [&](std::size_t number) {
                 return points + 3 * patch.vertices[patch.triangles[triangle][number]];
@@ -119,8 +119,7 @@ class NudgedPatch {
     Quads<T, Patch::capacity> aims_;
 
     std::vector<T> angles_;
-    std::unique_ptr<Vector<T>[]> moves_;
-    std::unique_ptr<Vector<T>[]> sums_;
+    Buffer<Vector<T>> moves_, sums_;
 };
 
 // Fills `changes` with the change in the patch's error when it stays still, and then along each mode.

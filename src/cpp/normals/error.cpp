@@ -2,6 +2,7 @@
 
 #include "normals/passes.hpp"
 #include "normals/turn.hpp"
+#include "support/buffer.hpp"
 
 namespace facefold::normals {
 namespace {
@@ -41,13 +42,12 @@ FACEFOLD_FLATTEN Error window_error(const Window& window, const Passes<T>& passe
 template <typename T>
 Error normal_error(const Mesh<T>& mesh, const Target<T>& target, std::span<T> gradient) {
     const Passes<T> passes(mesh);
-    const Scratch<T> scratch(gradient.size());
-    T* pulls = gradient.empty() ? nullptr : scratch.data();
+    const auto pulls = gradient.empty() ? Buffer<T>() : make_buffer<T>(gradient.size());
     std::vector<Error> parts(mesh.fans.windows().size());
     for_each_window(mesh.fans, 1, [&](const Window& window, std::size_t number) {
-        parts[number] = window_error(window, passes, target, pulls);
+        parts[number] = window_error(window, passes, target, pulls.get());
     });
-    if (pulls) passes.backward(pulls, gradient);
+    if (pulls) passes.backward(pulls.get(), gradient);
     Error total;
     for (const Error& part : parts) {
         total.value += part.value;

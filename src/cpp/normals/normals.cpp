@@ -1,6 +1,7 @@
 #include "normals/normals.hpp"
 
 #include "normals/passes.hpp"
+#include "support/buffer.hpp"
 
 namespace facefold::normals {
 namespace {
@@ -57,15 +58,15 @@ void normal_derivatives(const Mesh<T>& mesh, std::span<const T> directions, std:
 template <typename T>
 void normals_backward(const Mesh<T>& mesh, std::span<const T> cotangents, std::span<T> gradient) {
     const Passes<T> passes(mesh);
-    const Scratch<T> pulls(gradient.size());
+    const auto pulls = make_buffer<T>(gradient.size());
     for_each_window(mesh.fans, 1, [&](const Window& window, std::size_t) {
         const auto found = passes.forward(window);
-        fill_window(window, pulls.data(), [&](const Fan& fan, std::size_t number) {
+        fill_window(window, pulls.get(), [&](const Fan& fan, std::size_t number) {
             const auto& [unit, inverse_length] = found[number];
             return reject(gather(cotangents.data(), fan.centers), unit) * inverse_length;
         });
     });
-    passes.backward(pulls.data(), gradient);
+    passes.backward(pulls.get(), gradient);
 }
 
 template void vertex_normals(const Mesh<float>&, std::span<float>);

@@ -6,7 +6,7 @@
 #include "normals/corner.hpp"
 #include "normals/points.hpp"
 #include "normals/rows.hpp"
-#include "normals/scratch.hpp"
+#include "support/buffer.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::normals {
@@ -111,11 +111,11 @@ void vertex_normals(std::span<const T> vertices, std::span<const Index> triangle
     const std::size_t part_size = 4 * block_size * chunk_count(vertex_count, block_size);
     const std::size_t part_count = count < triangles_worth_halving ? 1 : 2;
     const Points<T> points(vertices);
-    const Scratch<T> scratch(part_count * part_size);
+    const auto rows = make_buffer<T>(part_count * part_size);
     std::array<Sums<T>, 2> parts{};
     with_constant(weighting, [&](auto constant) {
         run_tasks(part_count, [&](std::size_t part) {
-            Sums<T> sums{scratch.data() + part * part_size};
+            Sums<T> sums{rows.get() + part * part_size};
             const std::size_t end = count * (part + 1) / part_count;
             for (std::size_t first = count * part / part_count; first < end; first += block_size) {
                 const Block block(triangles.subspan(3 * first, 3 * std::min(block_size, end - first)),
@@ -134,13 +134,11 @@ void vertex_normals(std::span<const T> vertices, std::span<const Index> triangle
                  });
 }
 
-template void vertex_normals(std::span<const float>, std::span<const std::int32_t>, Weighting,
-                             std::span<float>);
-template void vertex_normals(std::span<const float>, std::span<const std::int64_t>, Weighting,
-                             std::span<float>);
-template void vertex_normals(std::span<const double>, std::span<const std::int32_t>, Weighting,
-                             std::span<double>);
-template void vertex_normals(std::span<const double>, std::span<const std::int64_t>, Weighting,
-                             std::span<double>);
+#define FACEFOLD_INSTANTIATE(T, Index) \
+    template void vertex_normals(std::span<const T>, std::span<const Index>, Weighting, std::span<T>);
+FACEFOLD_INSTANTIATE(float, std::int32_t)
+FACEFOLD_INSTANTIATE(float, std::int64_t)
+FACEFOLD_INSTANTIATE(double, std::int32_t)
+FACEFOLD_INSTANTIATE(double, std::int64_t)
 
 }  // namespace facefold::normals

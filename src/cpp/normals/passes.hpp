@@ -3,7 +3,6 @@
 
 #include "normals/normals.hpp"
 #include "normals/points.hpp"
-#include "normals/scratch.hpp"
 #include "normals/walk.hpp"
 
 namespace facefold::normals {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "normals/arithmetic.hpp"
+#include "support/magnitude.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::normals {

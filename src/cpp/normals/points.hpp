@@ -6,9 +6,6 @@
 
 namespace facefold::normals {
 
-// The largest value that any input may hold: MAX_MAGNITUDE in _checks.py.
-inline constexpr double max_magnitude = 1e15;
-
 template <typename T>
 class Points {
   public:

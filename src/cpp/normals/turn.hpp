@@ -2,9 +2,9 @@
 #pragma once
 
 #include "normals/error.hpp"
-#include "normals/points.hpp"
 #include "normals/rows.hpp"
 #include "support/angles.hpp"
+#include "support/magnitude.hpp"
 
 namespace facefold::normals {
 
@@ -14,14 +14,6 @@ struct Aim {
     Vector<T> direction;
     Batch<T> weight;
 };
-
-template <typename T>
-Vector<T> rotated(const Vector<T>& vector, std::span<const double> matrix) {
-    const auto row = [&](std::size_t at) {
-        return dot({T(matrix[at]), T(matrix[at + 1]), T(matrix[at + 2])}, vector);
-    };
-    return {row(0), row(3), row(6)};
-}
 
 template <typename T>
 Aim<T> read_aim(const Target<T>& target, Rows rows) {

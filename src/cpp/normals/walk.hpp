@@ -64,13 +64,14 @@ FACEFOLD_FLATTEN void fill_window(const Window& window, T* values, Value&& value
 
 // Below this many vertices, a pass is over before a second thread could help.
 inline constexpr std::size_t vertices_worth_sharing = 8192;
+inline constexpr std::size_t window_passes_per_task = 4;
 
 // Calls visit(window, its number) on as many threads as `passes` over the mesh can use.
 template <typename Visit>
 void for_each_window(const Fans& fans, std::size_t passes, Visit&& visit) {
     const auto& windows = fans.windows();
     const bool shared = fans.vertex_count() * passes >= vertices_worth_sharing;
-    const std::size_t chunk = shared ? chunk_count(4, passes) : windows.size();
+    const std::size_t chunk = shared ? chunk_count(window_passes_per_task, passes) : windows.size();
     parallel_for(windows.size(), chunk, [&](std::size_t begin, std::size_t end) {
         for (std::size_t number = begin; number < end; ++number) visit(windows[number], number);
     });

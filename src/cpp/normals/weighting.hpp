@@ -1,3 +1,4 @@
+// The three ways to average triangle normals at a vertex.
 #pragma once
 
 #include <type_traits>

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "raster/buffer.hpp"
 #include "raster/screen_mesh.hpp"
+#include "support/buffer.hpp"
 
 namespace facefold::raster {
 

@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <stdexcept>
 #include <vector>
 
 #include "normals/one_shot.hpp"
 #include "raster/column_bounds.hpp"
+#include "support/magnitude.hpp"
 #include "support/parallel.hpp"
-#include "support/records.hpp"
+#include "support/vector_lanes.hpp"
 
 namespace facefold::raster {
 namespace {
@@ -21,6 +23,7 @@ void copy_indices(std::span<const Index> indices, std::size_t vertex_count, std:
     using Bits = std::make_unsigned_t<Index>;
     parallel_for(indices.size(), values_per_task, [=](std::size_t begin, std::size_t end) {
         const auto last = static_cast<Bits>(vertex_count - 1);
+        // An index is out of range if it, or its distance below the last, is negative.
         Bits signs = 0;
         for (std::size_t i = begin; i < end; ++i) {
             const auto index = static_cast<Bits>(indices[i]);
@@ -34,32 +37,31 @@ void copy_indices(std::span<const Index> indices, std::size_t vertex_count, std:
 template <typename Real>
 void require_finite(std::span<const Real> values) {
     parallel_for(values.size(), values_per_task, [=](std::size_t begin, std::size_t end) {
-        int faults = 0;
-        for (std::size_t i = begin; i < end; ++i) faults |= !(std::abs(values[i]) <= Real(1e15));
-        if (faults) throw std::domain_error("a vertex is not finite");
+        if (!all_within(values.subspan(begin, end - begin)))
+            throw std::domain_error("a vertex is not finite");
     });
 }
 
-// The vertices that reach farthest from the y axis, and then along each axis both ways.
-std::array<std::int32_t, 7> outermost(std::span<const float> vertices) {
+FACEFOLD_FLATTEN Outermost outermost(std::span<const float> vertices) {
     using Lanes = Batch<float>;
     using Integers = Batch<std::int32_t>;
+    constexpr std::size_t ways = std::tuple_size_v<Outermost>;
     const std::size_t last = vertices.size() / 3 - 1;
-    std::array<Lanes, 7> reaches;
-    std::array<Integers, 7> firsts;
-    reaches.fill(Lanes(-4)), firsts.fill(Integers(0));
+    std::array<Lanes, ways> reaches;
+    std::array<Integers, ways> firsts;
+    reaches.fill(Lanes(-std::numeric_limits<float>::infinity()));
+    firsts.fill(Integers(0));
     for (std::size_t v = 0; v <= last; v += Lanes::size) {
-        const auto [x, y, z] = gather_records<float, 3>(
-            [&](std::size_t lane) { return &vertices[3 * std::min(v + lane, last)]; });
-        const std::array<Lanes, 7> here{fma(x, x, z * z), x, -x, y, -y, z, -z};
-        for (std::size_t way = 0; way < 7; ++way) {
+        const auto [x, y, z] = load_consecutive_rows(vertices.data(), v, last);
+        const std::array<Lanes, ways> here{fma(x, x, z * z), x, -x, y, -y, z, -z};
+        for (std::size_t way = 0; way < ways; ++way) {
             firsts[way] = select(xsimd::batch_bool_cast<std::int32_t>(here[way] > reaches[way]),
                                  Integers(static_cast<std::int32_t>(v)), firsts[way]);
             reaches[way] = max(reaches[way], here[way]);
         }
     }
-    std::array<std::int32_t, 7> found;
-    for (std::size_t way = 0; way < 7; ++way) {
+    Outermost found;
+    for (std::size_t way = 0; way < ways; ++way) {
         const int lane = std::countr_zero((reaches[way] == reduce_max(reaches[way])).mask());
         found[way] = std::min(firsts[way].get(lane) + lane, static_cast<std::int32_t>(last));
     }
@@ -113,7 +115,7 @@ Body::Body(std::span<const Real> vertices, std::span<const Index> triangles)
 }
 
 template <typename Real>
-std::array<std::int32_t, 7> Body::adopt(std::span<const Real> vertices) {
+Outermost Body::adopt(std::span<const Real> vertices) {
     const auto [low, high] = column_bounds<Real, 3>(vertices);
     std::array<Real, 3> middle;
     Real reach = Real(1e-30);

@@ -8,9 +8,12 @@
 #include <mutex>
 #include <span>
 
-#include "raster/buffer.hpp"
+#include "support/buffer.hpp"
 
 namespace facefold::raster {
+
+// The vertices that reach farthest from the y axis, and then along each axis both ways.
+using Outermost = std::array<std::int32_t, 7>;
 
 class Body {
   public:
@@ -34,7 +37,7 @@ class Body {
   private:
     // Sets all that depends on the vertices, and returns those that set the bounds.
     template <typename Real>
-    std::array<std::int32_t, 7> adopt(std::span<const Real> vertices);
+    Outermost adopt(std::span<const Real> vertices);
 
     std::size_t vertex_count_, index_count_;
     Buffer<float> vertices_;

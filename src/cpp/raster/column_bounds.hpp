@@ -1,3 +1,4 @@
+// The range of each column of a table.
 #pragma once
 
 #include <algorithm>

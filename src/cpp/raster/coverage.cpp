@@ -32,10 +32,8 @@ Run* encode_row(const Canvas& canvas, int y, int width, Run* runs) {
                 (Keys::load_unaligned(keys + start + at) != Keys::load_unaligned(keys + start + at - 1))
                     .mask()
                 << at;
-        for (changes &= ~std::uint64_t{0} >> (64 - count); changes; changes &= changes - 1) {
-            const int x = start + std::countr_zero(changes);
-            *runs++ = {x, canvas.triangle(keys[x])};
-        }
+        changes &= ~std::uint64_t{0} >> (64 - count);
+        for_each_set_bit(changes, [&](int at) { *runs++ = {start + at, canvas.triangle(keys[start + at])}; });
     }
     *runs++ = {width, -1};
     return runs;

@@ -86,7 +86,10 @@ class Sweep {
         for (; !hull.empty() && turn(origin(hull.back()), origin(spoke), sites_[site]) == outward;
              hull.pop_back()) {
             const int base = hull.back(), rim = connect(edges_[base].origin, site);
-            outward > 0 ? enclose(base, spoke, rim ^ 1) : enclose(base ^ 1, rim, spoke ^ 1);
+            if (outward > 0)
+                enclose(base, spoke, rim ^ 1);
+            else
+                enclose(base ^ 1, rim, spoke ^ 1);
             suspects_.push_back(outward > 0 ? base : base ^ 1);
             spoke = rim;
         }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <variant>
 
 namespace facefold::raster {
 
@@ -18,6 +20,9 @@ struct ImageView {
     Size size;
     int channels;
 };
+
+template <template <typename> typename Of>
+using OfAnyPixel = std::variant<Of<std::uint8_t>, Of<std::uint16_t>, Of<float>, Of<double>>;
 
 enum class Interpolation { nearest, bilinear, bicubic };
 

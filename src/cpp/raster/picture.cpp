@@ -101,9 +101,9 @@ class BandPicture {
                     };
                     roughness = max(roughness, max(bend(1), bend(4 * stride_)));
                 }
-                for (std::uint64_t found = (roughness > limit).mask(); found; found &= found - 1)
-                    if (const int column = x + std::countr_zero(found); column < end)
-                        rough.push_back({column, y});
+                for_each_set_bit((roughness > limit).mask(), [&](int lane) {
+                    if (x + lane < end) rough.push_back({x + lane, y});
+                });
             }
         }
         return rough;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 
+#include "support/magnitude.hpp"
 #include "support/records.hpp"
 
 namespace facefold::raster {
@@ -87,9 +88,10 @@ class Filter {
         for (int channel = 0; channel < channels; ++channel)
             std::fill_n(values.channel[channel] + tail, block_slack, 0);
         const Patches in_place{pixels_, width_ * channels, width_ * channels * height_, footprints.offsets};
-        for (int at = 0; (at = blend(in_place, footprints, at, points.count, values)) < points.count;
-             at += lanes)
-            read_near_border(points, at, footprints, values);
+        for (int at = 0; at < points.count; at += lanes) {
+            at = blend(in_place, footprints, at, points.count, values);
+            if (at < points.count) read_near_border(points, at, footprints, values);
+        }
     }
 
   private:
@@ -117,6 +119,7 @@ class Filter {
             const int left = static_cast<int>(x + 1) - 1, top = static_cast<int>(y + 1) - 1;
             const int column = left - lead, row = top - lead;
             const int offset = (row * width + column) * channels;
+            // All ones if any of the four margins is negative.
             footprints.offsets[i] =
                 offset | ((column | row | (width - taps - column) | (last_offset - offset)) >> 31);
             footprints.across[i] = static_cast<Value>(x - static_cast<Position>(left));
@@ -249,11 +252,11 @@ bool Sampler<Pixel>::write(Points points, Pixel* pixels) const {
     read(points, values);
     with_constant_channels(image_.channels,
                            [&](auto channels) { interleave<Pixel, channels>(values, points.count, pixels); });
-    int faults = 0;
-    if constexpr (!std::is_integral_v<Pixel>)
-        for (int i = 0; i < points.count * image_.channels; ++i)
-            faults |= !(std::abs(pixels[i]) <= std::numeric_limits<Pixel>::max());
-    return !faults;
+    if constexpr (std::is_integral_v<Pixel>)
+        return true;
+    else
+        return all_within(std::span<const Pixel>(pixels, points.count * image_.channels),
+                          std::numeric_limits<Pixel>::max());
 }
 
 template <typename Pixel>

@@ -16,6 +16,9 @@ constexpr const char* far_off = "puts part of the mesh over 1e12 samples from th
 constexpr double screen_limit = 1e12;
 // A surface hides a point only from this share of the mesh's size in front of it.
 constexpr double hiding_gap = 0.005;
+// A vertex that is this many times as near as the mesh's centre is at the camera.
+constexpr float greatest_weight = 1e6f;
+constexpr std::size_t vertices_per_task = 1 << 15;
 
 template <typename T>
 double dot(const Vector& a, const T* b) {
@@ -89,7 +92,7 @@ Scene::Scene(std::shared_ptr<const Body> body, const View& view, Size size, Grid
     const Projection<float> project(*body_, view, grid);
     vertices_ = make_buffer<ScreenVertex<float>>(count);
     parallel_for(
-        count, 1 << 15,
+        count, vertices_per_task,
         [project, from = body_->vertices().data(), to = vertices_.get()](std::size_t begin, std::size_t end) {
             const Projection<float> local = project;
             for (std::size_t v = begin; v < end; ++v)
@@ -97,7 +100,7 @@ Scene::Scene(std::shared_ptr<const Body> body, const View& view, Size size, Grid
         });
     const auto [low, high] =
         column_bounds<float, 4>({reinterpret_cast<const float*>(vertices_.get()), 4 * count});
-    if (!(low[3] > 0 && high[3] < 1e6f)) throw std::domain_error(behind_camera);
+    if (!(low[3] > 0 && high[3] < greatest_weight)) throw std::domain_error(behind_camera);
     if (!(std::max({-low[0], -low[1], high[0], high[1]}) < screen_limit)) throw std::domain_error(far_off);
     mesh_ = {{vertices_.get(), count}, body_->triangles(), low[2], high[2]};
 }
@@ -126,7 +129,10 @@ void Scene::normals(T* out) const {
                             found.mix(at_vertices, 3, 2)};
         const double length = std::sqrt(dot(normal, normal.data()));
         // The normals of a sheet that is listed once for each side cancel.
-        if (!(length > 0)) return void(pixel[2] = 1);
+        if (!(length > 0)) {
+            pixel[2] = 1;
+            return;
+        }
         const double scale = (found.faces_viewer ? 1 : -1) / length;
         for (int axis = 0; axis < 3; ++axis)
             pixel[axis] = static_cast<T>((axis ? -scale : scale) * dot(view_.rotation[axis], normal.data()));

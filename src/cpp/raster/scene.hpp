@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <variant>
 
 #include "raster/body.hpp"
 #include "raster/triangle_map.hpp"
@@ -24,9 +23,6 @@ struct Light {
     Vector direction;  // of unit length, towards the light, with +y up and +z to the viewer
     float ambient, diffuse, specular;
 };
-
-template <template <typename> typename Of>
-using OfAnyPixel = std::variant<Of<std::uint8_t>, Of<std::uint16_t>, Of<float>, Of<double>>;
 
 struct Texture {
     OfAnyPixel<ImageView> image;

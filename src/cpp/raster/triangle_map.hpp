@@ -32,7 +32,8 @@ struct TriangleMap {
     // Calls visit(fragment, the pixel's `columns` values) on the mesh, and writes `fill` off it.
     template <typename T, typename Visit>
     void compute(T* out, std::size_t columns, T fill, const Visit& visit) const {
-        parallel_for(size.height, (1 << 13) / size.width + 1, [&](std::size_t top, std::size_t bottom) {
+        constexpr int pixels_per_task = 1 << 13;
+        parallel_for(size.height, pixels_per_task / size.width + 1, [&](std::size_t top, std::size_t bottom) {
             std::fill(out + top * size.width * columns, out + bottom * size.width * columns, fill);
             for (std::size_t y = top; y < bottom; ++y)
                 for (std::size_t x = 0, pixel = y * size.width; x < static_cast<std::size_t>(size.width);

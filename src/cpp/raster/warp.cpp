@@ -5,46 +5,37 @@
 #include <cmath>
 #include <memory>
 
+#include "raster/ramp.hpp"
 #include "raster/sampler.hpp"
 #include "support/lanes.hpp"
+#include "support/magnitude.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::raster {
 namespace {
 
 constexpr int pixels_per_task = 1 << 14;
-
-struct Point {
-    double x, y;
-};
+constexpr double least_area = 1e-20;
 
 // How far a triangle's pixels are from their sources. Unlike the map itself, this is exactly zero for a
 // warp onto itself.
 struct Displacement {
-    Point origin, at_origin, per_x, per_y;
+    double corner_x, corner_y;
+    Ramp<double> x, y;
 };
 
 std::vector<Displacement> displacements(const Coverage& coverage, const double* source) {
-    const auto triangles = coverage.triangles();
-    std::vector<Displacement> result(triangles.size() / 3);
-    const auto minus = [](Point a, Point b) { return Point{a.x - b.x, a.y - b.y}; };
-    for (std::size_t t = 0; t < result.size(); ++t) {
-        Point corner[3], moved[3];
-        for (std::size_t c = 0; c < 3; ++c) {
-            const auto index = static_cast<std::size_t>(triangles[3 * t + c]);
-            corner[c] = {coverage.points()[index].x, coverage.points()[index].y};
-            moved[c] = minus({source[2 * index], source[2 * index + 1]}, corner[c]);
-        }
-        const Point u = minus(corner[1], corner[0]), v = minus(corner[2], corner[0]);
-        const Point along_u = minus(moved[1], moved[0]), along_v = minus(moved[2], moved[0]);
-        const double area = u.x * v.y - u.y * v.x, per_area = std::abs(area) > 1e-20 ? 1 / area : 0;
-        const auto mix = [&](double of_u, double of_v) {
-            return Point{(along_u.x * of_u + along_v.x * of_v) * per_area,
-                         (along_u.y * of_u + along_v.y * of_v) * per_area};
-        };
-        result[t] = {corner[0], moved[0], mix(v.y, -u.y), mix(-v.x, u.x)};
+    const auto target = coverage.points();
+    std::vector<Displacement> moves(coverage.triangles().size() / 3);
+    for (std::size_t number = 0; number < moves.size(); ++number) {
+        const FlatTriangle triangle(coverage, number, least_area);
+        moves[number] = {triangle.x, triangle.y, triangle.ramp<double>([&](std::size_t point) {
+                             return source[2 * point] - target[point].x;
+                         }),
+                         triangle.ramp<double>(
+                             [&](std::size_t point) { return source[2 * point + 1] - target[point].y; })};
     }
-    return result;
+    return moves;
 }
 
 // Warps rows of one image.
@@ -89,13 +80,10 @@ class RowWarper {
     // Notes where a run's pixels come from. It writes past the run's end, which the next run mends.
     XSIMD_INLINE void trace(Run run, int end, int y) {
         const Displacement& move = moves_[run.triangle];
-        const double across = run.begin - move.origin.x, down = y - move.origin.y;
-        const Lanes first_x(static_cast<Position>(
-            run.begin + (move.at_origin.x + across * move.per_x.x + down * move.per_y.x)));
-        const Lanes first_y(
-            static_cast<Position>(y + (move.at_origin.y + across * move.per_x.y + down * move.per_y.y)));
-        const Lanes step_x(static_cast<Position>(1 + move.per_x.x)),
-            step_y(static_cast<Position>(move.per_x.y));
+        const double across = run.begin - move.corner_x, down = y - move.corner_y;
+        const auto all = [](double value) { return Lanes(static_cast<Position>(value)); };
+        const Lanes first_x = all(run.begin + move.x.at(across, down)), step_x = all(1 + move.x.per_x);
+        const Lanes first_y = all(y + move.y.at(across, down)), step_y = all(move.y.per_x);
         Position *xs = x_.data() + run.begin, *ys = y_.data() + run.begin;
         Lanes steps = lane_numbers<Position>();
         for (int left = end - run.begin; left > 0; left -= stroke) {
@@ -148,9 +136,10 @@ bool remap(const ImageView<Pixel>& image, std::span<const Real> positions, Sampl
         for (std::size_t at = begin; at < end; at += block_size) {
             const int count = static_cast<int>(std::min<std::size_t>(block_size, end - at));
             const Real* pairs = &positions[2 * at];
-            int faults = 0;
-            for (int i = 0; i < 2 * count; ++i) faults |= !(std::abs(pairs[i]) <= Real(1e15));
-            if (faults) return void(finite = false);
+            if (!all_within(positions.subspan(2 * at, 2 * count))) {
+                finite = false;
+                return;
+            }
             for (int i = 0; i < count; ++i)
                 x[i] = static_cast<Position>(pairs[2 * i]), y[i] = static_cast<Position>(pairs[2 * i + 1]);
             if (!sampler.write({x, y, count}, values + at * image.channels)) finite = false;

@@ -1,7 +1,9 @@
 // One value in each lane of a vector register, however many lanes the instruction set has.
 #pragma once
 
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 #include <xsimd/xsimd.hpp>
@@ -31,6 +33,12 @@ XSIMD_INLINE void unrolled(Body&& body) {
     [&]<std::size_t... index>(std::index_sequence<index...>) {
         (body(std::integral_constant<std::size_t, index>{}), ...);
     }(std::make_index_sequence<count>{});
+}
+
+// Calls visit(position) for each bit that is set, lowest first. A mask's `mask()` has a bit for each lane.
+template <typename Visit>
+XSIMD_INLINE void for_each_set_bit(std::uint64_t bits, Visit&& visit) {
+    for (; bits; bits &= bits - 1) visit(std::countr_zero(bits));
 }
 
 // 0, 1, 2, ...

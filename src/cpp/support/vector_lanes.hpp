@@ -1,7 +1,10 @@
 // One 3-vector in each lane of a register.
 #pragma once
 
-#include "support/lanes.hpp"
+#include <algorithm>
+#include <span>
+
+#include "support/records.hpp"
 
 namespace facefold {
 
@@ -58,6 +61,38 @@ struct VectorLanes {
 template <typename T>
 VectorLanes<T> where(Mask<T> mask, const VectorLanes<T>& a) {
     return {where(mask, a.x), where(mask, a.y), where(mask, a.z)};
+}
+
+// The matrix is 3 x 3, by rows.
+template <typename T>
+VectorLanes<T> rotated(const VectorLanes<T>& vector, std::span<const double> matrix) {
+    const auto row = [&](std::size_t at) {
+        return dot({T(matrix[at]), T(matrix[at + 1]), T(matrix[at + 2])}, vector);
+    };
+    return {row(0), row(3), row(6)};
+}
+
+// The row at address(lane) in each lane. A row that may be its array's last is read with care, as
+// 16 bytes of floats would run off the end.
+template <typename T, typename Address>
+VectorLanes<T> load_rows(Address address, bool may_be_last) {
+    if (sizeof(T) == 4 && may_be_last) [[unlikely]] {
+        T columns[3][lane_count<T>];
+        for (std::size_t lane = 0; lane < lane_count<T>; ++lane)
+            for (std::size_t axis = 0; axis < 3; ++axis) columns[axis][lane] = address(lane)[axis];
+        return {xsimd::load_unaligned(columns[0]), xsimd::load_unaligned(columns[1]),
+                xsimd::load_unaligned(columns[2])};
+    }
+    const auto columns = gather_records<T, 3>(address);
+    return {columns[0], columns[1], columns[2]};
+}
+
+// A table's rows from `first` on, one in each lane. Spare lanes repeat its last row.
+template <typename T>
+VectorLanes<T> load_consecutive_rows(const T* table, std::size_t first, std::size_t last) {
+    if (first + lane_count<T> <= last)
+        return load_rows<T>([=](std::size_t lane) { return table + 3 * (first + lane); }, false);
+    return load_rows<T>([=](std::size_t lane) { return table + 3 * std::min(first + lane, last); }, true);
 }
 
 }  // namespace facefold

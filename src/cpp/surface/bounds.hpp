@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "surface/lanes.hpp"
+#include "surface/packet.hpp"
 
 namespace facefold::surface {
 
@@ -49,7 +49,7 @@ class BoundsPacket {
                            xsimd::max(Lanes::load_unaligned(&bottom_[slot]) - height, Lanes(0));
         const Lanes beside = xsimd::sqrt(dot(aside, aside)) - 0.50001f * xsimd::sqrt(dot(diagonal, diagonal));
         const Lanes to_box = squared_gap_to_box(slot, point),
-                    to_disc = over * over + xsimd::select(beside > 0, beside * beside, Lanes(0));
+                    to_disc = over * over + where(beside > 0, beside * beside);
         return xsimd::select(to_disc > to_box, to_disc, to_box);
     }
 

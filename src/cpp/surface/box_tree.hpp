@@ -69,10 +69,12 @@ class BoxTree {
         std::uint64_t open = 0;
         for (std::size_t slot = 0; slot < width; slot += Lanes::size)
             open |= (node.bounds.squared_gap_to_box(slot, query) < reach).mask() << slot;
-        for (; open; open &= open - 1) {
-            const int slot = std::countr_zero(open);
-            node.count[slot] ? visit(leaf(node, slot)) : sweep(nodes_[node.first[slot]], query, reach, visit);
-        }
+        for_each_set_bit(open, [&](int slot) {
+            if (node.count[slot])
+                visit(leaf(node, slot));
+            else
+                sweep(nodes_[node.first[slot]], query, reach, visit);
+        });
     }
 
     template <typename Gap, typename Visit>
@@ -86,10 +88,8 @@ class BoxTree {
         }
         while (open) {
             int nearest = std::countr_zero(open);
-            for (auto rest = open & (open - 1); rest; rest &= rest - 1) {
-                const int slot = std::countr_zero(rest);
-                nearest = gaps[slot] < gaps[nearest] ? slot : nearest;
-            }
+            for_each_set_bit(open & (open - 1),
+                             [&](int slot) { nearest = gaps[slot] < gaps[nearest] ? slot : nearest; });
             if (gaps[nearest] >= reach) return;
             open ^= std::uint64_t{1} << nearest;
             if (node.count[nearest])

@@ -2,7 +2,6 @@
 
 #include <Eigen/Eigenvalues>
 #include <limits>
-#include <numeric>
 
 #include "support/parallel.hpp"
 #include "surface/triangle.hpp"
@@ -13,13 +12,8 @@ namespace {
 constexpr std::size_t triangles_per_task = 1 << 16;
 constexpr int points_for_a_plane = 8;
 
-Lanes::batch_bool_type holds_item(Leaf leaf, std::size_t slot) {
-    static constexpr auto numbers = [] {
-        std::array<float, width> counted{};
-        std::iota(counted.begin(), counted.end(), 0.0f);
-        return counted;
-    }();
-    return Lanes::load_unaligned(&numbers[slot]) < static_cast<float>(leaf.items.size());
+Mask<float> holds_item(Leaf leaf, std::size_t slot) {
+    return lane_numbers<float>() < static_cast<float>(leaf.items.size() - slot);
 }
 
 Point along_plane(const Point& offset, const Point& normal) { return offset - normal * normal.dot(offset); }
@@ -55,14 +49,12 @@ std::optional<Hit> Surface::Index::nearest(const Point& query, float limit) cons
                 offset = nearest_on_triangle(offset, corners(leaf, 1).load(slot) - origin,
                                              corners(leaf, 2).load(slot) - origin);
             const Lanes squared = dot(offset, offset);
-            for (auto nearer = ((squared < reach) & holds_item(leaf, slot)).mask(); nearer;
-                 nearer &= nearer - 1) {
-                const int lane = std::countr_zero(nearer);
-                if (squared.get(lane) >= reach) continue;
+            for_each_set_bit(((squared < reach) & holds_item(leaf, slot)).mask(), [&](int lane) {
+                if (squared.get(lane) >= reach) return;
                 reach = squared.get(lane);
                 hit = {query + Point(offset.x.get(lane), offset.y.get(lane), offset.z.get(lane)),
                        leaf.items[slot + lane]};
-            }
+            });
         }
     });
     return hit;
@@ -90,8 +82,7 @@ Patch Surface::Index::patch(const Point& middle, float radius) const {
     tree_.visit_within(middle, reach, [&](Leaf leaf) {
         for (std::size_t slot = 0; slot < leaf.items.size(); slot += Lanes::size) {
             PointLanes p = samples(leaf, slot) - PointLanes::all(middle);
-            const Lanes weight =
-                xsimd::select((dot(p, p) < reach) & holds_item(leaf, slot), Lanes(1), Lanes(0));
+            const Lanes weight = where((dot(p, p) < reach) & holds_item(leaf, slot), Lanes(1));
             p = p * weight;
             count += weight, x += p.x, y += p.y, z += p.z;
             xx += p.x * p.x, xy += p.x * p.y, xz += p.x * p.z;
@@ -177,6 +168,7 @@ bool Surface::Index::ends_at(const Point& point, const Point& onward, float tria
 }
 
 float Surface::Index::radius_for_a_plane(const Point& middle) const {
+    // The least squared distances so far, in order. Each new one is sifted in without a branch.
     std::array<float, points_for_a_plane + 1> least;
     least.fill(1e30f);
     tree_.search(middle, least.back(), [&](Leaf leaf) {

@@ -3,7 +3,7 @@
 #include <Eigen/Cholesky>
 
 #include "support/parallel.hpp"
-#include "surface/lanes.hpp"
+#include "surface/packet.hpp"
 
 namespace facefold::surface {
 namespace {
@@ -25,24 +25,18 @@ void measure(const PlaneField& field, const Patch& patch, const Pose& pose, Use&
                 return dot(point, PointLanes::all(pose.row(axis).head<3>()));
             };
             const PointLanes arm{turned(0), turned(1), turned(2)},
-                placed = arm - PointLanes::all(-pose.col(3));
+                placed = arm + PointLanes::all(pose.col(3));
             const auto cell = [&](const Lanes& x, int axis) {
                 const Lanes last = static_cast<float>(field.shape[axis] - 1);
-                return xsimd::nearbyint_as_int(
-                    xsimd::select(x > 0, xsimd::select(x < last, x, last), Lanes(0)));
+                return xsimd::nearbyint_as_int(where(x > 0, xsimd::select(x < last, x, last)));
             };
             std::array<std::int32_t, Lanes::size> cells;
             ((cell(placed.x, 0) * field.shape[1] + cell(placed.y, 1)) * field.shape[2] + cell(placed.z, 2))
                 .store_unaligned(cells.data());
-            Packet normals;
-            std::array<float, width> offsets;
-            for (std::size_t lane = 0; lane < Lanes::size; ++lane) {
-                const float* plane = &field.planes[4 * static_cast<std::size_t>(cells[lane])];
-                normals.set(lane, Point(plane));
-                offsets[lane] = plane[3];
-            }
-            const PointLanes normal = normals.load(0);
-            use(arm, normal, dot(normal, placed) + Lanes::load_unaligned(offsets.data()));
+            const auto [a, b, c, offset] = gather_records<float, 4>(
+                [&](std::size_t lane) { return &field.planes[4 * static_cast<std::size_t>(cells[lane])]; });
+            const PointLanes normal{a, b, c};
+            use(arm, normal, dot(normal, placed) + offset);
         }
 }
 

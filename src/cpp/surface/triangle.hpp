@@ -1,7 +1,7 @@
 // Triangles against a point or a ray at the origin, a triangle in each lane.
 #pragma once
 
-#include "surface/lanes.hpp"
+#include "surface/packet.hpp"
 
 namespace facefold::surface {
 
@@ -32,8 +32,8 @@ inline PointLanes nearest_on_triangle(const PointLanes& a, const PointLanes& b, 
 }
 
 // Whether the ray from the origin meets the triangle abc, on either side.
-inline Lanes::batch_bool_type is_hit(const PointLanes& direction, const PointLanes& a, const PointLanes& b,
-                                     const PointLanes& c) {
+inline Mask<float> is_hit(const PointLanes& direction, const PointLanes& a, const PointLanes& b,
+                          const PointLanes& c) {
     // Products of edges, not of corners, keep their precision on a small and distant triangle.
     const PointLanes ab = b - a, bc = c - b, ca = a - c;
     const Lanes side = xsimd::sign(dot(cross(ab, bc), a));

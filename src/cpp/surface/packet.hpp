@@ -1,4 +1,4 @@
-// Points in single precision: one at a time, or one in each lane of a vector register.
+// Points in single precision: one alone, one in each lane, or a tree node's worth in a packet.
 #pragma once
 
 #include <Eigen/Geometry>
@@ -27,10 +27,6 @@ struct Packet {
     PointLanes load(std::size_t slot) const {
         return {Lanes::load_unaligned(&x[slot]), Lanes::load_unaligned(&y[slot]),
                 Lanes::load_unaligned(&z[slot])};
-    }
-    void store(std::size_t slot, const PointLanes& points) {
-        points.x.store_unaligned(&x[slot]), points.y.store_unaligned(&y[slot]),
-            points.z.store_unaligned(&z[slot]);
     }
 };
 

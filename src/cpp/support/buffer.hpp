@@ -1,11 +1,11 @@
 // Working memory that each thread keeps for its next call. The allocator hands large blocks back to the
-// system, and faulting their pages in again takes about as long as drawing a small picture.
+// system, and faulting their pages in again takes about as long as the kernels do.
 #pragma once
 
 #include <cstddef>
 #include <memory>
 
-namespace facefold::raster {
+namespace facefold {
 
 struct Recycle {
     std::size_t bytes;
@@ -25,4 +25,4 @@ Buffer<T> make_buffer(std::size_t count) {
     return {static_cast<T*>(block.release()), block.get_deleter()};
 }
 
-}  // namespace facefold::raster
+}  // namespace facefold

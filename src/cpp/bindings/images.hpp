@@ -1,4 +1,4 @@
-// What the bindings of the warp and the renderer share.
+// NumPy arrays as images.
 #pragma once
 
 #include <cstdint>
@@ -22,6 +22,21 @@ raster::ImageView<Pixel> image_view(const Array<Pixel>& array, py::ssize_t axes 
         throw py::value_error("an image of the wrong shape reached the compiled core");
     return {array.data(), checked_size(array.shape(axes - 3), array.shape(axes - 2)),
             static_cast<int>(array.shape(axes - 1))};
+}
+
+inline raster::OfAnyPixel<raster::ImageView> image_view(const raster::OfAnyPixel<Array>& array) {
+    return std::visit(
+        [](const auto& pixels) -> raster::OfAnyPixel<raster::ImageView> { return image_view(pixels); },
+        array);
+}
+
+// Calls bind<Pixel>() for each type. Overloads are tried in this order, so the commonest come first.
+template <typename Bind>
+void for_each_pixel_type(const Bind& bind) {
+    bind.template operator()<std::uint8_t>();
+    bind.template operator()<float>();
+    bind.template operator()<double>();
+    bind.template operator()<std::uint16_t>();
 }
 
 }  // namespace facefold

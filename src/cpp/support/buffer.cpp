@@ -1,15 +1,16 @@
-#include "raster/buffer.hpp"
+#include "support/buffer.hpp"
 
 #include <algorithm>
 #include <array>
 #include <new>
 #include <utility>
 
-namespace facefold::raster {
+namespace facefold {
 namespace {
 
 constexpr std::align_val_t alignment{64};
-constexpr std::size_t smallest_kept = 1 << 14, most_kept = 1 << 24;
+// In bytes: of one block, and of all that a thread keeps.
+constexpr std::size_t smallest_kept = 16 << 10, most_kept = 64 << 20;
 
 struct Block {
     void* memory = nullptr;
@@ -52,4 +53,4 @@ void Recycle::operator()(void* memory) const {
     ::operator delete(incoming.memory, alignment);
 }
 
-}  // namespace facefold::raster
+}  // namespace facefold
