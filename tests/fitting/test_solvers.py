@@ -166,8 +166,9 @@ def test_the_published_solver_adds_one_dimension_at_a_time(rng):
         def gradient(self, direction):
             return -goal[: len(direction)]
 
-        def expect(self, direction, tangent):
+        def along(self, direction, tangent):
             assert abs(direction @ tangent) < 1e-6
+            return lambda arc: self.cost(np.cos(arc) * direction + np.sin(arc) * tangent)
 
         def settle(self, direction):
             settled.append(direction)

@@ -1,19 +1,17 @@
 """Ways out of a local minimum: descend an altered cost, then the true one, and keep what is better."""
 
-from itertools import count
-
 from ..solvers import Solution, minimise
 from .observation import State
 from .posterior import Posterior
 
 
 def try_detours(posterior: Posterior, solution: Solution[State], max_iterations: int) -> Solution[State]:
-    """The best of a minimum and those that the terms' detours lead to. It is left as the last expansion."""
+    """The best of a minimum and those that the terms' detours lead to. The posterior ends expanded there."""
     best, stop, iterations = solution
     recorded = len(posterior.history)
-    for number in count():
-        if not (stop.converged and posterior.detour(best, number)):
-            break
+    number = 0
+    while stop.converged and posterior.detour(best, number):
+        number += 1
         found = minimise(posterior, best._replace(step=None), max_iterations - iterations)
         iterations += found.iterations
         posterior.skip_to_last_stage(found.point)

@@ -77,7 +77,7 @@ def fit(
     posterior = make_posterior(model, target, options)
     state = first_state(posterior, start)
     if options.published:
-        solution = solve_as_published(posterior, state, options.analytic, options.max_iterations)
+        solution = solve_as_published(posterior, state, options)
     else:
         solution = minimise(posterior, state, options.max_iterations)
         # With a free length, the prior outweighs what one local minimum gains over the next.

@@ -8,6 +8,36 @@ _TYPICAL_SHARE = 0.5
 _FIRMNESS = 3.0
 # Below this share of the variation, the prior has no say left and only rounding remains.
 _LEAST_SHARE = 1e-5
+# A smaller change in the level's logarithm is ignored, so that the cost comes to rest.
+_SETTLED = 0.03
+# After this many changes of direction, each further one halves the changes.
+_FREE_REVERSALS = 2
+
+
+class Noise:
+    """A noise level that follows an estimate, and comes to rest even if that does not.
+
+    An estimate can swing for ever, as when it lets in a blendshape that then lowers it.
+    """
+
+    def __init__(self) -> None:
+        self.level = math.nan
+        self.restart()
+
+    def restart(self) -> None:
+        """Follow freely again."""
+        self._reversals, self._last_change = 0, 0.0
+
+    def follow(self, estimate: float, floor: float) -> None:
+        """Move towards an estimate, but not below a floor."""
+        change = math.log(max(estimate, floor) / self.level)
+        if abs(change) <= _SETTLED:
+            return
+        if change * self._last_change < 0:
+            self._reversals += 1
+        if self._reversals > _FREE_REVERSALS:
+            estimate = self.level * math.exp(change * 0.5 ** (self._reversals - _FREE_REVERSALS))
+        self.level, self._last_change = max(estimate, floor), change
 
 
 def estimate_noise(squares: float, spare: float, variation: float) -> float:

@@ -52,16 +52,16 @@ class Objective:
     def __call__(self, point: ArrayLike) -> tuple[float, Floats]:
         """The cost and its gradient (n,), in float64."""
         state, total, gradient = self._at(point), 0.0, np.zeros(self._n_components)
-        for seen in self._observations:
-            cost, slope = seen.term.slope(*seen.unknowns(state))
-            total += seen.term.weight * cost
-            gradient += seen.term.weight * self.radius * slope[: len(gradient)]
+        for each in self._observations:
+            cost, slope = each.term.slope(*each.unknowns(state))
+            total += each.term.weight * cost
+            gradient += each.term.weight * self.radius * slope[: len(gradient)]
         return total, gradient
 
     def cost(self, point: ArrayLike) -> float:
         """The cost alone."""
         state = self._at(point)
-        return sum(seen.term.weight * seen.term.cost(*seen.unknowns(state)) for seen in self._observations)
+        return sum(each.term.weight * each.term.cost(*each.unknowns(state)) for each in self._observations)
 
     def gradient(self, point: ArrayLike) -> Floats:
         """The Euclidean gradient (n,)."""

@@ -44,12 +44,11 @@ class Options(NamedTuple):
             raise ValueError('gradient="finite-difference" needs method="coarse-to-fine"')
         if not isinstance(solve_pose, bool | np.bool_):
             raise ValueError(f"solve_pose must be True or False, not {solve_pose!r}")
-        expression = as_choice("expression", expression, ("auto", "shared", "neutral"))
         return cls(
-            radius,
-            published,
-            analytic,
-            bool(solve_pose),
-            expression,
-            as_count("max_iterations", max_iterations),
+            radius=radius,
+            published=published,
+            analytic=analytic,
+            solve_pose=bool(solve_pose),
+            expression=as_choice("expression", expression, ("auto", "shared", "neutral")),
+            max_iterations=as_count("max_iterations", max_iterations),
         )

@@ -13,19 +13,19 @@ from .posterior import Posterior
 from .result import FitResult
 
 # The solver's matrices are dense, so time grows with the cube of this.
-MAX_UNKNOWNS = 6000
+_MAX_UNKNOWNS = 6000
 
 
 def make_posterior(model: ShapeModel, target: Target, options: Options) -> Posterior:
     """Bind a target to a model."""
-    basis = Basis(model, options.expression != "neutral")
+    basis = Basis(model, expressions=options.expression != "neutral")
     terms = as_target(target).terms(Setup(basis, options.solve_pose))
     if not terms:
         raise ValueError("target is empty; at least one target of positive weight is needed")
-    posterior = Posterior(basis, terms, options.radius, options.expression == "shared")
-    if posterior.size > MAX_UNKNOWNS:
+    posterior = Posterior(basis, terms, options.radius, share_expression=options.expression == "shared")
+    if posterior.size > _MAX_UNKNOWNS:
         raise ValueError(
-            f"the fit has {posterior.size:,} unknowns and the limit is {MAX_UNKNOWNS:,}; "
+            f"the fit has {posterior.size:,} unknowns and the limit is {_MAX_UNKNOWNS:,}; "
             'use fewer targets or modes, or expression="shared" or "neutral"'
         )
     return posterior
@@ -34,19 +34,19 @@ def make_posterior(model: ShapeModel, target: Target, options: Options) -> Poste
 def first_state(posterior: Posterior, start: FitResult | ArrayLike | None) -> State:
     """The mean face or the given one, with each term's first pose."""
     values, n = np.zeros(posterior.n_values), posterior.n_components
-    earlier: list[Similarity | None] = [None] * len(posterior.observations)
+    poses: list[Similarity | None] = [None] * len(posterior.observations)
     if isinstance(start, FitResult):
         if start.error is not None:
             raise ValueError(f"start is a fit that failed: {start.reason}")
         start.check_suits(posterior.basis.model, "start")
         values[:n] = start.coefficients
         # Poses belong to targets, so they carry over only when the targets match one for one.
-        if len(start.parts) == len(earlier):
-            earlier = [part.pose for part in start.parts]
-            for seen, part in zip(posterior.observations, start.parts, strict=True):
-                if posterior.basis.n_expressions and part.expression is not None:
-                    values[seen.weights[n:]] = part.expression
+        if len(start.parts) == len(poses):
+            for each, part in zip(posterior.observations, start.parts, strict=True):
+                poses[each.number] = part.pose
+                if posterior.basis.n_expressions:
+                    values[each.weights[n:]] = part.expression
     elif start is not None:
         values[:n] = as_floats("start", start, (n,))
-    pairs = zip(posterior.observations, earlier, strict=True)
-    return State(values, tuple(seen.term.start(values[seen.weights], pose) for seen, pose in pairs))
+    first = [each.term.start(values[each.weights], poses[each.number]) for each in posterior.observations]
+    return State(values, tuple(first))

@@ -11,8 +11,8 @@ import numpy as np
 from .._checks import Floats, as_choice, as_number
 
 # The share of Gaussian faces that count as plausible.
-PLAUSIBLE = 0.999
-MAX_DISTINCTIVENESS = 1e6
+_PLAUSIBLE = 0.999
+_MAX_DISTINCTIVENESS = 1e6
 # A blendshape's weight w costs STRENGTH * log(1 + w / KNEE): steep at zero and flatter beyond. So most
 # stay at exactly zero and cannot explain identity away, while one that the data need is hardly held back.
 _STRENGTH, _KNEE = 4.0, 0.2
@@ -31,7 +31,7 @@ class Radius:
         if isinstance(distinctiveness, str):
             free = as_choice("distinctiveness, if not a number,", distinctiveness, ("auto", "free")) == "free"
             return cls(math.inf if free else plausible_length(dimensions), False)
-        share = as_number("distinctiveness", distinctiveness, 0, MAX_DISTINCTIVENESS)
+        share = as_number("distinctiveness", distinctiveness, 0, _MAX_DISTINCTIVENESS)
         return cls(share * math.sqrt(dimensions), True)
 
 
@@ -40,31 +40,38 @@ def plausible_length(dimensions: int) -> float:
     """The length that 99.9% of standard Gaussian vectors stay within."""
     # Newton's method from Wilson and Hilferty's estimate: importing SciPy for it would outlast many fits.
     half, spread = dimensions / 2, 2 / (9 * dimensions)
-    x = half * (1 - spread + NormalDist().inv_cdf(PLAUSIBLE) * math.sqrt(spread)) ** 3
+    # Half the squared length has a gamma distribution, whose integral is its density times this series.
+    x = half * (1 - spread + NormalDist().inv_cdf(_PLAUSIBLE) * math.sqrt(spread)) ** 3
     for _ in range(5):
         density = math.exp((half - 1) * math.log(x) - x - math.lgamma(half))
         series = np.cumprod(x / (half + np.arange(60 + 20 * int(math.sqrt(half))))).sum()
-        x += PLAUSIBLE / density - float(series)
+        x += _PLAUSIBLE / density - float(series)
     return math.sqrt(2 * x)
 
 
-@dataclass(frozen=True, eq=False)
 class Prior:
-    """Minus the log density: the unknowns at ``gaussian`` are standard, those at ``sparse`` blendshapes."""
+    """Minus the log density of ``size`` values. The first ``n_gaussian`` are standard, the rest blendshapes."""
 
-    gaussian: slice
-    sparse: slice
-    # For each unknown, a factor on its cost if it is a blendshape.
-    restraint: Floats
+    def __init__(self, size: int, n_gaussian: int) -> None:
+        self._gaussian, self.blendshapes = slice(n_gaussian), slice(n_gaussian, size)
+        self._has_blendshapes = n_gaussian < size
+        # For each value, a factor on its cost if it is a blendshape.
+        self.restraint = np.ones(size)
 
     def cost(self, values: Floats) -> float:
-        standard = values[self.gaussian]
-        sparse = _STRENGTH * self.restraint[self.sparse] @ np.log1p(values[self.sparse] / _KNEE)
-        return float(standard @ standard / 2 + sparse)
+        standard = values[self._gaussian]
+        cost = float(standard @ standard) / 2
+        if self._has_blendshapes:
+            cost += float(self._strengths @ np.log1p(values[self.blendshapes] / _KNEE))
+        return cost
 
     def add_derivatives(self, values: Floats, gradient: Floats, diagonal: Floats) -> None:
         """Add its gradient, and a curvature that lies above it, to the data's."""
-        gradient[self.gaussian] += values[self.gaussian]
-        gradient[self.sparse] += self.restraint[self.sparse] * _STRENGTH / (_KNEE + values[self.sparse])
-        diagonal[self.gaussian] += 1
-        diagonal[self.sparse] += 1
+        gradient[self._gaussian] += values[self._gaussian]
+        if self._has_blendshapes:
+            gradient[self.blendshapes] += self._strengths / (_KNEE + values[self.blendshapes])
+        diagonal[: len(values)] += 1
+
+    @property
+    def _strengths(self) -> Floats:
+        return _STRENGTH * self.restraint[self.blendshapes]

@@ -9,10 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._checks import Floats, Seed, as_count, as_rng
+from .._checks import Floats, Indices, Seed, as_count, as_rng
 from ..alignment import Similarity
 from ..shape.model import ShapeModel
-from ..targets.protocol import Basis
 from .spread import Spread
 
 
@@ -68,6 +67,9 @@ class FitResult:
         ``distances``, ``noise`` and ``failure``.
     history : array
         The cost as the fit went on. While only some of the data are in use, it is an estimate from those.
+    history_stages, history_gradients : int arrays
+        For each of those costs: its stage, from 0, and the number of gradients that it took to get there. A new
+        stage changes what is measured, as by bringing in more of the data, so the cost may jump.
     iterations, evaluations, gradients : int
         The number of steps, of costs alone, and of gradients.
     error : Exception or None
@@ -83,6 +85,8 @@ class FitResult:
     reason: str
     parts: tuple[Part, ...]
     history: Floats
+    history_stages: Indices
+    history_gradients: Indices
     capped: bool = False
     iterations: int = 0
     evaluations: int = 0
@@ -90,18 +94,33 @@ class FitResult:
     error: BaseException | None = None
     model: ShapeModel | None = None
     _spread: Spread | None = None
-    _on_sphere: bool = False
 
     @classmethod
     def failed(cls, model: ShapeModel, error: BaseException) -> Self:
         """The result of a fit that raised an error."""
         reason = f"{type(error).__name__}: {error}"
-        nothing = Part(
-            Similarity.identity(model.mean.shape[1]), None, math.nan, math.nan, "", None, math.nan, reason
+        part = Part(
+            pose=Similarity.identity(model.mean.shape[1]),
+            expression=None,
+            cost=math.nan,
+            residual=math.nan,
+            unit="",
+            distances=None,
+            noise=math.nan,
+            failure=reason,
         )
-        identity = np.full(model.n_components, np.nan)
-        shape = Deferred(partial(np.broadcast_to, np.nan, model.mean.shape))
-        return cls(identity, shape, math.nan, False, reason, (nothing,), np.zeros(0), error=error)
+        return cls(
+            coefficients=np.full(model.n_components, np.nan),
+            _shape=Deferred(partial(np.broadcast_to, np.nan, model.mean.shape)),
+            cost=math.nan,
+            converged=False,
+            reason=reason,
+            parts=(part,),
+            history=np.zeros(0),
+            history_stages=np.zeros(0, np.int32),
+            history_gradients=np.zeros(0, np.int32),
+            error=error,
+        )
 
     @property
     def vertices(self) -> Floats:
@@ -146,7 +165,7 @@ class FitResult:
     @property
     def undetermined(self) -> bool:
         """Whether a fixed radius was reached in a direction that the data do not support."""
-        return self._on_sphere and self._posterior.loses_direction(self.coefficients)
+        return self._spread is not None and self._spread.loses_direction(len(self.coefficients))
 
     @property
     def covariance(self) -> Floats:
@@ -160,9 +179,7 @@ class FitResult:
 
         It is the posterior's root mean square, and assumes that the model can make the true shape.
         """
-        basis, weights = self._weights()
-        deviations = self._posterior.vertex_deviations(basis, basis.decode(weights))
-        return (self.pose.scale * deviations).astype(self.vertices.dtype)
+        return self._posterior.vertex_deviations(self._kept_model).astype(self.coefficients.dtype)
 
     def sample(self, count: int, rng: Seed) -> Floats:
         """Coefficients (count, n) drawn from the posterior."""
@@ -170,13 +187,7 @@ class FitResult:
 
     def sample_vertices(self, count: int, rng: Seed) -> Floats:
         """Posed shapes (count, vertices, d) drawn from the posterior: other shapes that the data allow."""
-        basis, weights = self._weights()
-        steps = self._draw(count, rng)
-        shapes = np.empty((len(steps), *self.vertices.shape), self.vertices.dtype)
-        for shape, step in zip(shapes, steps, strict=True):
-            pose = self._posterior.motion.apply(self.pose, step[basis.size :])
-            shape[:] = pose(basis.decode(weights + step[: basis.size]))
-        return shapes
+        return self._posterior.shapes_after(self._draw(count, rng), self._kept_model, self.coefficients.dtype)
 
     def with_model(self, model: ShapeModel | None) -> Self:
         """The same result with its model restored after pickling, or let go."""
@@ -187,11 +198,8 @@ class FitResult:
 
     def check_suits(self, model: ShapeModel, name: str) -> None:
         """Raise a ValueError unless a model has the dimensions of the one that was fitted."""
-        found = (
-            len(self.coefficients),
-            0 if self.expression is None else len(self.expression),
-            len(self.pose.translation),
-        )
+        n_expressions = 0 if self.expression is None else len(self.expression)
+        found = len(self.coefficients), n_expressions, len(self.pose.translation)
         wanted = model.n_components, model.n_expressions, model.mean.shape[1]
         if found != wanted:
             raise ValueError(
@@ -207,9 +215,11 @@ class FitResult:
         notes = [
             f"converged in {self.iterations} steps" if self.converged else f"NOT converged ({self.reason})",
             f"residual {self.residual:.3g} {self.unit}".rstrip(),
-            f"distinctiveness {self.distinctiveness:.2f}" + " (capped)" * self.capped,
+            f"distinctiveness {self.distinctiveness:.2f}{' (capped)' if self.capped else ''}",
         ]
-        return f"<FitResult: {', '.join(notes + ['direction undetermined'] * self.undetermined)}>"
+        if self.undetermined:
+            notes.append("direction undetermined")
+        return f"<FitResult: {', '.join(notes)}>"
 
     @property
     def _posterior(self) -> Spread:
@@ -217,12 +227,11 @@ class FitResult:
             raise ValueError(f"this fit has no posterior: {self.reason}")
         return self._spread
 
-    def _draw(self, count: int, rng: Seed) -> Floats:
-        return self._posterior.draw(as_count("count", count, 0), as_rng(rng))
-
-    def _weights(self) -> tuple[Basis, Floats]:
-        size = len(self._posterior.columns) - self._posterior.motion.size
+    @property
+    def _kept_model(self) -> ShapeModel:
         if self.model is None:
             raise ValueError("a pickled result leaves its model behind; use result.with_model(model)")
-        weights = np.concatenate([self.coefficients, [] if self.expression is None else self.expression])
-        return Basis(self.model, size > len(self.coefficients)), weights[:size].astype(np.float64)
+        return self.model
+
+    def _draw(self, count: int, rng: Seed) -> Floats:
+        return self._posterior.draw(as_count("count", count, 0), as_rng(rng))

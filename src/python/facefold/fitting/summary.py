@@ -1,9 +1,11 @@
 """From a solver's last state to a `FitResult`."""
 
+import math
+
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..solvers import Solution, Stop
+from ..solvers import RADIUS_ROUNDING, Solution, Stop
 from ..targets.protocol import posed
 from .observation import Observation, State
 from .posterior import Posterior
@@ -18,54 +20,64 @@ def summarise(posterior: Posterior, solution: Solution[State]) -> FitResult:
         # The cost must be that of all the data, though the solver may not have come to them.
         posterior.skip_to_last_stage(state)
         posterior.expand(state)
-    observations, radius = posterior.observations, posterior.radius
-    first, identity = observations[0], state.values[: posterior.n_components]
-    dtype = np.result_type(posterior.basis.dtype, first.term.dtype)
-    weights, pose = first.unknowns(state)
-    basis = posterior.basis
-    shape = Deferred(lambda: posed(basis.decode(weights), pose, dtype))
-    parts = tuple(_part(posterior, seen, state, dtype) for seen in observations)
-
-    labels = [f"target {number}: " if len(parts) > 1 else "" for number in range(len(parts))]
-    failures = [label + part.failure for label, part in zip(labels, parts, strict=True) if part.failure]
-    spread = None
-    if stop is not Stop.NOT_FINITE:
-        spread = Spread(
-            *posterior.laplace(state)[1:], posterior.off_bounds(state), first.columns, first.term.motion
-        )
-    history = np.array(posterior.history) @ [
-        seen.term.weight * max(seen.term.count, 1) for seen in observations
-    ]
+    basis, observations, radius = posterior.basis, posterior.observations, posterior.radius
+    weights, pose = observations[0].unknowns(state)
+    identity = weights[: posterior.n_components]
+    dtype = np.result_type(basis.dtype, observations[0].term.dtype)
+    parts = tuple(_part(posterior, each, state, dtype) for each in observations)
+    failure = _failure(parts)
+    mean_costs, stages, gradients = zip(*posterior.history, strict=True)
     return FitResult(
         coefficients=identity.astype(dtype),
-        _shape=shape,
-        cost=sum(seen.term.weight * part.cost for seen, part in zip(observations, parts, strict=True)),
-        converged=stop.converged and not failures,
-        reason="; ".join(failures) or stop.value,
+        _shape=Deferred(lambda: posed(basis.decode(weights), pose, dtype)),
+        cost=sum(each.term.weight * each.quadratic.cost for each in observations),
+        converged=stop.converged and not failure,
+        reason=failure or stop.value,
         parts=parts,
-        history=history,
-        capped=not radius.fixed and bool(np.linalg.norm(identity) >= radius.length * (1 - 1e-9)),
+        history=np.dot(mean_costs, [each.term.weight * max(each.term.count, 1) for each in observations]),
+        history_stages=np.array(stages, np.int32),
+        history_gradients=np.array(gradients, np.int32),
+        capped=not radius.fixed and math.sqrt(identity @ identity) >= radius.length * (1 - RADIUS_ROUNDING),
         iterations=iterations,
         evaluations=posterior.evaluations,
         gradients=posterior.gradients,
-        model=posterior.basis.model,
-        _spread=spread,
-        _on_sphere=radius.fixed and spread is not None,
+        model=basis.model,
+        _spread=None if stop is Stop.NOT_FINITE else _spread(posterior, state),
     )
 
 
-def _part(posterior: Posterior, seen: Observation, state: State, dtype: DTypeLike) -> Part:
-    weights, pose = seen.unknowns(state)
-    report = seen.term.report(weights, pose)
+def _failure(parts: tuple[Part, ...]) -> str | None:
+    if len(parts) == 1:
+        return parts[0].failure
+    return "; ".join(f"target {number}: {part.failure}" for number, part in enumerate(parts) if part.failure)
+
+
+def _spread(posterior: Posterior, state: State) -> Spread:
+    first = posterior.observations[0]
+    weights, pose = first.unknowns(state)
+    return Spread(
+        quadratic=posterior.laplace(state),
+        free=posterior.off_bounds(state),
+        columns=first.columns,
+        weights=weights,
+        pose=pose,
+        motion=first.term.motion,
+        on_sphere=posterior.radius.fixed,
+    )
+
+
+def _part(posterior: Posterior, observation: Observation, state: State, dtype: DTypeLike) -> Part:
+    weights, pose = observation.unknowns(state)
+    report = observation.term.report(weights, pose)
     expression = np.zeros(posterior.basis.model.n_expressions, dtype)
     expression[: posterior.basis.n_expressions] = weights[posterior.n_components :]
     return Part(
         pose=pose,
         expression=expression if len(expression) else None,
-        cost=seen.quadratic.cost,
+        cost=observation.quadratic.cost,
         residual=report.residual,
         unit=report.unit,
         distances=report.distances,
-        noise=seen.noise,
+        noise=observation.noise.level,
         failure=report.failure,
     )

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from .._checks import Floats
-from .damped import Solution, Stop
+from .solution import Solution, Stop
 
 STEPS_PER_DIMENSION = 4
 # The line search ends when it has the arc to within this many radians.
@@ -24,8 +24,8 @@ class NestedProblem(Protocol):
     def gradient(self, direction: Floats) -> Floats:
         """Any positive multiple of the cost's gradient; its radial part is ignored."""
 
-    def expect(self, direction: Floats, tangent: Floats) -> None:
-        """A hint that the next costs all lie on this great circle."""
+    def along(self, direction: Floats, tangent: Floats) -> Callable[[float], float]:
+        """The cost on a great circle, as a function of the arc from a direction along a unit tangent."""
 
     def settle(self, direction: Floats) -> None:
         """A dimension is done. The cost may be redefined here, and only here."""
@@ -61,8 +61,7 @@ def _descend(problem: NestedProblem, direction: Floats, gradient: Floats) -> tup
     if steepness <= 1e-9 * np.linalg.norm(gradient):
         return direction, math.inf
     downhill /= steepness
-    problem.expect(direction, downhill)
-    arc, cost = golden_section(lambda arc: problem.cost(sphere.exp(direction, arc * downhill)), math.pi / 2)
+    arc, cost = golden_section(problem.along(direction, downhill), math.pi / 2)
     return sphere.exp(direction, arc * downhill), cost
 
 

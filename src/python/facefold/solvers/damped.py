@@ -1,20 +1,18 @@
 """The default solver: minimise a quadratic model exactly over the region, damp, and repeat."""
 
 import math
-from enum import Enum
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from .._checks import Floats
 from .quadratic import Quadratic, Region, Step, best_step, inverse
+from .solution import Point, Solution, Stop
 
-Point = TypeVar("Point")
-
-# A step must deliver this share of what it promised.
-_SUFFICIENT = 1e-2
-# Steps that must be cut to this share show that the curvature is far out.
-_TIMID = 0.05
+# The share of its promised decrease that a step must deliver to be taken, to keep the boldness, to raise it.
+_SUFFICIENT, _FAIR, _GOOD = 0.01, 0.25, 0.6
+# A boldness this low shows that the curvature is far out; at the second figure the search gives up.
+_TIMID, _LEAST_BOLDNESS = 0.05, 1e-12
 # When no step helps, a promise this small beside the tolerance or the cost is put down to rounding.
 _STALL_TOLERANCES, _STALL_SHARE = 1e3, 1e-3
 
@@ -49,39 +47,13 @@ class Problem(Protocol[Point]):
         """Given a minimum, begin another stage and return True, or return False."""
 
 
-class Stop(Enum):
-    """Why a solver stopped."""
-
-    CONVERGED = "converged: no step would lower the cost by more than the tolerance"
-    FINISHED = "converged: every dimension has had its descent steps"
-    AT_KINK = "converged: the minimum is at a kink in the cost"
-    STALLED = "stalled: the cost does not fall where its gradient says that it should"
-    NOT_FINITE = "the cost or its gradient is not finite"
-    OUT_OF_ITERATIONS = "max_iterations was reached"
-
-    @property
-    def converged(self) -> bool:
-        return self in (Stop.CONVERGED, Stop.FINISHED, Stop.AT_KINK)
-
-
-class Solution(NamedTuple, Generic[Point]):
-    """Where a solver ended, why, and after how many steps."""
-
-    point: Point
-    stop: Stop
-    iterations: int
-
-
 class _Local(NamedTuple):
-    """The model about one point, and its minimum."""
+    """The model about one point, its minimum, and how much lower the model says that the cost is there."""
 
     quadratic: Quadratic
     region: Region
     best: Step
-
-    @property
-    def promise(self) -> float:
-        return -self.quadratic.change(self.best.step)
+    promise: float
 
 
 def minimise(problem: Problem[Point], point: Point, max_iterations: int) -> Solution[Point]:
@@ -91,23 +63,26 @@ def minimise(problem: Problem[Point], point: Point, max_iterations: int) -> Solu
         quadratic, region = problem.expand(point), problem.region(point)
         if not math.isfinite(quadratic.cost + quadratic.gradient.sum() + quadratic.curvature.trace()):
             return Solution(point, Stop.NOT_FINITE, iterations)
-        local = _Local(quadratic, region, best_step(quadratic.gradient, quadratic.curvature, region))
-        promising = local.promise > problem.tolerance
+        best = best_step(quadratic.gradient, quadratic.curvature, region)
+        local = _Local(quadratic, region, best, -quadratic.change(best.step))
 
+        better: Point | None = None
         if not region.holds_start:
-            better: Point | None = problem.move(point, local.best.step)
-        else:
-            better, boldness = _search(problem, point, local, boldness) if promising else (None, 1.0)
+            better = problem.move(point, best.step)
+        elif local.promise > problem.tolerance:
+            better, boldness = _search(problem, point, local, boldness)
             if boldness < _TIMID and problem.distrust():
                 boldness = 1.0
                 if better is None:
                     continue
-            if better is None and problem.advance(point):
-                boldness = 1.0
-                continue
-            if better is None:
-                better = _across_the_sphere(problem, point, local)
+        else:
+            boldness = 1.0
 
+        if better is None and problem.advance(point):
+            boldness = 1.0
+            continue
+        if better is None:
+            better = _across_the_sphere(problem, point, local)
         if better is None:
             return Solution(point, _verdict(problem, local), iterations)
         if iterations == max_iterations:
@@ -130,17 +105,17 @@ def _search(
     Damping divides the curvature by the boldness. Off the constraints that shortens the step in
     proportion; on the sphere it gives a nearer point of the sphere.
     """
-    quadratic, region, best = local
-    while boldness > 1e-12:
+    quadratic, region, best, promise = local
+    while boldness > _LEAST_BOLDNESS:
         if boldness < 1:
             best = best_step(boldness * quadratic.gradient, quadratic.curvature, region)
-        promise = -quadratic.change(best.step)
+            promise = -quadratic.change(best.step)
         if not promise > 0:
             break
         trial = problem.move(point, best.step)
         share = (quadratic.cost - problem.cost(trial)) / promise
         if share > _SUFFICIENT:
-            return trial, min(1.0, boldness * (4 if share > 0.6 else 1 if share > 0.25 else 0.5))
+            return trial, min(1.0, boldness * (4 if share > _GOOD else 1 if share > _FAIR else 0.5))
         if not promise > problem.tolerance:
             break
         # The minimum of the parabola through what is now known along the step.
@@ -153,7 +128,7 @@ def _across_the_sphere(problem: Problem[Point], point: Point, local: _Local) -> 
 
     A sphere that pulls outwards can have a second minimum there, and a local model may misjudge it.
     """
-    quadratic, region, best = local
+    quadratic, region, best, _ = local
     if not best.multiplier < 0:
         return None
     n = len(region.position)

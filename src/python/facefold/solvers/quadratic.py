@@ -1,5 +1,6 @@
 """A quadratic model of a cost, and its exact minimum in a ball or on a sphere, within bounds."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -7,6 +8,9 @@ import numpy as np
 
 from .. import _core
 from .._checks import Floats, Mask, well_laid_out
+
+# A length within this share of a radius is on the sphere.
+RADIUS_ROUNDING = 1e-9
 
 
 class Quadratic(NamedTuple):
@@ -19,17 +23,21 @@ class Quadratic(NamedTuple):
     @classmethod
     def of_squares(cls, residuals: Floats, jacobian: Floats) -> Self:
         """The Gauss-Newton model of a sum of squares."""
-        twice = np.float64(2)
-        curvature = twice * (jacobian.T @ jacobian)
-        # Rounding in float32 must not leave the matrix indefinite.
-        curvature.flat[:: len(curvature) + 1] *= 1 + 8 * float(np.finfo(jacobian.dtype).eps)
-        return cls(
-            float(residuals @ residuals), twice * (residuals.astype(jacobian.dtype) @ jacobian), curvature
-        )
+        curvature = gauss_newton(jacobian)
+        gradient = np.multiply(residuals.astype(jacobian.dtype, copy=False) @ jacobian, 2, dtype=np.float64)
+        return cls(float(residuals @ residuals), gradient, curvature)
 
     def change(self, step: Floats) -> float:
         """What a step adds to the cost."""
         return float(step @ (self.gradient + 0.5 * (self.curvature @ step)))
+
+
+def gauss_newton(jacobian: Floats) -> Floats:
+    """The curvature of a sum of squares whose residuals have this Jacobian, in float64."""
+    curvature: Floats = np.multiply(jacobian.T @ jacobian, 2, dtype=np.float64)
+    # Rounding in float32 must not leave the matrix indefinite.
+    curvature.reshape(-1)[:: len(curvature) + 1] *= 1 + 8 * float(np.finfo(jacobian.dtype).eps)
+    return curvature
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +57,9 @@ class Region:
     @property
     def holds_start(self) -> bool:
         """Whether staying put is allowed."""
-        length = float(np.sqrt(self.position @ self.position))
-        return length <= self.radius * (1 + 1e-9) and (
-            not self.on_sphere or length >= self.radius * (1 - 1e-9)
-        )
+        length = math.sqrt(self.position @ self.position)
+        least = self.radius * (1 - RADIUS_ROUNDING) if self.on_sphere else 0
+        return least <= length <= self.radius * (1 + RADIUS_ROUNDING)
 
 
 class Step(NamedTuple):

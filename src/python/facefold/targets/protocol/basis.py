@@ -11,6 +11,7 @@ from ... import _core
 from ..._checks import Floats, sealed, well_laid_out
 from ...shape.model import ShapeModel
 from ...shape.surface_points import SurfacePoints
+from .motion import Motion
 
 Rows = NDArray[np.integer[Any]]
 
@@ -28,6 +29,10 @@ class PointBasis:
         """The points (k, d), in the model's frame."""
         offsets = self.modes.reshape(-1, len(weights)) @ weights.astype(self.modes.dtype, copy=False)
         return self.mean + offsets.reshape(self.mean.shape)
+
+    def jacobian(self, motion: Motion, points: Floats) -> Floats:
+        """How the points, now at (k, d), move with each weight and then each freedom: (k, d, m + freedoms)."""
+        return np.concatenate([self.modes, motion.jacobian(points)], axis=-1)
 
     def __getitem__(self, rows: Any) -> "PointBasis":
         return PointBasis(self.mean[rows], self.modes[rows])

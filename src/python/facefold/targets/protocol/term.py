@@ -48,8 +48,8 @@ class Term(ABC):
     tolerance: float = 1e-3
     # A step that changes the residuals by less than this, in root mean square, is lost in rounding.
     resolution: float = 0.0
-    # While this is true, only poses move.
-    holds_shape: bool = False
+    # How often what the cost measures has changed. Costs of different stages cannot be compared.
+    stage: int = 0
     # If true, `curvature` is asked for once a stage, and then corrected from the gradients.
     costly: bool = False
     # If true, the cost has kinks or jumps, so a minimum need not be flat.
