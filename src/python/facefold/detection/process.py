@@ -18,6 +18,8 @@ from .._checks import Floats, Image, import_extra
 
 
 class _Detector:
+    """The worker of one process, which is asked about one photograph at a time."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._worker: subprocess.Popen[bytes] | None = None
@@ -55,7 +57,7 @@ _detectors: dict[int, _Detector] = {}
 def detect(pixels: Image) -> list[Floats]:
     """The mesh's points for each face in a (height, width, 3) uint8 image."""
     if find_spec("mediapipe") is None:
-        import_mediapipe()
+        import_mediapipe()  # It fails with the remedy. Only the worker ever imports MediaPipe.
     detector = _detectors.get(os.getpid()) or _detectors.setdefault(os.getpid(), _Detector())
     try:
         answer = detector.ask(pixels)

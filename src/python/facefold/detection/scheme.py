@@ -39,14 +39,18 @@ def to_ibug(points: ArrayLike) -> Floats:
     if not (left != right).any():
         raise ValueError("points has both eyes in one place; the points of a face are needed")
     edges = _hull_edges(np.delete(mesh, _NOSE, axis=0))
-    for side, outwards in (
-        (slice(ibug.CHIN), left - right),
-        (slice(ibug.CHIN + 1, len(ibug.JAW)), right - left),
-    ):
-        ahead = edges[edges[:, :2] @ outwards > 0]
-        steps = -(chosen[side] @ ahead[:, :2].T + ahead[:, 2]) / (ahead[:, :2] @ outwards)
-        chosen[side] += steps.min(axis=1, keepdims=True) * outwards
+    left_jaw, right_jaw = chosen[: ibug.CHIN], chosen[ibug.CHIN + 1 : len(ibug.JAW)]
+    left_jaw += _way_out(left_jaw, left - right, edges)
+    right_jaw += _way_out(right_jaw, right - left, edges)
     return chosen
+
+
+def _way_out(points: Floats, direction: Floats, edges: Floats) -> Floats:
+    """The moves along a direction that take points inside a convex hull to its edge."""
+    ahead = edges[edges[:, :2] @ direction > 0]
+    normals, offsets = ahead[:, :2], ahead[:, 2]
+    steps = -(points @ normals.T + offsets) / (normals @ direction)
+    return np.asarray(steps.min(axis=1, keepdims=True) * direction)
 
 
 def _hull_edges(points: Floats) -> Floats:

@@ -23,6 +23,7 @@ _CLOSE_UP = 3.0
 
 def serve() -> None:
     """Answer until the input ends."""
+    # The answers keep the pipe to themselves: whatever else is printed goes to standard error.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     images = io.BufferedReader(io.FileIO(0))
