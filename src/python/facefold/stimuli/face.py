@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import identity
-from .._checks import Floats, PathLike, as_choice, as_floats, frozen
+from .._checks import Floats, Mask, PathLike, as_choice, as_floats, frozen
 from ..view import View
 from .presentation import Presentation
 
@@ -61,6 +62,9 @@ class Face:
 class Space(ABC):
     """A model, with the way from files to its faces and from its faces to pictures."""
 
+    # The suffix of the file that `write_geometry` writes.
+    geometry_suffix: str
+
     @property
     @abstractmethod
     def variances(self) -> tuple[Floats, Floats]:
@@ -79,23 +83,20 @@ class Space(ABC):
         """A picture of each face."""
 
     @abstractmethod
-    def write_geometry(self, stem: Path, face: Face, view: View) -> None:
+    def write_geometry(self, path: Path, face: Face, view: View) -> None:
         """Write the mesh or the landmarks, which let a stimulus be read back as a face."""
-
-    # The suffix of the file that `write_geometry` writes.
-    geometry_suffix: str
 
     @property
     def n_components(self) -> int:
         """The number of coefficients of a face."""
         return sum(map(len, self.variances))
 
-    def from_coefficients(self, coefficients: Any, name: str = "face") -> Face:
+    def from_coefficients(self, coefficients: ArrayLike, name: str = "face") -> Face:
         """The model's own face for coefficients (n,)."""
         vector = as_floats("coefficients", coefficients, (self.n_components,), dtype=np.float64)
         return Face(name, self, frozen(vector))
 
-    def span(self, part: str) -> Any:
+    def span(self, part: str) -> Mask:
         """Which coefficients belong to "shape", "texture" or "both"."""
         chosen = np.repeat(PARTS[as_choice("part", part, PARTS)], [len(each) for each in self.variances])
         if not chosen.any():

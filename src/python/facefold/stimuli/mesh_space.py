@@ -1,8 +1,8 @@
 """The space of a 3D model."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from os import PathLike as OsPath
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 import facefold as ff
 
 from .._checks import Floats, PathLike, as_floats, frozen
+from ..appearance.sources import name_of
 from ..io.folders import find_shapes
 from ..io.shapes import read_shape
 from ..pixels import from_working, to_working
@@ -49,9 +50,9 @@ class MeshSpace(Space):
 
     def face(self, source: ArrayLike | PathLike, name: str | None = None) -> Face:
         """The face of a mesh in correspondence with the model, in any pose: its vertices, or its path."""
-        label = "vertices"
-        if isinstance(source, str | OsPath):
-            label, name, shape = str(source), name or Path(source).stem, read_shape(source)
+        label = name_of(source, "vertices")
+        if isinstance(source, str | os.PathLike):
+            name, shape = name or Path(source).stem, read_shape(source)
             source = shape if isinstance(shape, np.ndarray) else shape.vertices
         vertices = as_floats(label, source, self.model.mean.shape)
         result = ff.fit(self.model, ff.targets.Vertices(vertices), distinctiveness="free")
@@ -88,10 +89,8 @@ class MeshSpace(Space):
             landmarks = np.empty((0, 2)) if drawn.landmarks is None else drawn.landmarks
             yield View(image, landmarks, drawn.mask, presentation.yaw)
 
-    def write_geometry(self, stem: Path, face: Face, view: View) -> None:
-        ff.write_mesh(
-            f"{stem}{self.geometry_suffix}", self.vertices(face), self._triangles, self.model.colors
-        )
+    def write_geometry(self, path: Path, face: Face, view: View) -> None:
+        ff.write_mesh(path, self.vertices(face), self._triangles, self.model.colors)
 
     def __repr__(self) -> str:
         return f"<MeshSpace of {self.model!r}>"

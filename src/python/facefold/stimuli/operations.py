@@ -149,9 +149,11 @@ def _tempered_average(points: Floats, weights: Floats) -> Floats:
     if np.abs(straight).max() < 1e-6:  # The whole training set, or a face and its antiface.
         return straight
     on_sphere = identity.average(points, weights)
-    step = (on_sphere - straight) * np.exp(-((straight * np.sqrt(count) / _CLEARLY_SHARED) ** 4))
+    standard_errors = straight * np.sqrt(count)
+    step = (on_sphere - straight) * np.exp(-((standard_errors / _CLEARLY_SHARED) ** 4))
     if not (square := step @ step) > 1e-12:
         return straight
+    # So many steps give the length of on_sphere: the positive root of a quadratic.
     along, missing = straight @ step, on_sphere @ on_sphere - straight @ straight
     to_sphere = (np.sqrt(np.maximum(along**2 + square * missing, 0)) - along) / square
     farthest = _LARGE_GROUP / count * np.sqrt(straight @ straight / square)

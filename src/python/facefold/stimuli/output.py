@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +12,20 @@ from .._checks import Image, PathLike
 from ..io.images import write_image
 from ..io.tables import write_table
 from ..progress import track
+from ..regions import Window, mask_corners
 from ..view import View
 from .face import Face, space_of
 from .operations import distances
 from .presentation import Presentation, mean_luminance
 
 TABLE, SHEET, ANIMATION = "stimuli.csv", "sheet.png", "animation.gif"
-_COLUMNS = 7
+# A sheet is one row if it has few faces. Otherwise its rows are of even length, so pairs stay together.
+_LONE_ROW, _COLUMNS = 7, 6
 # The sheet and the animation are previews, and show no more than this many.
 _PREVIEWED = 120
+_PREVIEW_SIDE = 512
+# As a share of the first face's size.
+_PREVIEW_ROOM = 0.2
 
 
 def show(faces: Sequence[Face], presentation: Presentation | None = None) -> list[View]:
@@ -39,39 +45,30 @@ def write(
     Each face gets a PNG, and its mesh or its landmarks. The set gets a contact sheet, an animation if there
     are several, and a table of each face's file and parameters that PsychoPy reads as conditions.
     """
-    from ..io.sheets import contact_sheet, thumbnail, write_animation
+    from ..io.sheets import thumbnail
 
     space, folder = space_of(faces), Path(folder)
-    rows, box = [], None
+    rows, window = [], None
     previews: list[Image] = []
     views = track(_draw(faces, presentation), "Drawing", progress, len(faces))
     for face, stem, view in zip(faces, _stems(faces), views, strict=True):
         folder.mkdir(parents=True, exist_ok=True)
         write_image(folder / f"{stem}.png", view.image)
-        space.write_geometry(folder / stem, face, view)
-        measures = {
-            "distinctiveness": face.distinctiveness,
-            "luminance": mean_luminance(view.image, view.mask),
-        }
-        rows.append({"image": Path(f"{stem}.png"), "stimulus": face.name, **face.parameters, **measures})
+        space.write_geometry(folder / f"{stem}{space.geometry_suffix}", face, view)
+        rows.append(_row(Path(f"{stem}.png"), face, view))
         if len(previews) < _PREVIEWED:
-            box = box or _around(view)
-            previews.append(thumbnail(view.image[box], 512))
+            window = window or _preview_window(view)
+            previews.append(thumbnail(view.image[window], _PREVIEW_SIDE))
     write_table(folder / TABLE, rows)
-
-    labels = [_label(face) for face in faces]
-    lines = [slice(start, start + _COLUMNS) for start in range(0, len(previews), _COLUMNS)]
-    sheet = contact_sheet([previews[line] for line in lines], [labels[line] for line in lines])
-    write_image(folder / SHEET, sheet)
-    if len(previews) > 1:
-        write_animation(folder / ANIMATION, previews + previews[-2:0:-1], fps=8)
+    _write_previews(previews, [_label(face) for face in faces[:_PREVIEWED]], folder)
 
 
 def paths(faces: Sequence[Face], folder: PathLike) -> list[Path]:
     """The files that `write` makes."""
     suffixes = ".png", space_of(faces).geometry_suffix
     names = [stem + suffix for stem in _stems(faces) for suffix in suffixes]
-    return [Path(folder, name) for name in [*names, TABLE, SHEET] + [ANIMATION] * (len(faces) > 1)]
+    names += [TABLE, SHEET, ANIMATION] if len(faces) > 1 else [TABLE, SHEET]
+    return [Path(folder, name) for name in names]
 
 
 def write_distances(
@@ -79,7 +76,7 @@ def write_distances(
 ) -> None:
     """Write the matrix of `distances` as a table with a row and a column for each face."""
     names = [face.name for face in faces]
-    if len({*names, ""}) <= len(names):
+    if len(set(names)) < len(names) or not all(names):
         raise ValueError("a table of distances needs a different name for each face")
     rows = zip(names, distances(faces, metric, part=part).tolist(), strict=True)
     write_table(path, [{"": name, **dict(zip(names, row, strict=True))} for name, row in rows])
@@ -96,13 +93,26 @@ def _draw(faces: Sequence[Face], presentation: Presentation | None) -> Iterator[
     return space.draw(faces, presentation)
 
 
-def _around(view: View) -> tuple[slice, ...]:
+def _row(image: Path, face: Face, view: View) -> dict[str, Any]:
+    measures = {"distinctiveness": face.distinctiveness, "luminance": mean_luminance(view.image, view.mask)}
+    return {"image": image, "stimulus": face.name, **face.parameters, **measures}
+
+
+def _preview_window(view: View) -> Window:
     """The part of the picture that previews show: this face, with room for larger ones."""
-    places = np.nonzero(view.mask if view.mask.any() else ~view.mask)
-    margins = [np.ptp(axis) // 5 for axis in places]
-    return tuple(
-        slice(max(np.min(a) - m, 0), np.max(a) + m + 1) for a, m in zip(places, margins, strict=True)
-    )
+    corners = mask_corners(view.mask)
+    return Window.around(corners, view.mask.shape, _PREVIEW_ROOM * np.ptp(corners, axis=0).max())
+
+
+def _write_previews(pictures: list[Image], labels: list[str], folder: Path) -> None:
+    from ..io.sheets import contact_sheet, write_animation
+
+    columns = len(pictures) if len(pictures) <= _LONE_ROW else _COLUMNS
+    lines = [slice(start, start + columns) for start in range(0, len(pictures), columns)]
+    sheet = contact_sheet([pictures[line] for line in lines], [labels[line] for line in lines])
+    write_image(folder / SHEET, sheet)
+    if len(pictures) > 1:
+        write_animation(folder / ANIMATION, pictures + pictures[-2:0:-1], fps=8)
 
 
 def _stems(faces: Sequence[Face]) -> list[str]:
@@ -113,6 +123,12 @@ def _stems(faces: Sequence[Face]) -> list[str]:
 
 
 def _label(face: Face) -> str:
-    varied = [(key, face.parameters.get(key)) for key in ("fraction", "factor", "level", "pair")]
-    settings = [f"{key} {value:g}" for key, value in varied if value is not None]
-    return f"{', '.join([face.name, *settings])}\ndistinctiveness {face.distinctiveness:.2f}"
+    """What tells a face from the others on the sheet: whose it is, its step, and its distinctiveness."""
+    made = face.parameters
+    title = face.name
+    if "pair" in made:
+        title = f"pair {made['pair']}{made.get('member', '')}"
+    for step in ("fraction", "factor", "level"):
+        if step in made:
+            title = f"{made.get('face', face.name)}, {made.get('trait', step)} {made[step]:.3g}"
+    return f"{title}\ndistinctiveness {face.distinctiveness:.2f}"

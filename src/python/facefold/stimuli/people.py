@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import PureWindowsPath
 
 import numpy as np
@@ -14,6 +13,7 @@ from ..io.tables import read_table
 from .face import Face, space_of
 
 _MISSING = ("", "na", "n/a", "nan")
+_STARTS_AS_NUMBER = re.compile(r"[-+.,]*\d")
 
 
 class People:
@@ -62,14 +62,14 @@ class People:
         """
         labels = self.labels(column)
         levels = sorted({label for label in labels if label})
-        if sum(bool(re.match(r"[-+.,]*\d", level)) for level in levels) > len(levels) / 2:
-            with suppress(ValueError):
+        if sum(bool(_STARTS_AS_NUMBER.match(level)) for level in levels) > len(levels) / 2:
+            try:
                 return self._table.numbers(column)[self._rows, None]
-            if len(levels) > len(labels) / 4:  # Numbers with a slip among them, not a few bands like 18-24.
-                self._table.numbers(column)
-        return np.array(
-            [[label == level if label else np.nan for level in levels[1:]] for label in labels], float
-        )
+            except ValueError:
+                if len(levels) > len(labels) / 4:  # A slip among numbers, and not a few bands like 18-24.
+                    raise
+        indicators = [[label == level if label else np.nan for level in levels[1:]] for label in labels]
+        return np.array(indicators, float)
 
 
 def group_by(

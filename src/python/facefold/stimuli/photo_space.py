@@ -1,42 +1,40 @@
 """The space of a set of photographs."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from os import PathLike as OsPath
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Floats, Image, Indices, PathLike, as_floats, as_image_shape, as_indices, frozen
+from .._checks import Floats, Indices, PathLike, as_floats, as_image_shape, frozen
 from ..alignment import fit_similarity, size_of
 from ..appearance import AppearanceModel
-from ..appearance.sources import load_image, load_landmarks, read_shapes
+from ..appearance.sources import (
+    Source,
+    load_image,
+    load_landmarks,
+    name_of,
+    read_landmarks_beside,
+    read_shapes,
+)
 from ..appearance.training import default_size
 from ..io.archive import Record
-from ..io.folders import find_photographs, landmarks_beside
+from ..io.folders import find_photographs
 from ..io.landmarks import write_landmarks
 from ..model_base import Model
 from ..progress import track
 from ..view import View
 from .face import Face, Space
+from .photo_painter import PhotoPainter
+from .photo_texture import Photograph
 from .presentation import Presentation
-from .schemes import eyes_of, face_points
-
-Source: TypeAlias = ArrayLike | PathLike
+from .schemes import as_eyes, centres, eyes_of, face_points
+from .unfolding import unfolded
 
 # Detail finer than this many pixels a face comes from the photographs, not from the model.
 _LARGEST_FRAME = 512
-
-
-@dataclass(frozen=True, eq=False)
-class Photograph:
-    """A real face. A file is read again when it is needed, so a folder of them takes little memory."""
-
-    image: Image | Path
-    landmarks: Floats
-    coefficients: Floats
 
 
 class PhotoSpace(Model, Space):
@@ -74,7 +72,7 @@ class PhotoSpace(Model, Space):
             appearance=appearance,
             template=frozen(points),
             canvas=as_image_shape(canvas, "canvas"),
-            eyes=_as_eyes(eyes, len(points)),
+            eyes=as_eyes(eyes, len(points)),
         )
 
     @classmethod
@@ -102,10 +100,12 @@ class PhotoSpace(Model, Space):
             The landmarks of the eyes. Those of the common schemes are known.
         progress : bool
         """
-        pairs = _pairs_in(photographs, suffix) if isinstance(photographs, str | OsPath) else list(photographs)
+        if isinstance(photographs, str | os.PathLike):
+            photographs = _pairs_in(photographs, suffix)
+        pairs = list(photographs)
         images, marked = [image for image, _ in pairs], read_shapes(points for _, points in pairs)
         shapes = face_points(marked)
-        known_eyes = _as_eyes(eyes_of(marked.shape[1]) if eyes is None else eyes, shapes.shape[1])
+        known_eyes = as_eyes(eyes_of(marked.shape[1]) if eyes is None else eyes, shapes.shape[1])
         size = default_size(shapes, _LARGEST_FRAME)
         appearance = AppearanceModel.train(
             images, shapes, n_components, size=size, fitter=False, progress=progress
@@ -114,8 +114,8 @@ class PhotoSpace(Model, Space):
         typical = int(np.argsort([size_of(points) for points in shapes])[len(shapes) // 2])
         height, width = load_image("image", images[typical]).shape[:2]
         template = appearance.shape.mean
-        if known_eyes:
-            left_to_right = np.array(sorted(_eye_centres(template, known_eyes).tolist()))
+        if known_eyes:  # They are made level.
+            left_to_right = np.array(sorted(centres(template, known_eyes).tolist()))
             template = fit_similarity(left_to_right, np.array([[0.0, 0.0], [1.0, 0.0]]))(template)
         template = template * size_of(shapes[typical]) / size_of(template)
         template += (np.array([width, height]) - 1 - template.min(axis=0) - template.max(axis=0)) / 2
@@ -131,51 +131,49 @@ class PhotoSpace(Model, Space):
         ``source`` is an image or its path. With a path, ``landmarks`` defaults to the file of the same name
         that is in the model's scheme.
         """
-        image: Image | Path
-        if isinstance(source, str | OsPath):
-            image = Path(source)
-            name, choices = name or image.stem, landmarks_beside(image) if landmarks is None else [landmarks]
-        else:
-            image, choices = frozen(load_image("image", source)), [] if landmarks is None else [landmarks]
-        pixels = load_image("image", image)
-        if not choices:
-            raise ValueError(
-                f"{name or 'the image'} needs landmarks: an array, or a .tem or .pts file beside it"
-            )
-        readings = [(choice, face_points(load_landmarks("landmarks", choice))) for choice in choices]
-        chosen, points = min(readings, key=lambda reading: len(reading[1]) != len(self.template))
-        points = self.appearance.frame.checked(
-            points, str(chosen) if isinstance(chosen, str | OsPath) else "landmarks"
-        )
+        pixels = load_image("image", source)
+        file = Path(source) if isinstance(source, str | os.PathLike) else None
+        if landmarks is None:
+            if file is None:
+                raise ValueError("an image that is an array needs its landmarks too")
+            landmarks = self._file_beside(file)
+        label = name_of(landmarks, "landmarks")
+        points = self.appearance.frame.checked(face_points(load_landmarks(label, landmarks)), label)
         coefficients = frozen(self.appearance.encode(pixels, points).astype(np.float64))
-        photograph = Photograph(image, frozen(points), coefficients)
-        return Face(name or "face", self, coefficients, {}, {photograph: np.ones(2)})
+        photograph = Photograph(file or frozen(pixels), pixels.shape[:2], frozen(points), coefficients)
+        return Face(name or (file.stem if file else "face"), self, coefficients, {}, {photograph: np.ones(2)})
 
     def faces(self, folder: PathLike, *, progress: bool = False) -> list[Face]:
-        return [self.face(image) for image, _ in track(_pairs_in(folder, None), "Reading faces", progress)]
+        first, _ = _pairs_in(folder, None)[0]
+        pairs = _pairs_in(folder, self._file_beside(first).suffix)
+        return [self.face(image, landmarks) for image, landmarks in track(pairs, "Reading faces", progress)]
 
     def draw(self, faces: Sequence[Face], presentation: Presentation) -> Iterator[View]:
-        from .photo_painter import PhotoPainter
+        if presentation.yaw:
+            raise ValueError("only meshes can be drawn from another yaw; photographs keep their own")
+        painter = PhotoPainter(self.appearance, presentation)
+        return (painter.paint(face, *self._placed(face, presentation)) for face in faces)
 
-        return map(PhotoPainter(self, presentation).paint, faces)
-
-    def write_geometry(self, stem: Path, face: Face, view: View) -> None:
-        write_landmarks(f"{stem}{self.geometry_suffix}", view.landmarks)
+    def write_geometry(self, path: Path, face: Face, view: View) -> None:
+        write_landmarks(path, view.landmarks)
 
     def landmarks_of(self, face: Face) -> Floats:
         """A face's landmarks, in the place and at the size of the template."""
         frame, shape = self.appearance.frame, self.appearance.shape
         points = shape.decode(face.coefficients[: shape.n_components])
+        real = []
         for source, (weight, _) in face.sources.items():
-            explained = shape.decode(source.coefficients[: shape.n_components])
-            points += weight * (frame.aligned(source.landmarks) - explained)
-        return frame.placement(self.template)(points)
+            photographed = frame.aligned(source.landmarks)
+            points += weight * (photographed - shape.decode(source.coefficients[: shape.n_components]))
+            if weight > 0:
+                real.append(photographed)
+        return frame.placement(self.template)(unfolded(points, frame, real))
 
     def eye_centres(self, landmarks: Floats) -> Floats:
         """The middle of each eye, (2, 2)."""
         if self.eyes is None:
             raise ValueError("this model does not know its eyes' landmarks; name them when training it")
-        return _eye_centres(landmarks, self.eyes)
+        return centres(landmarks, self.eyes)
 
     def to_record(self) -> Record:
         fields = {"template": self.template, "canvas": self.canvas, "eyes": self.eyes}
@@ -192,26 +190,37 @@ class PhotoSpace(Model, Space):
             f"components, {len(self.template)} landmarks, {self.canvas[1]} x {self.canvas[0]} pixels>"
         )
 
+    def _file_beside(self, photograph: Path) -> Path:
+        found = read_landmarks_beside(
+            photograph, lambda points: len(face_points(points)) == len(self.template)
+        )
+        if found is None:
+            raise ValueError(f"{photograph} needs its landmarks in a .tem or .pts file of the same name")
+        return found.path
 
-def _pairs_in(folder: PathLike, suffix: str | None) -> list[tuple[Source, Source]]:
-    pairs: list[tuple[Source, Source]] = []
+    def _placed(self, face: Face, presentation: Presentation) -> tuple[Floats, tuple[int, int]]:
+        """Where a face's landmarks go, and the (height, width) of its picture."""
+        points, (height, width) = self.landmarks_of(face), self.canvas
+        align = presentation.align or ("eyes" if self.eyes else "points")
+        if align == "eyes":
+            points = fit_similarity(self.eye_centres(points), self.eye_centres(self.template))(points)
+        elif align == "none" and face.sources:
+            shares = [abs(weight) + 1e-12 for weight, _ in face.sources.values()]
+            photographed = np.average([source.landmarks for source in face.sources], axis=0, weights=shares)
+            points = fit_similarity(points, photographed)(points)
+            height, width = next(iter(face.sources)).shape
+        if presentation.size is None:
+            return points, (height, width)
+        zoom = presentation.size / height
+        return (points + 0.5) * zoom - 0.5, as_image_shape((presentation.size, round(width * zoom)), "size")
+
+
+def _pairs_in(folder: PathLike, suffix: str | None) -> list[tuple[Path, Path]]:
+    pairs = []
     for image, landmarks in find_photographs(folder, suffix):
         if landmarks is None:
-            raise ValueError(f"{image} has no landmark file beside it like those of the other photographs")
+            raise ValueError(f"{image} has no landmark file beside it, or none like the other photographs'")
         pairs.append((image, landmarks))
     if not pairs:
         raise ValueError(f"{folder} holds no photographs")
     return pairs
-
-
-def _as_eyes(eyes: Sequence[ArrayLike] | None, count: int) -> tuple[Indices, ...] | None:
-    if eyes is None:
-        return None
-    groups = tuple(frozen(as_indices("eyes", np.atleast_1d(eye), ("points",), count)) for eye in eyes)
-    if len(groups) != 2 or not all(map(len, groups)) or np.array_equal(*groups):
-        raise ValueError(f"eyes must be two different landmarks or groups of them, not {eyes!r}")
-    return groups
-
-
-def _eye_centres(landmarks: Floats, eyes: tuple[Indices, ...]) -> Floats:
-    return np.array([landmarks[eye].mean(axis=0) for eye in eyes])

@@ -4,20 +4,37 @@ A stimulus is drawn as its photographs, each warped once at full resolution, plu
 photograph itself the correction is zero, so it comes back whole, whatever the model can express.
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
-from .._checks import Floats
+from .._checks import Floats, Image
+from ..appearance import AppearanceModel
 from ..appearance.sources import load_image
 from .face import Face
-from .photo_space import Photograph, PhotoSpace
 
 # Lengths are shares of the face's size.
 _SKIN_TEXTURE = 0.03
 _NEIGHBOURHOOD = 0.12
+# The smoothest share of a face, which is taken to be plain skin.
+_PLAIN_SKIN = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Photograph:
+    """A real face. A file is read again when it is needed, so a folder of them takes little memory."""
+
+    source: Image | Path
+    shape: tuple[int, int]
+    landmarks: Floats
+    coefficients: Floats
+
+    def pixels(self) -> Image:
+        """The image."""
+        return load_image("image", self.source)
 
 
 class _Analysis(NamedTuple):
@@ -29,7 +46,7 @@ class _Analysis(NamedTuple):
 
     def grain(self) -> "_Analysis":
         """Plain skin's share of the detail, which an antiface keeps: a mole or a hair has no opposite."""
-        strength = np.minimum(self.strength, np.quantile(self.strength, 0.25).astype(np.float32))
+        strength = np.minimum(self.strength, np.quantile(self.strength, _PLAIN_SKIN).astype(np.float32))
         detail = self.detail * (strength / self.strength)[:, None] ** 1.5
         return _Analysis(self.texture, detail, detail, strength)
 
@@ -44,8 +61,8 @@ def photograph_weights(face: Face) -> dict[Photograph, float]:
 class TextureCorrector:
     """Finds corrections, and remembers the last few photographs, which a continuum shares."""
 
-    def __init__(self, space: PhotoSpace) -> None:
-        self._appearance = space.appearance
+    def __init__(self, appearance: AppearanceModel) -> None:
+        self._appearance = appearance
         self._analysis = lru_cache(maxsize=4)(self._analyse)
 
     def correction(self, face: Face) -> Floats:
@@ -54,8 +71,8 @@ class TextureCorrector:
         wanted = self._explained(face.coefficients)
         blend, detail = np.zeros_like(wanted), np.zeros_like(wanted)
         strength = np.zeros(len(wanted), np.float32)
-        for source, weights in face.sources.items():
-            if weight := float(weights[1]):
+        for source, (_, texture_weight) in face.sources.items():
+            if weight := float(texture_weight):
                 parts = self._analysis(source) if weight > 0 else self._analysis(source).grain()
                 weight = abs(weight)
                 blend += shown.get(source, 0.0) * parts.texture
@@ -72,8 +89,7 @@ class TextureCorrector:
         return self._appearance.texture.decode(coefficients[self._appearance.n_shape :])
 
     def _analyse(self, source: Photograph) -> _Analysis:
-        frame, points = self._appearance.frame, source.landmarks
-        texture = frame.sample(load_image("image", source.image), points, self._appearance.channels)
+        texture = self._appearance.frame.sample(source.pixels(), source.landmarks, self._appearance.channels)
         unexplained = texture - self._explained(source.coefficients)
         detail = unexplained - self._smoothed(self._smoothed(unexplained, _SKIN_TEXTURE), _SKIN_TEXTURE)
         return _Analysis(texture, unexplained, detail, self._local_strength(detail))
@@ -83,9 +99,16 @@ class TextureCorrector:
         return np.sqrt(np.maximum(self._smoothed(power, _NEIGHBOURHOOD)[:, 0], np.float32(1e-10)))
 
     def _smoothed(self, texture: Floats, width: float) -> Floats:
+        from scipy.ndimage import uniform_filter
+
         frame = self._appearance.frame
-        side = round(width * max(frame.shape) / 2) * 2 + 1
+        side = box_side(width, frame.shape)
         return frame.gather(uniform_filter(frame.spread(texture), (side, side, 1)))
+
+
+def box_side(share: float, shape: tuple[int, ...]) -> int:
+    """The odd number of pixels nearest to a share of a picture's longer side."""
+    return round(share * max(shape) / 2) * 2 + 1
 
 
 def _within_range(change: Floats, start: Floats) -> Floats:

@@ -9,6 +9,8 @@ from .._checks import MAX_SIDE, Floats, Image, Mask, as_choice, as_count, as_flo
 from ..pixels import to_working
 
 ALIGNMENTS = ("eyes", "points", "none")
+_MOST_STOPS = 12
+# Of linear light in the primaries of sRGB.
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
 
@@ -50,8 +52,14 @@ class Presentation:
         """The background as RGB from 0 to 1."""
         from PIL import ImageColor
 
-        named = isinstance(self.background, str)
-        levels = ImageColor.getrgb(str(self.background))[:3] if named else self.background
+        levels = self.background
+        if isinstance(levels, str):
+            try:
+                levels = ImageColor.getrgb(levels)[:3]
+            except ValueError:
+                raise ValueError(
+                    f"background must be a colour such as white or #404040, not {levels!r}"
+                ) from None
         color = as_floats("background", levels, (3,), dtype=np.float32) / np.float32(255)
         if color.min() < 0 or color.max() > 1:
             raise ValueError(f"background must have levels from 0 to 255, not {self.background}")
@@ -83,13 +91,18 @@ def _with_luminance(pixels: Floats, inside: Mask, target: float) -> Floats:
     def excess(stops: float) -> float:
         return _luminance(exposed(measured, stops)) - target
 
-    if not excess(-12) < 0 < excess(12):
+    if not excess(-_MOST_STOPS) < 0 < excess(_MOST_STOPS):
         raise ValueError(f"no exposure gives this face a mean luminance of {target:g}")
-    light = exposed(light, brentq(excess, -12, 12, xtol=1e-4))
+    return _encoded(exposed(light, brentq(excess, -_MOST_STOPS, _MOST_STOPS, xtol=1e-4)))
+
+
+def _encoded(light: Floats) -> Floats:
+    """Linear light as sRGB pixels."""
     return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
 
 
 def _linear(pixels: Floats) -> Floats:
+    """sRGB pixels as linear light."""
     levels = pixels.clip(0, 1)
     light: Floats = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
     return light

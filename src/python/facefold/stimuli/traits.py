@@ -12,6 +12,8 @@ from .people import People
 
 # Ridge penalties to choose from, as shares of a part's whole variance.
 _PENALTIES = (0.0, 0.01, 0.03, 0.1, 0.3)
+# People needed beyond one for each column that is held fixed.
+_SPARE_PEOPLE = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,14 +40,16 @@ class Trait:
 
     def score(self, face: Face) -> float:
         """Where a face lies along the direction, in the steps that `apply` takes."""
-        return float(self._own(face).coefficients @ self.slope / (self.slope @ self.slope))
+        if space_of([face]) is not self.space:
+            raise ValueError(f"{face.name} and the trait {self.name} come from different spaces")
+        return float(face.coefficients @ self.slope / (self.slope @ self.slope))
 
     def apply(self, face: Face, levels: ArrayLike) -> list[Face]:
         """The face moved by each number of the trait's standard deviations, at its own distinctiveness."""
-        span = self._own(face).space.span("both") & (self.slope != 0)
+        here, span = self.score(face), self.slope != 0
         start, slope = face.coefficients[span], self.slope[span]
-        here = self.score(face)
         others = start - here * slope
+        # The score of a face as long as this one that has nothing but the trait.
         reach = np.linalg.norm(start) / np.linalg.norm(slope)
         faces = []
         for level in as_floats("levels", levels, (...,), dtype=np.float64).ravel().tolist():
@@ -54,18 +58,12 @@ class Trait:
                     f"at its own distinctiveness, {face.name} can move only from {-reach - here:.2f} to "
                     f"{reach - here:.2f} standard deviations of {self.name}, not {level:g}"
                 )
+            room_left = np.sqrt((reach**2 - (here + level) ** 2) / (reach**2 - here**2))
             moved = face.coefficients.copy()
-            moved[span] = (here + level) * slope + others * np.sqrt(
-                (reach**2 - (here + level) ** 2) / (reach**2 - here**2)
-            )
+            moved[span] = (here + level) * slope + room_left * others
             made = {"face": face.name, "trait": self.name, "level": level}
             faces.append(replace(face, name=self.name, coefficients=frozen(moved), parameters=made))
         return faces
-
-    def _own(self, face: Face) -> Face:
-        if space_of([face]) is not self.space:
-            raise ValueError(f"{face.name} and the trait {self.name} come from different spaces")
-        return face
 
     def __repr__(self) -> str:
         return f"<Trait {self.name!r}: from {self.people} people, r = {self.correlation:.2f} when left out>"
@@ -107,10 +105,8 @@ def learn_trait(
     known = np.isfinite(design).all(axis=1)
     points = np.array([face.coefficients for face in faces])[known] * space.span(part)
     values, held = design[known, 0], design[known, 1:]
-    if len(values) < held.shape[1] + 4:
-        raise ValueError(
-            f"{table} has every value for only {len(values)} faces; {held.shape[1] + 4} are needed"
-        )
+    if len(values) < (needed := held.shape[1] + _SPARE_PEOPLE):
+        raise ValueError(f"{table} has every value for only {len(values)} faces; {needed} are needed")
 
     def unexplained(data: Floats) -> Floats:
         return np.asarray(data - held @ np.linalg.lstsq(held, data)[0])
