@@ -74,6 +74,18 @@ def test_a_failure_is_one_line_and_loses_nothing(sample_files, tmp_path, capsys)
     assert not (tmp_path / "model.ffm").exists()
 
 
+def test_turn_chooses_a_face_in_a_file_of_several(sample_files, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    photograph, points = sample_files / "photo.jpg", ff.read_landmarks(sample_files / "photo.pts")
+    np.save("both.npy", [points + 9, points])
+    words = ["turn", str(photograph), "--to", "20", "--landmarks", "both.npy"]
+    assert cli.main(words) == 1
+    assert "choose one with --face" in capsys.readouterr().err
+    assert cli.main([*words, "--face", "1"]) == 0
+    (expected,) = ff.turn(photograph, points, [20])
+    np.testing.assert_array_equal(ff.read_image("turned/photo_yaw+20.png"), expected.image)
+
+
 def test_importing_loads_nothing_heavy(tmp_path):
     assert not {"numba", "scipy", "PIL", "matplotlib"} & modules_after("import facefold", tmp_path)
 

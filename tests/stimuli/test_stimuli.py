@@ -90,6 +90,35 @@ def test_the_way_to_the_antiface_passes_through_the_chosen_face(faces):
     assert ff.identity.angle(coefficients(continuum), via.coefficients).min() <= 0.5
 
 
+def test_an_antiface_does_not_fold_where_its_coefficients_would(london):
+    space, seen, _ = london
+    frame, shape = space.appearance.frame, space.appearance.shape
+    # Those around the eyes, nose and mouth; an outline may be hollow.
+    offsets = frame.landmarks - frame.landmarks.mean(axis=0)
+    inner = frame.triangles[
+        (np.linalg.norm(offsets, axis=1)[frame.triangles] < 0.3 * max(frame.shape)).all(1)
+    ]
+
+    def folds(points):
+        sides, usual = (np.diff(each[inner], axis=1) for each in (points, frame.landmarks))
+        return (np.linalg.det(sides) * np.linalg.det(usual) < 0).sum()
+
+    opposites = [2 * shape.mean - frame.aligned(space.landmarks_of(face)) for face in seen]
+    drawn = [frame.aligned(space.landmarks_of(stimuli.antiface(face))) for face in seen]
+    assert sum(map(folds, opposites)) > len(seen)
+    assert sum(map(folds, drawn)) == 0
+    assert np.linalg.norm(np.subtract(drawn, opposites), axis=2).mean() < 0.001 * max(frame.shape)
+
+
+def test_the_landmark_file_in_the_spaces_scheme_is_read_and_a_caption_is_not(photos, sample_files, tmp_path):
+    for suffix in (".jpg", ".pts"):
+        shutil.copy(sample_files / f"photo{suffix}", tmp_path)
+    ff.write_landmarks(tmp_path / "photo.tem", ff.read_landmarks(tmp_path / "photo.pts")[:40])
+    (tmp_path / "photo.txt").write_text("Ana, last summer")
+    found = [photos.face(tmp_path / "photo.jpg"), *photos.faces(tmp_path)]
+    assert_array_equal(coefficients(found), [photos.face(sample_files / "photo.jpg").coefficients] * 2)
+
+
 def test_stimuli_are_aligned_on_the_eyes_masked_and_matched_in_luminance(photos, faces):
     views = stimuli.show(faces[:4], Presentation(background="#102030", luminance="match", size=200))
     eyes = np.array([photos.eye_centres(view.landmarks) for view in views])
@@ -214,6 +243,35 @@ def test_the_command_repeats_itself_and_never_overwrites_its_input(sample_files,
     assert "caricature_01.pts is an input" in capsys.readouterr().err
     assert main(["stimuli", "caricature", photograph]) == 1
     assert "is a photograph, so --model must be" in capsys.readouterr().err
+
+
+def test_the_command_says_what_an_earlier_run_left(tmp_path, capsys):
+    for count in ("3", "1"):
+        assert main(["stimuli", "random", "--count", count, "--size", "32", "--out", str(tmp_path)]) == 0
+    *_, second, note = capsys.readouterr().out.splitlines()
+    assert second.startswith("Wrote 1")
+    assert "2 earlier PNGs" in note
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("stimuli average photos", "photos holds photographs, so --model must be"),
+        ("stimuli random --model bare", "photo.jpg has no landmark file"),
+        ("stimuli random --model photos --view 30", "only meshes can be drawn from another yaw"),
+        ("stimuli random --background plaid", "background must be a colour"),
+        ("train bare", "photo.jpg has no landmark file"),
+        ("train photos --landmarks tem", "ana.jpg has no landmark file"),
+        ("train photos/ana.jpg photos/ben.jpg", "give their folder"),
+    ],
+)
+def test_a_first_mistake_is_named(words, message, sample_files, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(sample_files / "photos", "photos")
+    (tmp_path / "bare").mkdir()
+    shutil.copy(sample_files / "photo.jpg", "bare")
+    assert main(words.split()) == 1
+    assert message in capsys.readouterr().err
 
 
 def test_faces_of_different_spaces_do_not_mix(faces, meshes):

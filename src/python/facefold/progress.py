@@ -1,5 +1,6 @@
 """Progress bars, shown only when asked for."""
 
+import shutil
 import sys
 from collections.abc import Iterable
 from typing import TypeVar
@@ -16,3 +17,8 @@ def track(items: Iterable[Item], label: str, show: bool, total: int | None = Non
     # A log file keeps every redraw, so it gets few.
     interval = 0.1 if sys.stderr.isatty() else 5
     return tqdm(items, desc=label, total=total, delay=0.5, mininterval=interval, leave=False)
+
+
+def report(line: str) -> None:
+    """Write a line to standard error in place of any bar, which comes back below it."""
+    sys.stderr.write(f"\r{line:{shutil.get_terminal_size().columns - 1}}\n")

@@ -1,19 +1,24 @@
 """Part of a photograph at a lower resolution, without aliasing."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._checks import Floats, Image
+from .._checks import Floats, Image, Mask
 from ..pixels import white_level
+from ..regions import mask_corners
+from ..warping import remap
 
 # A reduced picture is this much finer than its samples will be, so that interpolation adds little blur.
 _OVERSAMPLING = 1.5
 # Below this standard deviation, in pixels, a sampled Gaussian shifts the picture that it blurs.
 _LEAST_SHIFTED_BLUR = 0.5
+# A close-up is this many times as wide as what it shows.
+_CLOSE_UP = 1.2
 
 
 class Crop(NamedTuple):
@@ -60,3 +65,13 @@ def reduced(image: Image, points: Floats, shrink: float, channels: int) -> tuple
     """Working pixels around ``points``, fit to be sampled ``shrink`` pixels apart, and the points in them."""
     crop = cropped(image, points, shrink / _OVERSAMPLING, shrink, channels)
     return crop.pixels, crop.locate(points)
+
+
+def close_ups(images: Sequence[Image], mask: Mask, least: int, most: int) -> list[Image]:
+    """The square around a mask in each image, as RGB working pixels, from ``least`` to ``most`` a side."""
+    corners = mask_corners(mask)
+    width = _CLOSE_UP * max(np.ptp(corners, axis=0).max(), 1)
+    square, side = corners.mean(axis=0) + np.array([[-width], [width]]) / 2, int(np.clip(width, least, most))
+    grid = np.dstack(np.meshgrid(*np.linspace(square[0], square[1], side).T))
+    crops = (cropped(image, square, width / side, width / side, 3) for image in images)
+    return [remap(crop.pixels, crop.locate(grid), border="edge") for crop in crops]

@@ -1,5 +1,6 @@
-"""Fit a face that the model has not seen, morph it to its antiface, and turn a picture of a stranger from
-profile to profile. It writes a labelled sheet for each, and the fitted mesh."""
+"""Fit a face that the model has not seen, morph it to its antiface, and turn a
+picture of a stranger from profile to profile. It writes a labelled sheet for
+each, and the fitted mesh."""
 
 import argparse
 import time
@@ -13,6 +14,7 @@ import facefold as ff
 
 from .._checks import Floats, Image
 from ..io.sheets import contact_sheet
+from ..regions import Window
 from ..rendering import frame
 from . import options
 
@@ -38,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     options.protect_inputs(files, [arguments.model])
     rng = np.random.default_rng(arguments.seed)
     model = whole.truncate(max(round(_FITTED_SHARE * whole.n_components), 1))
-    print(f"Model: {repr(whole)[1:-1]}")
+    print(f"Model: {options.summary(whole)}")
     unseen = whole.decode(whole.sample(1, rng, distinctiveness=1)[0])
     out.mkdir(parents=True, exist_ok=True)
 
@@ -82,36 +84,27 @@ def _morph(model: ff.ShapeModel, face: Floats, via: Floats, out: Path) -> None:
     lengths = [ff.identity.distinctiveness(path) for path in paths.values()]
     for name, values in zip(paths, lengths, strict=True):
         print(f"  {name:20}distinctiveness from {values.min():.2f} to {values.max():.2f}")
-    rows = [
-        [_draw(model, vertices, -20, model.colors) for vertices in model.decode(path)]
-        for path in paths.values()
-    ]
+    rows = [[_draw(model, face, -20, model.colors) for face in model.decode(path)] for path in paths.values()]
     labels = [[f"distinctiveness {value:.2f}" for value in values] for values in lengths]
     ff.write_image(out / "morph.png", contact_sheet(rows, labels, "From a face to its antiface", list(paths)))
 
 
 def _turn(model: ff.ShapeModel, rng: np.random.Generator, out: Path) -> None:
     print(f"\nTurning one frontal picture, after training on {_TRAINING_PEOPLE} other people")
-    poses, seconds = _timed(
-        ff.PoseModel.train, ff.datasets.render_pose_set(model, _TRAINING_PEOPLE, rng, _TRAINED_YAWS)
-    )
+    samples = ff.datasets.render_pose_set(model, _TRAINING_PEOPLE, rng, _TRAINED_YAWS)
+    poses, seconds = _timed(ff.PoseModel.train, samples)
     print(f"  rendered and trained on {len(_TRAINED_YAWS)} views of each in {seconds:.1f} s")
     truth = list(ff.datasets.render_pose_set(model, 1, rng, _SHOWN_YAWS, size=420))
     given = truth[_SHOWN_YAWS.index(0)]
 
-    rows = {"the real views; only the middle one is given": [np.asarray(sample.image) for sample in truth]}
+    rows = {"the real views; only the middle one is given": [sample.image for sample in truth]}
     for name, method in (("default method", "auto"), ("published method", "affine")):
         views, seconds = _timed(poses.synthesize, given.image, given.landmarks, 0, _SHOWN_YAWS, method)
-        gaps = [
-            _gap(view.landmarks, np.asarray(real.landmarks)) for view, real in zip(views, truth, strict=True)
-        ]
-        print(
-            f"  {name:18}landmarks off by {np.mean(gaps):.2f} pixels; {len(views)} views in {seconds:.3f} s"
-        )
+        gap = np.mean([_gap(view.landmarks, real.landmarks) for view, real in zip(views, truth, strict=True)])
+        print(f"  {name:18}landmarks off by {gap:.2f} pixels; {len(views)} views in {seconds:.3f} s")
         rows[name] = [view.image for view in views]
-    low, high = (f(np.array([sample.landmarks for sample in truth]), axis=(0, 1)) for f in (np.min, np.max))
-    left, top, right, bottom = np.concatenate([low - 30, high + 30]).clip(0).astype(int)
-    faces = [[image[top:bottom, left:right] for image in row] for row in rows.values()]
+    window = Window.around(np.vstack([sample.landmarks for sample in truth]), given.image.shape, margin=30)
+    faces = [[image[window] for image in row] for row in rows.values()]
     labels = [[f"{yaw} degrees" for yaw in _SHOWN_YAWS]] * len(rows)
     ff.write_image(out / "turn.png", contact_sheet(faces, labels, "One picture at every pose", list(rows)))
 
@@ -125,6 +118,7 @@ def _draw(model: ff.ShapeModel, vertices: Floats, yaw: float, colors: Floats | N
 
 
 def _gap(points: Floats, truth: Floats) -> float:
+    """The mean distance between two sets of landmarks, once they are aligned."""
     return float(np.linalg.norm(ff.alignment.fit_similarity(points, truth)(points) - truth, axis=1).mean())
 
 

@@ -1,4 +1,5 @@
-"""Say what a file is and how it was understood. With no file, describe this install."""
+"""Say what a file is and how it was understood. With no file, describe this
+install."""
 
 import argparse
 import platform
@@ -12,6 +13,7 @@ import numpy as np
 
 import facefold as ff
 
+from .._checks import Floats, Image
 from ..io import folders, images, landmarks, meshes
 from ..io.landmarks import openface
 from ..io.manifest import Sample, read_manifest
@@ -20,7 +22,8 @@ from ..io.tables import read_table
 from ..model_files import open_model
 from . import options
 
-Facts: TypeAlias = list[tuple[str, Any]]
+# A value is printed after its label: not at all if it is None or empty, and a line an item if it is a list.
+Facts: TypeAlias = dict[str, Any]
 
 _EXTRAS = {"plot": "matplotlib", "hdf5": "h5py", "detect": "mediapipe", "torch": "torch"}
 _MESH_NOTES = {
@@ -50,33 +53,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    facts = _install() if arguments.file is None else _describe(arguments.file)
-    facts = [(label, value) for label, value in facts if value not in (None, "")]
-    width = max(len(label) for label, _ in facts)
-    for label, value in facts:
-        print(f"{label:{width}}  {value:{',' * isinstance(value, int)}}")
+    found = _install() if arguments.file is None else _describe(arguments.file)
+    facts = {label: value for label, value in found.items() if value not in (None, "", [])}
+    width = max(map(len, facts))
+    for label, value in facts.items():
+        for item in value if isinstance(value, list) else [value]:
+            print(label.ljust(width), f"{item:,}" if isinstance(item, int) else item, sep="  ")
 
 
 def _install() -> Facts:
     from .. import _core
 
-    def version(package: str, extra: str) -> str:
+    facts = {
+        "facefold": ff.__version__,
+        "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+        "NumPy": np.__version__,
+        "instruction set": f"{_core.INSTRUCTION_SET} (this machine runs {', '.join(_core.INSTRUCTION_SETS)})",
+        "threads": ff.get_num_threads(),
+    }
+    for extra, package in _EXTRAS.items():
         try:
-            return f"{package} {metadata.version(package)}"
+            facts[f"extra {extra}"] = f"{package} {metadata.version(package)}"
         except metadata.PackageNotFoundError:
-            return f'not installed; in a clone of facefold, run: pip install ".[{extra}]"'
-
-    return [
-        ("facefold", ff.__version__),
-        ("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"),
-        ("NumPy", np.__version__),
-        (
-            "instruction set",
-            f"{_core.INSTRUCTION_SET} (this machine runs {', '.join(_core.INSTRUCTION_SETS)})",
-        ),
-        ("threads", ff.get_num_threads()),
-        *((f"extra {extra}", version(package, extra)) for extra, package in _EXTRAS.items()),
-    ]
+            facts[f"extra {extra}"] = f'not installed; in a clone of facefold, run: pip install ".[{extra}]"'
+    return facts
 
 
 def _describe(name: str) -> Facts:
@@ -89,120 +89,108 @@ def _describe(name: str) -> Facts:
         **dict.fromkeys(landmarks.SUFFIXES, _landmarks),
         **dict.fromkeys([".csv", ".tsv", ".txt"], _delimited),
     }
-    return [
-        ("file", name),
-        *(_folder if path.is_dir() else describers.get(path.suffix.lower(), _model))(path),
-    ]
+    describer = _folder if path.is_dir() else describers.get(path.suffix.lower(), _model)
+    return {"file": name} | describer(path)
 
 
 def _model(path: Path) -> Facts:
     model, format_name, notes = open_model(path)
-    return [("format", format_name), *_model_facts(model), *(("note", note) for note in notes)]
+    return {"format": format_name, **_model_facts(model), "note": list(notes)}
 
 
-def _model_facts(model: Any) -> Facts:
-    facts: Facts = [("model", repr(model).strip("<>"))]
-    if not isinstance(model, ff.ShapeModel):
-        return facts
-    movement = np.sqrt(np.square(model.modes[0], dtype=float).sum(axis=1).mean())
-    weights = "weights from 0 to 1" if model.blendshapes else "in standard deviations"
-    return [
-        *facts,
-        ("extent", _extent(model.mean)),
-        (
-            "first mode",
-            f"one standard deviation moves a vertex {movement:.3g} {model.units or 'units'} (RMS)",
-        ),
-        ("expressions", weights if model.n_expressions else None),
-    ]
+def _model_facts(model: object) -> Facts:
+    facts = {"model": options.summary(model)}
+    if isinstance(model, ff.ShapeModel):
+        movement = f"{np.linalg.norm(model.modes[0]) / model.n_vertices**0.5:.3g} {model.units or 'units'}"
+        facts["extent"] = _extent(model.mean)
+        facts["first mode"] = f"one standard deviation moves a vertex {movement} (RMS)"
+        if model.n_expressions:
+            facts["expressions"] = "weights from 0 to 1" if model.blendshapes else "in standard deviations"
+    return facts
 
 
 def _mesh(path: Path) -> Facts:
     mesh = ff.read_mesh(path)
-    unused = 0 if mesh.triangles is None else len(mesh.vertices) - len(np.unique(mesh.triangles))
+    count = len(mesh.vertices)
+    unused = 0 if mesh.triangles is None else count - len(np.unique(mesh.triangles))
     no_texture = None if mesh.uv is None else "coordinates, but no image was found"
-    return [
-        ("format", _MESH_NOTES[path.suffix.lower()]),
-        ("vertices", f"{len(mesh.vertices):,}" + f", of which {unused:,} are in no triangle" * bool(unused)),
-        ("triangles", "none" if mesh.triangles is None else len(mesh.triangles)),
-        ("extent", _extent(mesh.vertices)),
-        ("texture", no_texture if mesh.texture is None else _pixels(mesh.texture)),
-        ("colours", None if mesh.colors is None else "one for each vertex"),
-    ]
+    return {
+        "format": _MESH_NOTES[path.suffix.lower()],
+        "vertices": f"{count:,}, of which {unused:,} are in no triangle" if unused else count,
+        "triangles": "none" if mesh.triangles is None else len(mesh.triangles),
+        "extent": _extent(mesh.vertices),
+        "texture": no_texture if mesh.texture is None else _pixels(mesh.texture),
+        "colours": None if mesh.colors is None else "one for each vertex",
+    }
 
 
 def _image(path: Path) -> Facts:
-    return [
-        ("image", f"{_pixels(ff.read_image(path))}, as a viewer shows it"),
-        ("landmarks", ", ".join(file.name for file in folders.landmarks_beside(path))),
-    ]
+    return {
+        "image": f"{_pixels(ff.read_image(path))}, as a viewer shows it",
+        "landmarks": ", ".join(file.name for file in folders.landmarks_beside(path)),
+    }
 
 
 def _landmarks(path: Path) -> Facts:
-    faces = landmarks.read_faces(path)
-    points, name, curves, scale = faces[0]
-    is_missing = np.isnan(points).any(axis=1)
-    several = f"{len(faces):,}; choose one with index. The first{f', {name!r},' * bool(name)} has:"
-    is_openface = path.suffix.lower() not in _LANDMARK_NOTES and openface.find_header(
-        read_text(path, "replace")
-    )
-    table = "OpenFace; a set for each frame, missing if it failed" if is_openface else "a table of points"
-    return [
-        ("format", _LANDMARK_NOTES.get(path.suffix.lower(), table)),
-        ("sets", several if len(faces) > 1 else None),
-        (
-            "points",
-            f"{len(points):,} in {points.shape[1]}D"
-            + f", {is_missing.sum()} missing" * bool(is_missing.any()),
-        ),
-        ("extent", None if is_missing.all() else _extent(points[~is_missing])),
-        ("curves", len(curves) or None),
-        ("scale", scale),
-    ]
+    first, *others = landmarks.read_faces(path)
+    present = first.points[~np.isnan(first.points).any(axis=1)]
+    missing = len(first.points) - len(present)
+    the_first = f"The first, {first.name!r}," if first.name else "The first"
+    return {
+        "format": _LANDMARK_NOTES.get(path.suffix.lower()) or _table_note(path),
+        "sets": f"{len(others) + 1:,}; choose one with index. {the_first} has:" if others else None,
+        "points": f"{len(first.points):,} in {present.shape[1]}D"
+        + (f", {missing} missing" if missing else ""),
+        "extent": _extent(present) if len(present) else None,
+        "curves": len(first.curves) or None,
+        "scale": first.scale,
+    }
+
+
+def _table_note(path: Path) -> str:
+    if openface.find_header(read_text(path, "replace")):
+        return "OpenFace; a set for each frame, missing if it failed"
+    return "a table of points"
 
 
 def _delimited(path: Path) -> Facts:
     """A manifest, landmarks or any other table, which share their suffixes."""
     try:
-        columns = read_table(path, required=("subject",)).columns
+        table = read_table(path, required=("subject",))
     except FileError:
         return _landmarks(path)
-    if not {"image", "yaw"} & set(columns):
-        return [
-            ("format", "table"),
-            ("rows", len(read_table(path, ("subject",)))),
-            ("columns", ", ".join(columns)),
-        ]
-    return _manifest(read_manifest(path))
+    if {"image", "yaw"} & set(table.columns):
+        return _manifest(read_manifest(path))
+    return {"format": "table", "rows": len(table), "columns": ", ".join(table.columns)}
 
 
 def _manifest(samples: list[Sample]) -> Facts:
     yaws = sorted(Counter(sample.yaw for sample in samples).items())
-    return [
-        ("format", "manifest; every file that it names is there"),
-        ("photographs", len(samples)),
-        ("subjects", len({sample.subject for sample in samples})),
-        ("yaws", ", ".join(f"{yaw:g} ({count})" for yaw, count in yaws)),
-    ]
+    return {
+        "format": "manifest; every file that it names is there",
+        "photographs": len(samples),
+        "subjects": len({sample.subject for sample in samples}),
+        "yaws": ", ".join(f"{yaw:g} ({count})" for yaw, count in yaws),
+    }
 
 
 def _folder(path: Path) -> Facts:
-    if any(path.glob("generic_neutral_mesh.obj")) or (path / "FaceXModel").is_dir():
+    if options.holds_model(path):
         return _model(path)
     photographs, shapes = folders.find_photographs(path), folders.find_shapes(path)
     marked = [file for _, file in photographs if file]
     beside = f"{len(marked):,} with landmarks in {marked[0].suffix}" if marked else "none with landmarks"
-    return [
-        ("photographs", f"{len(photographs):,}, {beside}" if photographs else "none"),
-        ("shapes", f"{len(shapes):,} in {shapes[0].suffix}" if shapes else "none"),
-    ]
+    return {
+        "photographs": f"{len(photographs):,}, {beside}" if photographs else "none",
+        "shapes": f"{len(shapes):,} in {shapes[0].suffix}" if shapes else "none",
+    }
 
 
-def _extent(points: Any) -> str:
+def _extent(points: Floats) -> str:
     spans = zip("xyz", points.min(axis=0), points.max(axis=0), strict=False)
     return ", ".join(f"{axis} {low:.5g} to {high:.5g}" for axis, low, high in spans)
 
 
-def _pixels(image: Any) -> str:
+def _pixels(image: Image) -> str:
     height, width, channels = np.atleast_3d(image).shape
     return f"{width} x {height}, {['grey', 'grey and alpha', 'RGB', 'RGBA'][channels - 1]}, {image.dtype}"

@@ -1,4 +1,4 @@
-"""Options that mean the same in every command."""
+"""Options and inputs that mean the same in every command."""
 
 import argparse
 from collections.abc import Iterable
@@ -7,15 +7,14 @@ from typing import Any, TypeVar
 
 import facefold as ff
 
+from ..io.folders import find_photographs, find_shapes
+
 AnyModel = TypeVar("AnyModel")
 
 
-def add_model(parser: argparse.ArgumentParser, default: str | None = "synthetic") -> None:
+def add_model(parser: argparse.ArgumentParser, files: str = "a model file or folder") -> None:
     parser.add_argument(
-        "--model",
-        default=default,
-        help="a model file or folder, 'ict' (downloaded once) or 'synthetic' (built in)"
-        + " (default: %(default)s)" * bool(default),
+        "--model", default="synthetic", help=f"{files}, 'ict' (downloaded once) or 'synthetic' (the default)"
     )
 
 
@@ -56,6 +55,27 @@ def open_model(name: str, *kinds: type[AnyModel]) -> AnyModel:
         needed = " or ".join(kind.__name__ for kind in kinds)
         raise ValueError(f"{name} holds a {type(model).__name__}; this command needs a {needed}")
     return model
+
+
+def summary(model: object) -> str:
+    """A model in one line."""
+    return repr(model).strip("<>")
+
+
+def holds_model(folder: Path) -> bool:
+    """Whether a folder is itself a model, as ICT-FaceKit's is."""
+    from ..model_files.ict import model_folder
+
+    try:
+        return bool(model_folder(folder))
+    except ValueError:
+        return False
+
+
+def holds_photographs(path: Path) -> bool:
+    """Whether a path is a folder of photographs, and not of meshes with their textures."""
+    photographs = find_photographs(path) if path.is_dir() else []
+    return bool(photographs) and (any(landmarks for _, landmarks in photographs) or not find_shapes(path))
 
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path | str | None]) -> None:
