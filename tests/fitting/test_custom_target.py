@@ -1,10 +1,11 @@
-"""Fitting to a function of the user's own."""
+"""Fitting to a function, or a kind of target, of the user's own."""
 
 import numpy as np
 import pytest
 
 import facefold as ff
 from facefold.targets import Custom, Vertices, check_gradient
+from facefold.targets.protocol import Motion, Report, ResidualTerm, Target
 from tests.fitting.models import POSE, dome, normals_of
 
 
@@ -79,6 +80,39 @@ def test_beside_another_target_it_is_a_penalty(model, face):
     penalty = Custom(lambda c: (c[0] - 2) ** 2, of="coefficients")
     result = ff.fit(model, Vertices(model.decode(face), noise=0.1) + 1e4 * penalty)
     assert result.coefficients[0] == pytest.approx(2, abs=0.01)
+
+
+class Heights(Target):
+    """A new kind of target, made as CONTRIBUTING.md says."""
+
+    def __init__(self, heights):
+        self.heights = heights
+
+    def terms(self, setup):
+        return [HeightTerm(self.heights, setup.basis.at(np.arange(len(self.heights))))]
+
+
+class HeightTerm(ResidualTerm):
+    def __init__(self, heights, points):
+        self.heights, self.points, self.motion, self.count = heights, points, Motion.fixed(3), len(heights)
+
+    def start(self, weights, pose):
+        return ff.Similarity.identity(3)
+
+    def residuals(self, weights, pose):
+        return self.points.locate(weights)[:, 2] - self.heights
+
+    def linearise(self, weights, pose):
+        return self.residuals(weights, pose), self.points.modes[:, 2]
+
+    def report(self, weights, pose):
+        return Report(np.sqrt(self.cost(weights, pose) / self.count), "target units")
+
+
+def test_a_new_kind_of_target_needs_only_its_residuals(model, face):
+    target = Heights(model.decode(face)[:, 2].astype(float))
+    assert check_gradient(model, target) < 1e-3
+    np.testing.assert_allclose(ff.fit(model, target).coefficients, face, atol=1e-3)
 
 
 def test_the_checker_tells_a_right_gradient_from_a_wrong_one(model):

@@ -80,6 +80,14 @@ def test_a_fit_cut_short_still_gives_the_cost_of_every_vertex(rng):
     assert result.cost == pytest.approx(model.topology.normal_error(result.vertices, normals))
 
 
+def test_the_history_rises_only_where_a_stage_begins(head):
+    result = ff.fit(head.truncate(12), Normals(normals_of(head, head.sample(1, 0)[0])), 1)
+    rises, begins = np.diff(result.history) > 1e-4 * result.cost, np.diff(result.history_stages) > 0
+    assert rises.any()
+    assert begins[rises].all()
+    assert result.history_gradients[-1] == result.gradients
+
+
 def test_a_vertex_in_no_triangle_adds_nothing(rng):
     model = dome()
     model, face = model.replace(triangles=model.triangles[:300]), model.sample(1, rng)[0]

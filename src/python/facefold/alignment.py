@@ -1,4 +1,4 @@
-"""Procrustes alignment, in any dimension. It never mirrors."""
+"""Procrustes alignment, which never mirrors, and simple measures of points, in any dimension."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -53,7 +53,8 @@ def fit_similarity(
 ) -> Similarity:
     """The least-squares motion of ``source`` (k, d) onto ``target``; a rigid one unless ``scale``."""
     shares = np.full(len(source), 1 / len(source)) if weights is None else weights / weights.sum()
-    (source_centre, centred), (target_centre, aim) = _centred(source, shares), _centred(target, shares)
+    source_centre, centred = _centred(source, shares)
+    target_centre, aim = _centred(target, shares)
     weighted = centred * shares
     covariance = aim @ weighted.T
     rotation = nearest_orthogonal(covariance)
@@ -79,6 +80,20 @@ def size_of(points: Floats) -> float:
     return float(np.sqrt(np.var(np.array(points.T, np.float64, order="C"), axis=1).sum()))
 
 
+def dimensions_spanned(points: Floats) -> int:
+    """0 if points (k, d) coincide, 1 if they lie on a line, and so on, to within rounding."""
+    offsets = points - points[0]
+    spreads = np.linalg.eigvalsh(offsets.T @ offsets)
+    return int(np.count_nonzero(spreads > 1e-10 * spreads[-1]))
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """The rows (k, d) at unit length, in float64; a zero row stays zero."""
+    wide = rows.astype(np.float64, copy=False)
+    unit: Floats = wide / np.sqrt(np.maximum(np.einsum("kd,kd->k", wide, wide), 1e-300))[:, None]
+    return unit
+
+
 def align_all(shapes: Sequence[Floats] | Floats, *, scale: bool) -> tuple[Floats, list[Similarity]]:
     """Generalised Procrustes: the shapes' mean, and the motion that takes each shape onto it.
 
@@ -95,7 +110,8 @@ def align_all(shapes: Sequence[Floats] | Floats, *, scale: bool) -> tuple[Floats
 
     mean: Floats = np.asarray(shapes[0], np.float64)
     for _ in range(_MAX_ROUNDS):
-        previous, (mean, motions) = mean, onto(mean)
+        previous = mean
+        mean, motions = onto(previous)
         if size:
             mean = (mean - mean.mean(axis=0)) * (size / size_of(mean))
         if size_of(mean - previous) <= _SETTLED * size_of(mean):

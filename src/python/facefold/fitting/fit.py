@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..shape.model import ShapeModel
 from ..solvers import minimise
-from ..targets.protocol import Target
+from ..targets.protocol import Targets
 from .detours import try_detours
 from .options import MAX_ITERATIONS, Options
 from .preparation import first_state, make_posterior
@@ -20,7 +20,7 @@ from .summary import summarise
 
 def fit(
     model: ShapeModel,
-    target: Target,
+    target: Targets,
     distinctiveness: float | str = "auto",
     method: str = "auto",
     solve_pose: bool = True,
@@ -88,7 +88,7 @@ def fit(
 
 def fit_many(
     model: ShapeModel,
-    targets: Iterable[Target],
+    targets: Iterable[Targets],
     executor: Executor | None = None,
     *,
     progress: bool = False,

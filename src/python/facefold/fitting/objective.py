@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import Floats, as_floats, as_number
 from ..shape.model import ShapeModel
-from ..targets.protocol import Target
+from ..targets.protocol import Targets
 from .observation import State
 from .options import Options
 from .preparation import first_state, make_posterior
@@ -40,7 +40,7 @@ class Objective:
     """
 
     def __init__(
-        self, model: ShapeModel, target: Target, *, start: FitResult | None = None, radius: float = 1.0
+        self, model: ShapeModel, target: Targets, *, start: FitResult | None = None, radius: float = 1.0
     ) -> None:
         self.radius = as_number("radius", radius, low=0)
         options = Options.checked(model, solve_pose=False, expression="neutral" if start is None else "auto")

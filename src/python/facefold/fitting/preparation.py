@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from .._checks import as_floats
 from ..alignment import Similarity
 from ..shape.model import ShapeModel
-from ..targets.protocol import Basis, Setup, Target, as_target
+from ..targets.protocol import Basis, Setup, Targets, as_target
 from .observation import State
 from .options import Options
 from .posterior import Posterior
@@ -16,7 +16,7 @@ from .result import FitResult
 _MAX_UNKNOWNS = 6000
 
 
-def make_posterior(model: ShapeModel, target: Target, options: Options) -> Posterior:
+def make_posterior(model: ShapeModel, target: Targets, options: Options) -> Posterior:
     """Bind a target to a model."""
     basis = Basis(model, expressions=options.expression != "neutral")
     terms = as_target(target).terms(Setup(basis, options.solve_pose))

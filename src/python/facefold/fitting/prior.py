@@ -50,7 +50,7 @@ def plausible_length(dimensions: int) -> float:
 
 
 class Prior:
-    """Minus the log density of ``size`` values. The first ``n_gaussian`` are standard, the rest blendshapes."""
+    """Minus the log density of ``size`` values: ``n_gaussian`` standard ones, then blendshapes."""
 
     def __init__(self, size: int, n_gaussian: int) -> None:
         self._gaussian, self.blendshapes = slice(n_gaussian), slice(n_gaussian, size)

@@ -68,8 +68,8 @@ class FitResult:
     history : array
         The cost as the fit went on. While only some of the data are in use, it is an estimate from those.
     history_stages, history_gradients : int arrays
-        For each of those costs: its stage, from 0, and the number of gradients that it took to get there. A new
-        stage changes what is measured, as by bringing in more of the data, so the cost may jump.
+        For each of those costs: its stage, from 0, and the number of gradients found by then. A new stage
+        changes what is measured, as by bringing in more of the data, so the cost may jump.
     iterations, evaluations, gradients : int
         The number of steps, of costs alone, and of gradients.
     error : Exception or None

@@ -44,7 +44,7 @@ class Spread:
     @property
     def covariance(self) -> Floats:
         """Of the first target's unknowns."""
-        return self._whole_covariance[np.ix_(self.columns, self.columns)]
+        return self._whole_covariance.take(self.columns, axis=0).take(self.columns, axis=1)
 
     def loses_direction(self, n_components: int) -> bool:
         """Whether a fixed length was reached in a direction well away from those that the data allow."""

@@ -21,9 +21,10 @@ class Quadratic(NamedTuple):
     curvature: Floats
 
     @classmethod
-    def of_squares(cls, residuals: Floats, jacobian: Floats) -> Self:
-        """The Gauss-Newton model of a sum of squares."""
-        curvature = gauss_newton(jacobian)
+    def of_squares(cls, residuals: Floats, jacobian: Floats, curvature: Floats | None = None) -> Self:
+        """The Gauss-Newton model of a sum of squares. Its curvature may be passed, if it is at hand."""
+        if curvature is None:
+            curvature = gauss_newton(jacobian)
         gradient = np.multiply(residuals.astype(jacobian.dtype, copy=False) @ jacobian, 2, dtype=np.float64)
         return cls(float(residuals @ residuals), gradient, curvature)
 

@@ -5,13 +5,15 @@ import numpy as np
 from .._checks import Floats, Seed, as_rng
 from ..alignment import Similarity, size_of
 from ..shape.model import ShapeModel, as_shape_model
-from .protocol import Basis, Setup, Target, Term, as_target
+from .protocol import Basis, Setup, Targets, Term, as_target
 
 _DIRECTIONS = 4
 _STEP = {"float32": 1e-2, "float64": 1e-4}
+# How far a mode moves a shape, as a share of its size.
+_TYPICAL_MODE = 0.02
 
 
-def check_gradient(model: ShapeModel, target: Target, rng: Seed = 0) -> float:
+def check_gradient(model: ShapeModel, target: Targets, rng: Seed = 0) -> float:
     """The relative error of a target's gradient, at a random shape and along random directions.
 
     A right gradient gives about 1e-3 or less with a float32 model, and 1e-6 with a float64 one.
@@ -27,14 +29,11 @@ def check_gradient(model: ShapeModel, target: Target, rng: Seed = 0) -> float:
     generator, basis = as_rng(rng), Basis(as_shape_model(model))
     weights = 0.5 * generator.standard_normal(basis.size)
     terms = as_target(target).terms(Setup(basis, solve_pose=True))
-    poses = [term.start(np.zeros(basis.size), None) for term in terms]
-    return max(
-        (
-            gradient_error(term, basis, weights, pose, generator)
-            for term, pose in zip(terms, poses, strict=True)
-        ),
-        default=0.0,
-    )
+    errors = [
+        gradient_error(term, basis, weights, term.start(np.zeros(basis.size), None), generator)
+        for term in terms
+    ]
+    return max(errors, default=0.0)
 
 
 def gradient_error(
@@ -45,22 +44,20 @@ def gradient_error(
     cost, gradient = term.slope(weights, pose)
     steps = _STEP[basis.dtype.name] * rng.standard_normal((_DIRECTIONS, len(gradient))) / np.sqrt(basis.size)
     steps *= natural_steps(basis, term)
-    up, down = np.array(
-        [[cost_after(term, weights, pose, sign * step) for step in steps] for sign in (1, -1)]
-    )
-    found, promised = (up - down) / 2, steps @ gradient
+    up = np.array([term.cost(*after(term, weights, pose, step)) for step in steps])
+    down = np.array([term.cost(*after(term, weights, pose, -step)) for step in steps])
+    found, promised, bend = (up - down) / 2, steps @ gradient, up + down - 2 * cost
     # At a minimum both are next to nothing, and only the bend or the rounding gives a scale.
-    scale = max(
-        np.linalg.norm([found, promised, 10 * (up + down - 2 * cost)], axis=1).max(), 1e-12 * abs(cost)
-    )
+    scale = max(np.linalg.norm([found, promised, 10 * bend], axis=1).max(), 1e-12 * abs(cost))
     return float(np.linalg.norm(found - promised) / scale) if scale else 0.0
 
 
 def natural_steps(basis: Basis, term: Term) -> Floats:
     """For each unknown, a change that is comparable to one standard deviation of a mode."""
-    return np.concatenate([np.ones(basis.size), 0.02 * term.motion.units(size_of(basis.model.mean) or 1.0)])
+    pose_steps = _TYPICAL_MODE * term.motion.units(size_of(basis.model.mean) or 1.0)
+    return np.concatenate([np.ones(basis.size), pose_steps])
 
 
-def cost_after(term: Term, weights: Floats, pose: Similarity, step: Floats) -> float:
-    """A term's cost after a step in its weights and pose."""
-    return term.cost(weights + step[: len(weights)], term.motion.apply(pose, step[len(weights) :]))
+def after(term: Term, weights: Floats, pose: Similarity, step: Floats) -> tuple[Floats, Similarity]:
+    """A term's weights and pose after a step in both."""
+    return weights + step[: len(weights)], term.motion.apply(pose, step[len(weights) :])

@@ -1,23 +1,26 @@
 """A cost of the user's own."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
 
 from .._checks import MAX_MAGNITUDE, Floats, as_array, as_choice
 from ..alignment import Similarity
-from .checking import gradient_error, natural_steps
+from .checking import after, gradient_error, natural_steps
 from .common.displacement import mean_gram, whole_motion
 from .protocol import Report, Setup, Target, Term, as_noise, posed
 
 # Without a noise level, the prior weighs only this much beside the function's typical change.
 _PRIOR_SHARE = 1e-11
-_DIFFERENCE_STEP, _PROBE_STEP = 1e-3, 0.1
+# These three are in standard deviations, or their like for a pose.
+_DIFFERENCE_STEP, _PROBE_STEP, _RUNAWAY = 1e-3, 0.1, 1e5
+# A gradient with this relative error is wrong.
 _WRONG_GRADIENT = 0.2
-# In standard deviations, or their like for a pose.
-_RUNAWAY = 1e5
+# Two changes of gradient whose cosine is above this are alike.
+_ALIKE = 0.9
 
 
 class Custom(Target):
@@ -75,12 +78,11 @@ class Custom(Target):
     def value_and_gradient(self, argument: Floats) -> tuple[float, Floats]:
         """The function's value and the given gradient; the argument may be changed."""
         if callable(self.gradient):
-            found = self.function(argument.copy()), self.gradient(argument)
+            value, gradient = self.function(argument.copy()), self.gradient(argument)
         else:
-            found = _as_pair(self.function(argument))
-        return _as_value(found[0]), as_array("the gradient's result", found[1], argument.shape).astype(
-            np.float64
-        )
+            value, gradient = _as_pair(self.function(argument))
+        gradient = as_array("the gradient's result", gradient, argument.shape)
+        return _as_value(value), gradient.astype(np.float64)
 
     def __repr__(self) -> str:
         return f"<Custom: {getattr(self.function, '__name__', 'a function')} of {self.of}>"
@@ -111,12 +113,11 @@ class _CustomTerm(Term):
         if self._target.gradient:
             self._gradient_error = gradient_error(self, self._basis, weights, pose, np.random.default_rng(0))
         self._first_curvature = self._probe(weights, pose, gradient)
-        typical = np.linalg.norm(gradient * self._natural) + np.mean(
-            self._first_curvature.diagonal() * self._natural**2
-        )
         self.noise = self._target.noise or 1.0
         if self._alone and not self._target.noise:
-            self.noise, self.tolerance = math.sqrt(_PRIOR_SHARE * (typical or 1)), 0.05
+            bend = np.mean(self._first_curvature.diagonal() * self._natural**2)
+            typical_change = np.linalg.norm(gradient * self._natural) + bend
+            self.noise, self.tolerance = math.sqrt(_PRIOR_SHARE * (typical_change or 1)), 0.05
         return pose
 
     def cost(self, weights: Floats, pose: Similarity) -> float:
@@ -146,17 +147,15 @@ class _CustomTerm(Term):
         return self._first_curvature
 
     def report(self, weights: Floats, pose: Similarity) -> Report:
-        failure = None
-        if self._gradient_error > _WRONG_GRADIENT:
-            failure = (
-                f"the gradient does not match the function: its relative error is {self._gradient_error:.2g}"
-            )
-        elif (
-            np.abs(weights).max() > _RUNAWAY
-            or np.abs(pose.translation).max() > _RUNAWAY**2 * self._natural.max()
-        ):
-            failure = "the function seems to fall without limit; fix distinctiveness, or use solve_pose=False"
-        return Report(self.cost(weights, pose), "", None, failure)
+        return Report(self.cost(weights, pose), "", failure=self._failure(weights, pose))
+
+    def _failure(self, weights: Floats, pose: Similarity) -> str | None:
+        if (error := self._gradient_error) > _WRONG_GRADIENT:
+            return f"the gradient does not match the function: its relative error is {error:.2g}"
+        shift = np.abs(pose.translation).max() / self._natural.max()
+        if np.abs(weights).max() > _RUNAWAY or shift > _RUNAWAY**2:
+            return "the function seems to fall without limit; fix distinctiveness, or use solve_pose=False"
+        return None
 
     def _argument(self, weights: Floats, pose: Similarity) -> Floats:
         if self._of_shape:
@@ -164,24 +163,32 @@ class _CustomTerm(Term):
         return weights[: self._basis.model.n_components].copy()
 
     def _differenced(self, weights: Floats, pose: Similarity) -> tuple[float, Floats]:
-        """Central differences. A nudged shape is this one plus one mode, in float64: none is decoded."""
-        here, cost, size = self._argument(weights, pose), self.cost(weights, pose), self._basis.size
-        gradient, steps = np.zeros(len(self._natural)), _DIFFERENCE_STEP * self._natural
-        modes = [mode for block in self._basis.blocks for mode in block]
-        for i in range(len(gradient) if self._of_shape else len(here)):
-            if i < size:
-                move = (
-                    modes[i] @ (pose.scale * pose.rotation.T) if self._of_shape else np.arange(len(here)) == i
-                )
-                nudged = [here + steps[i] * move, here - steps[i] * move]
-            else:
-                step = np.where(np.arange(size, len(steps)) == i, steps[i], 0)
-                nudged = [self._argument(weights, self.motion.apply(pose, way * step)) for way in (1, -1)]
-            up, down = map(self._target.value, nudged)
+        """The cost, and its gradient by central differences."""
+        cost, gradient = self.cost(weights, pose), np.zeros(len(self._natural))
+        steps = _DIFFERENCE_STEP * self._natural
+        for i, (ahead, behind) in enumerate(self._nudged_arguments(weights, pose, steps)):
+            rises = self._target.value(ahead) - cost, cost - self._target.value(behind)
             # Beside a forbidden region, the other side must do.
-            sides = [slope for slope in (up - cost, cost - down) if math.isfinite(slope)]
-            gradient[i] = sum(sides) / (len(sides) * steps[i]) if sides else math.nan
+            finite = [rise for rise in rises if math.isfinite(rise)]
+            gradient[i] = sum(finite) / (len(finite) * steps[i]) if finite else math.nan
         return cost, gradient
+
+    def _nudged_arguments(
+        self, weights: Floats, pose: Similarity, steps: Floats
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """For each unknown that the function can see, its argument a step ahead and a step behind."""
+        here = self._argument(weights, pose)
+        if not self._of_shape:
+            for move in np.diag(steps[: len(here)]):
+                yield here + move, here - move
+            return
+        # A nudged shape is this one plus one mode, in float64: none is decoded.
+        for mode, step in zip(chain(*self._basis.blocks), steps, strict=False):
+            move = step * (mode @ (pose.scale * pose.rotation.T))
+            yield here + move, here - move
+        for move in np.diag(steps[len(weights) :]):
+            ahead, behind = self.motion.apply(pose, move), self.motion.apply(pose, -move)
+            yield self._argument(weights, ahead), self._argument(weights, behind)
 
     def _probe(self, weights: Floats, pose: Similarity, gradient: Floats) -> Floats:
         """A first curvature, from how the gradient changes over one small step.
@@ -190,14 +197,13 @@ class _CustomTerm(Term):
         the prior's metric keeps the steps as probable as they can be.
         """
         step = _PROBE_STEP * self._natural * np.random.default_rng(0).standard_normal(len(gradient))
-        size = self._basis.size
-        change = self.slope(weights + step[:size], self.motion.apply(pose, step[size:]))[1] - gradient
+        change = self.slope(*after(self, weights, pose, step))[1] - gradient
         change = np.nan_to_num(change, nan=0, posinf=0, neginf=0)
         metric = np.diag(self._natural**-2)
         if self._of_shape:
             gram = mean_gram(self._basis, self.motion)
             expected, found = self._natural * (gram @ step), self._natural * change
-            if expected @ found > 0.9 * np.linalg.norm(expected) * np.linalg.norm(found):
+            if expected @ found > _ALIKE * np.linalg.norm(expected) * np.linalg.norm(found):
                 return float(step @ change / (step @ gram @ step)) * gram
         # Stiff enough that a first step is at most about one standard deviation long.
         bend = float(step @ change / (step @ metric @ step))

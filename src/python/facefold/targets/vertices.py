@@ -1,15 +1,16 @@
 """A registered shape, whole or in part."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import Floats, as_floats, frozen
-from ..alignment import Similarity, fit_similarity, size_of
-from .common.displacement import at_shape, displacement_gram, mean_gram, whole_motion
+from ..alignment import Similarity, dimensions_spanned, fit_similarity, size_of
+from .common.displacement import displacement_gram, gram_at_shape, mean_gram, whole_motion
 from .common.redundancy import redundancy_of
-from .common.rows import present_rows, require_rows, typical_root
+from .common.rows import require_rows, typical_root, weights_of_present
 from .protocol import Motion, Report, Setup, Target, Term, as_noise, posed
 
 # A residual above this share of the shape's size is no variation of it, but another shape or order.
@@ -40,7 +41,8 @@ class Vertices(Target):
         scale: bool = True,
     ) -> None:
         self.vertices = frozen(as_floats("vertices", vertices, ("vertices", (2, 3)), allow_nan=True))
-        self.weights = present_rows("vertices", self.vertices, weights)
+        row_sums = self.vertices @ np.ones(self.vertices.shape[1], self.vertices.dtype)
+        self.weights = weights_of_present("vertices", np.isnan(row_sums), weights)
         self.noise, self.scale = as_noise(noise), bool(scale)
 
     def terms(self, setup: Setup) -> list[Term]:
@@ -51,12 +53,20 @@ class Vertices(Target):
         return f"<Vertices: {len(self.vertices):,} in {self.vertices.shape[1]}D>"
 
 
+class _Offsets(NamedTuple):
+    """How far one shape, in one pose, lies from the target."""
+
+    shape: Floats
+    pose: Similarity
+    offsets: Floats
+
+
 class _VertexTerm(Term):
     """The cost is quadratic but for the pose, so one curvature brings the fit close and a second ends it."""
 
     def __init__(self, target: Vertices, setup: Setup) -> None:
         self.noise, self.dtype = target.noise, target.vertices.dtype
-        self._basis, self._shares, self._scales = setup.basis, target.weights, target.scale
+        self._basis, self._shares, self._may_scale = setup.basis, target.weights, target.scale
         self._rows = slice(None) if self._shares is None else np.flatnonzero(self._shares)
         self._goal = target.vertices[self._rows].astype(np.float64)
         self.count = self._goal.size
@@ -64,14 +74,14 @@ class _VertexTerm(Term):
         if setup.solve_pose and self._shares is not None:
             self.motion = Motion(self._basis.model.mean[self._rows].mean(axis=0), grow=target.scale)
         self._gram: Floats | None = None
-        self._remembered: tuple[Floats, Similarity, Floats] | None = None
+        self._last: _Offsets | None = None
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
         shape = self._basis.decode(weights)
         if self.motion.size:
-            _require_spread(self._goal)
+            _require_pose_from(self._goal)
             shares = None if self._shares is None else self._shares[self._rows]
-            pose = fit_similarity(shape[self._rows], self._goal, shares, scale=self._scales)
+            pose = fit_similarity(shape[self._rows], self._goal, shares, scale=self._may_scale)
         pose = pose or Similarity.identity(shape.shape[1])
         self.resolution = float(np.finfo(shape.dtype).eps * np.abs(shape).max()) * pose.scale / 4
         self.resolution *= typical_root(self._shares)
@@ -98,7 +108,7 @@ class _VertexTerm(Term):
         elif self._gram is None:
             self._gram = displacement_gram(self._basis, self.motion, shape, self._shares)
         elif self.motion.size:
-            self._gram = at_shape(self._gram, self._basis, self.motion, shape, self._shares)
+            self._gram = gram_at_shape(self._gram, self._basis, self.motion, shape, self._shares)
         return 2 * pose.scale**2 * self._gram
 
     def redundancy(self, weights: Floats, pose: Similarity) -> float:
@@ -118,30 +128,30 @@ class _VertexTerm(Term):
         size = size_of(self._goal) if self.motion.size else pose.scale * size_of(shape)
         if residual <= max(_HOPELESS * size, 5 * (self.noise or 0)) or not size:
             return None
-        cause = "are they in the model's order?" if self.motion.size else "are they in the model's frame?"
-        if self.motion.size:
-            mirrored = shape[self._rows] * np.r_[-1.0, np.ones(shape.shape[1] - 1)]
-            if size_of(fit_similarity(mirrored, self._goal)(mirrored) - self._goal) < residual / 2:
-                cause = "they look mirrored"
-        return f"the fit misses the vertices by {residual / size:.0%} of their size; {cause}"
+        miss = f"the fit misses the vertices by {residual / size:.0%} of their size"
+        if not self.motion.size:
+            return f"{miss}; are they in the model's frame?"
+        mirrored = shape[self._rows].astype(np.float64)
+        mirrored[:, 0] *= -1
+        if size_of(fit_similarity(mirrored, self._goal)(mirrored) - self._goal) < residual / 2:
+            return f"{miss}; they look mirrored"
+        return f"{miss}; are they in the model's order?"
 
     def _offsets(self, weights: Floats, pose: Similarity) -> Floats:
         shape = self._basis.decode(weights)
-        if self._remembered is None or self._remembered[0] is not shape or self._remembered[1] is not pose:
+        if not (self._last and self._last.shape is shape and self._last.pose is pose):
             offsets = posed(shape[self._rows], pose, np.float64)
             offsets -= self._goal
-            self._remembered = shape, pose, offsets
-        return self._remembered[2]
+            self._last = _Offsets(shape, pose, offsets)
+        return self._last.offsets
 
     def _weighted(self, offsets: Floats) -> Floats:
         return offsets if self._shares is None else offsets * self._shares[self._rows, None]
 
 
-def _require_spread(points: Floats) -> None:
+def _require_pose_from(points: Floats) -> None:
     d = points.shape[1]
-    centred = points - points[0]
-    spreads = np.linalg.eigvalsh(centred.T @ centred)
-    if not spreads[1] > 1e-12 * spreads[-1]:
+    if dimensions_spanned(points) < d - 1:
         raise ValueError(
             f"vertices has {len(points)} points, which {'lie on one line' if d == 3 else 'coincide'} and so "
             f"cannot fix a pose; give at least {d} that do not, or use solve_pose=False"

@@ -5,7 +5,7 @@ import numpy as np
 from ..._checks import Floats, sealed
 from ...model_base import once_per_model
 from ...shape.model import ShapeModel
-from ..protocol import Basis, Motion
+from ..protocol import Basis, Motion, once_per_basis
 
 
 def displacement_gram(basis: Basis, motion: Motion, shape: Floats, shares: Floats | None = None) -> Floats:
@@ -13,7 +13,7 @@ def displacement_gram(basis: Basis, motion: Motion, shape: Floats, shares: Float
     size = basis.size + motion.size
     gram = np.zeros((size, size))
     for block in basis.blocks_of(np.arange(len(shape)) if shares is None else np.flatnonzero(shares)):
-        moves = np.concatenate([basis.at(block).modes, motion.jacobian(shape[block])], axis=-1)
+        moves = basis.at(block).jacobian(motion, shape[block])
         if shares is not None:
             moves *= np.sqrt(shares[block])[:, None, None]
         rows = moves.reshape(-1, size)
@@ -21,7 +21,7 @@ def displacement_gram(basis: Basis, motion: Motion, shape: Floats, shares: Float
     return gram
 
 
-def at_shape(gram: Floats, basis: Basis, motion: Motion, shape: Floats, shares: Floats | None) -> Floats:
+def gram_at_shape(gram: Floats, basis: Basis, motion: Motion, shape: Floats, shares: Floats | None) -> Floats:
     """`displacement_gram` for this shape, given it for another. Only the motion's rows differ."""
     fields = motion.jacobian(shape)
     weighted = (fields if shares is None else fields * shares[:, None, None]).reshape(-1, motion.size)
@@ -43,9 +43,10 @@ def whole_motion(model: ShapeModel, solve_pose: bool, grow: bool) -> Motion:
 def mean_gram(basis: Basis, motion: Motion) -> Floats:
     """`displacement_gram` of the whole mean shape, for a `whole_motion`. It is found once for each model."""
     kept = basis.size + motion.size
-    return _widest_gram(basis.model, bool(basis.n_expressions))[:kept, :kept]
+    return _widest_gram(basis)[:kept, :kept]
 
 
-@once_per_model
-def _widest_gram(model: ShapeModel, expressions: bool) -> Floats:
-    return sealed(displacement_gram(Basis(model, expressions), whole_motion(model, True, True), model.mean))
+@once_per_basis
+def _widest_gram(basis: Basis) -> Floats:
+    motion = whole_motion(basis.model, solve_pose=True, grow=True)
+    return sealed(displacement_gram(basis, motion, basis.model.mean))

@@ -29,5 +29,6 @@ def redundancy_of(model: ShapeModel, residuals: Floats, rows: Rows | slice) -> f
 @once_per_model
 def _patches(model: ShapeModel) -> Rows:
     cells = (model.mean - model.mean.min(axis=0)) // (_PATCH * size_of(model.mean) or 1)
+    # One number for each cell, since finding unique rows is slow.
     keys = cells.astype(np.int64) @ (1 << 20) ** np.arange(cells.shape[1])
     return sealed(np.unique(keys, return_inverse=True)[1])

@@ -1,4 +1,4 @@
-"""Checks shared by the targets that have a row for each vertex."""
+"""Checks on a target's rows, which stand for vertices or landmarks, and on their weights."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,21 +7,23 @@ from ..._checks import Floats, Mask, as_floats, sealed
 from ...shape.model import ShapeModel
 
 
-def present_rows(
-    name: str, rows: Floats, weights: ArrayLike | None, missing: Mask | None = None
-) -> Floats | None:
-    """Each row's weight, which is zero if it has a NaN or is ``missing``; None if all are one."""
-    absent = np.isnan(rows @ np.ones(rows.shape[1], rows.dtype)) if missing is None else missing
-    if absent.all():
-        raise ValueError(
-            f"{name} is empty" if not len(rows) else f"{name} has nothing to fit: every row is missing"
-        )
-    if weights is None:
-        return sealed((~absent).astype(np.float64)) if absent.any() else None
-    shares = as_floats("weights", weights, (len(rows),), dtype=np.float64)
-    if shares.min() < 0:
-        raise ValueError(f"weights must not be negative, but one is {shares.min():g}")
-    shares = np.where(absent, 0.0, shares)
+def as_row_weights(weights: ArrayLike, count: int) -> Floats:
+    """A ``weights`` argument, in float64."""
+    checked = as_floats("weights", weights, (count,), dtype=np.float64)
+    if (checked < 0).any():
+        raise ValueError(f"weights must not be negative, but one is {checked.min():g}")
+    return checked
+
+
+def weights_of_present(name: str, missing: Mask, weights: ArrayLike | None) -> Floats | None:
+    """Each row's weight, which is zero if it is missing; None if all are one."""
+    if not len(missing):
+        raise ValueError(f"{name} is empty")
+    if missing.all():
+        raise ValueError(f"{name} has nothing to fit: every row is missing")
+    if weights is None and not missing.any():
+        return None
+    shares = np.where(missing, 0.0, 1.0 if weights is None else as_row_weights(weights, len(missing)))
     if not shares.any():
         raise ValueError(f"weights are zero for every row of {name} that is not missing")
     return sealed(shares)

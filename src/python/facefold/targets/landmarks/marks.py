@@ -8,12 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._checks import Floats, Indices, as_floats, as_indices, frozen
-from ...alignment import size_of
+from ...alignment import Similarity, dimensions_spanned, size_of
 from ...model_base import once_per_model
 from ...shape.model import ShapeModel
 from ...shape.outline import landmark_normals
-from ..protocol import Basis, PointBasis
+from ..common.rows import as_row_weights
+from ..protocol import Basis, PointBasis, once_per_basis
 from .pairs import LandmarkPairs
+
+_FEWEST = 4
+# Landmarks face one way if their unit normals' mean is longer than this.
+_AGREEMENT = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,29 +48,41 @@ class Marks:
 
     @classmethod
     def checked(
-        cls, name: str, points: Floats, indices: ArrayLike | None, weights: ArrayLike | None, fewest: int
+        cls,
+        name: str,
+        points: Floats,
+        indices: ArrayLike | None,
+        weights: ArrayLike | None = None,
+        fewest: int = _FEWEST,
     ) -> Self:
         """The usable ones of points (k, 2 or 3), of which there must be ``fewest``, not all on a line."""
         count = len(points)
-        shares = (
-            np.ones(count) if weights is None else as_floats("weights", weights, (count,), dtype=np.float64)
-        )
-        if (shares < 0).any():
-            raise ValueError(f"weights must not be negative, but one is {shares.min():g}")
+        shares = np.ones(count) if weights is None else as_row_weights(weights, count)
         rows = np.flatnonzero(~np.isnan(points).any(axis=1) & (shares > 0)).astype(np.int32)
         if len(rows) < fewest:
-            came = "is empty" if not count else f"has {len(rows)}"
-            lost = f" (and {count - len(rows)} that are NaN, so not finite, or have no weight)" * (
-                len(rows) < count
-            )
-            raise ValueError(f"too few landmarks: {name} {came}{lost}, and at least {fewest} are needed")
+            came = f"has {len(rows)}" if count else "is empty"
+            if len(rows) < count:
+                came += f" (and {count - len(rows)} that are NaN, so not finite, or have no weight)"
+            raise ValueError(f"too few landmarks: {name} {came}, and at least {fewest} are needed")
         kept = points[rows].astype(np.float64)
-        if _on_a_line(kept):
+        if dimensions_spanned(kept) < 2:
             raise ValueError(f"{name} all coincide or lie on one line, which leaves the pose unknown")
-        which = None if indices is None else frozen(as_indices("indices", indices, (count,)))
+        which = None if indices is None else frozen(as_indices("indices", indices, (count,), 2**31 - 1))
         if which is not None and len(set(which.tolist())) < count:
             raise ValueError(f"indices names landmark {statistics.mode(which.tolist())} more than once")
         return cls(name, kept, shares[rows], rows, which, count)
+
+    @classmethod
+    def optional(
+        cls, landmarks: ArrayLike | None, indices: ArrayLike | None, dimensions: int, fewest: int = _FEWEST
+    ) -> Self | None:
+        """The ``landmarks`` and ``indices`` arguments of a target that can do without them."""
+        if landmarks is None:
+            if indices is not None:
+                raise ValueError("indices says which landmarks are given, but landmarks is None")
+            return None
+        points = as_floats("landmarks", landmarks, ("landmarks", dimensions), allow_nan=True)
+        return cls.checked("landmarks", points, indices, fewest=fewest)
 
     def which(self, model: ShapeModel) -> Indices:
         """Which of the model's landmarks the points are, (k,)."""
@@ -82,34 +99,29 @@ class Marks:
     def paired(self, model: ShapeModel, known: Floats) -> LandmarkPairs:
         """The points, paired with their places (k, d) on a shape of the model."""
         which = self.which(model)
-        if _on_a_line(known):
+        if dimensions_spanned(known) < 2:
             raise ValueError(f"the model's landmarks {which.tolist()} lie on one line; give others too")
         front = landmark_normals(model)[which].mean(axis=0)
         agreement = np.linalg.norm(front)
-        front = front / agreement if agreement > 0.4 else np.zeros(3)
+        front = front / agreement if agreement > _AGREEMENT else np.zeros(3)
         variation = float(np.sqrt(_variances(model)[which].mean())) / size_of(known)
         return LandmarkPairs(known, self.points, self.weights, self.rows, front, variation)
 
+    def pose(self, basis: Basis, weights: Floats) -> Similarity:
+        """The pose in which one of the model's shapes has these landmarks, unless they have a fault."""
+        known = landmark_basis(basis).locate(weights)[self.which(basis.model)]
+        return self.paired(basis.model, known).checked_pose("the landmarks")
 
+
+@once_per_basis
 def landmark_basis(basis: Basis) -> PointBasis:
     """The basis at the model's landmarks, in double precision."""
-    return _landmark_basis(basis.model, bool(basis.n_expressions))
-
-
-@once_per_model
-def _landmark_basis(model: ShapeModel, expressions: bool) -> PointBasis:
-    points = Basis(model, expressions).at(model.landmark_points)
+    points = basis.at(basis.model.landmark_points)
     return PointBasis(points.mean.astype(np.float64), points.modes.astype(np.float64))
 
 
 @once_per_model
 def _variances(model: ShapeModel) -> Floats:
     """Each landmark's mean squared distance from its mean place, over the model's identities."""
-    variances: Floats = np.square(_landmark_basis(model, False).modes).sum(axis=(1, 2))
+    variances: Floats = np.square(landmark_basis(Basis(model, expressions=False)).modes).sum(axis=(1, 2))
     return variances
-
-
-def _on_a_line(points: Floats) -> bool:
-    centred = points - points[0]
-    *_, second, first = np.linalg.eigvalsh(centred.T @ centred)
-    return bool(second <= 1e-10 * first)

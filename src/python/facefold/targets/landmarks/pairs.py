@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ _PLAUSIBLE = 0.25
 _SUSPECT, _HOPELESS = 0.15, 0.45
 # Among so few, a wrong pair spoils any alignment, so each swap is tried instead.
 _FEW = 12
+_MOST_LISTED = 4
+
+
+class _Alignment(NamedTuple):
+    """A pose, and each point's error in it as a share of the landmarks' size."""
+
+    pose: Similarity
+    errors: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,21 +55,22 @@ class LandmarkPairs:
         pose, errors = self._align()
         if errors.max() < _PLAUSIBLE:
             return pose
-        mirrored_pose, mirrored_errors = self._mirrored()._align()
-        if self._is_far_better(mirrored_errors, errors):
-            raise ValueError(f"{name} are mirrored: {self._cause_of_mirroring(mirrored_pose)}")
+        mirrored = self._mirrored()._align()
+        if self._is_far_better(mirrored.errors, errors):
+            raise ValueError(f"{name} are mirrored: {self._cause_of_mirroring(mirrored.pose)}")
         if len(errors) <= _FEW:
             swaps = self._best_swap(errors)
         else:
             # Outer points have such leverage that wrong ones would hold the pose, so also begin without them.
             remoteness = np.square((self.known - self.known.mean(axis=0)) / size_of(self.known)).sum(axis=1)
-            found = map(self._align_majority, (errors, remoteness))
-            pose, errors = min(found, key=lambda each: float(np.median(each[1])))
+            found = self._align_majority(errors), self._align_majority(remoteness)
+            pose, errors = min(found, key=lambda alignment: float(np.median(alignment.errors)))
             swaps = self._crossings(pose, errors)
         if swaps:
-            listed = ", ".join(f"{self.rows[i]} with {self.rows[j]}" for i, j in swaps[:4])
-            more = f" and {len(swaps) - 4} more pairs" * (len(swaps) > 4)
-            raise ValueError(f"{name} seem to be swapped ({listed}{more}); give them in the model's order")
+            listed = ", ".join(f"{self.rows[i]} with {self.rows[j]}" for i, j in swaps[:_MOST_LISTED])
+            if len(swaps) > _MOST_LISTED:
+                listed += f" and {len(swaps) - _MOST_LISTED} more pairs"
+            raise ValueError(f"{name} seem to be swapped ({listed}); give them in the model's order")
         if np.median(errors) > max(_HOPELESS, 3 * self.variation):
             raise ValueError(
                 f"{name} match the model's in no pose: are they swapped about, or in another scheme's "
@@ -68,20 +78,20 @@ class LandmarkPairs:
             )
         return pose
 
-    def _align(self) -> tuple[Similarity, Floats]:
-        """The least-squares pose, and each point's error."""
+    def _align(self) -> _Alignment:
+        """The least-squares pose."""
         if self._is_picture:
             pose = fit_orthographic(self.known, self.seen, self.weights, self.front)
         else:
             pose = fit_similarity(self.known, self.seen, self.weights)
-        return pose, np.linalg.norm(self._placed(pose) - self.seen, axis=1) / size_of(self.seen)
+        return _Alignment(pose, np.linalg.norm(self._placed(pose) - self.seen, axis=1) / size_of(self.seen))
 
-    def _align_majority(self, errors: Floats) -> tuple[Similarity, Floats]:
+    def _align_majority(self, errors: Floats) -> _Alignment:
         """The pose that suits most of the points, reweighted from these first errors."""
         for _ in range(3):
             trust = 1 / (1 + (errors / (np.median(errors) + 0.01)) ** 2) ** 2
             pose, errors = replace(self, weights=self.weights * trust)._align()
-        return pose, errors
+        return _Alignment(pose, errors)
 
     @property
     def _is_picture(self) -> bool:
@@ -93,7 +103,8 @@ class LandmarkPairs:
     def _is_far_better(self, errors: Floats, before: Floats) -> bool:
         """Whether a correction removes a misfit that neither shape nor chance explains."""
         now, then = (np.sqrt(np.average(each**2, weights=self.weights)) for each in (errors, before))
-        spare = max(self.seen.size - (6 if self._is_picture else 7), 1)
+        pose_freedoms = 6 if self._is_picture else 7
+        spare = max(self.seen.size - pose_freedoms, 1)
         # The larger the misfit, the less it takes to believe that it is not chance.
         chance = min(0.01 * (then / _SUSPECT) ** 3, 0.1)
         return bool(then > max(_SUSPECT, self.variation) and now < then * min(0.6, chance ** (1 / spare)))
@@ -115,7 +126,7 @@ class LandmarkPairs:
         def errors_after(pair: tuple[int, int]) -> Floats:
             seen = self.seen.copy()
             seen[list(pair)] = seen[list(pair[::-1])]
-            return replace(self, seen=seen)._align()[1]
+            return replace(self, seen=seen)._align().errors
 
         trials = {pair: errors_after(pair) for pair in combinations(range(len(errors)), 2)}
         best = min(trials, key=lambda pair: float(trials[pair] @ trials[pair]))
@@ -124,9 +135,9 @@ class LandmarkPairs:
     def _crossings(self, pose: Similarity, errors: Floats) -> list[tuple[int, int]]:
         """The pairs of points that each lie far from their own place and close to the other's."""
         far = np.flatnonzero(errors > max(_PLAUSIBLE, 2 * self.variation, 5 * float(np.median(errors))))
-        gaps = np.linalg.norm(self.seen[far, None] - self._placed(pose)[far], axis=2)
         if not len(far):
             return []
+        gaps = np.linalg.norm(self.seen[far, None] - self._placed(pose)[far], axis=2)
         nearest, each = gaps.argmin(axis=1), np.arange(len(far))
         close = gaps[each, nearest] < 0.5 * gaps.diagonal()
         # Where a whole feature is swapped, its points may each land nearest to a neighbour's place.

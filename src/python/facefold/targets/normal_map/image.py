@@ -1,5 +1,6 @@
 """A normal map in its working form: checked, in the camera's axes, cropped, and at a modest size."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,11 +14,21 @@ from ...warping import remap
 AXES = {"opengl": (1, -1, -1), "directx": (1, 1, -1), "camera": (1, 1, 1)}
 # More pixels than this across say nothing more to a mesh.
 _WIDEST = 640
+# At this many pixels across, a map's noise no longer hides whether it shows a surface.
+_CHECKED_WIDTH = 64
 _FEWEST_PIXELS = 100
 
 
 class NormalImage(NamedTuple):
-    """``pixels`` (h, w, 4) holds normals times coverage, then coverage. ``frame`` leads from the camera's."""
+    """A map, and where it lies.
+
+    Attributes
+    ----------
+    pixels : (height, width, 4) array
+        The normals times the share of each pixel that they cover, and then that share.
+    frame : Similarity
+        From the camera frame to these pixels.
+    """
 
     pixels: Floats
     frame: Similarity
@@ -45,8 +56,8 @@ class NormalImage(NamedTuple):
         rows, columns = np.flatnonzero(present.any(axis=1)), np.flatnonzero(present.any(axis=0))
         cropped = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
         image = NormalImage(cropped, Similarity(1.0, np.eye(3), -np.array([columns[0], rows[0], 0.0])))
-        image = image.binned(-(-image.extent // _WIDEST))
-        _require_surface(image.binned(-(-image.extent // 64)).pixels, axes)
+        image = image.binned(math.ceil(image.extent / _WIDEST))
+        _require_surface(image.binned(math.ceil(image.extent / _CHECKED_WIDTH)).pixels, axes)
         return cls(sealed(image.pixels), image.frame)
 
     @property
@@ -54,9 +65,14 @@ class NormalImage(NamedTuple):
         """The longer side, in its own pixels."""
         return int(max(self.pixels.shape[:2]))
 
+    @property
+    def area(self) -> float:
+        """How many of its own pixels are covered."""
+        return float(self.pixels[..., 3].sum())
+
     def binned(self, factor: int) -> "NormalImage":
         """The averages of squares of this many pixels a side."""
-        height, width = (-(-side // factor) for side in self.pixels.shape[:2])
+        height, width = (math.ceil(side / factor) for side in self.pixels.shape[:2])
         sums = np.zeros((height, width, 4), np.float32)
         for row in range(factor):
             for column in range(factor):
@@ -73,9 +89,8 @@ class NormalImage(NamedTuple):
         from scipy.ndimage import gaussian_filter
 
         small = self.binned(max(1, int(width * self.extent / 1.5)))
-        return NormalImage(
-            gaussian_filter(small.pixels, width * small.extent, mode="constant", axes=(0, 1)), small.frame
-        )
+        smooth = gaussian_filter(small.pixels, width * small.extent, mode="constant", axes=(0, 1))
+        return NormalImage(smooth, small.frame)
 
     def sample(self, points: Floats) -> tuple[Floats, Floats]:
         """The unit normals (..., 3) and coverage (...) at points of the camera frame; zeros off the map."""
@@ -106,7 +121,8 @@ def _require_surface(pixels: Floats, axes: str) -> None:
     # A height's mixed derivatives are equal. With one axis reversed they are opposite.
     whole = coverage > 0.999
     inside = whole[1:, 1:] & whole[:-1, 1:] & whole[1:, :-1] & whole[:-1, :-1]
-    down, across = (np.diff(x[:, 1:] + x[:, :-1], axis=0))[inside], np.diff(y[1:] + y[:-1], axis=1)[inside]
+    down = np.diff(x[:, 1:] + x[:, :-1], axis=0)[inside]
+    across = np.diff(y[1:] + y[:-1], axis=1)[inside]
     if len(down) > _FEWEST_PIXELS and down @ across < -0.4 * np.linalg.norm(down) * np.linalg.norm(across):
         raise ValueError(
             f"normals fit no surface with axes={axes!r}, but would with x or y reversed; "

@@ -13,6 +13,7 @@ from ...shape.model import ShapeModel
 from ...warping import remap
 from .image import AXES, NormalImage
 
+# The sides, in pixels, of a picture of the model and of the canvas that the map is laid on.
 _PICTURE, _CANVAS = 40, 72
 _YAWS, _PITCHES, _ROLLS = range(-80, 81, 20), (-20, 0, 20), (-20, 0, 20)
 # The map's extent as a share of the model's: it may show only the face, or the shoulders too.
@@ -26,7 +27,7 @@ def find_pose(model: ShapeModel, image: NormalImage) -> Similarity:
     from scipy import fft
 
     poses, spectra = _views(model)
-    found = []
+    best_score, best_pose = -np.inf, poses[0]
     for extent in _EXTENTS:
         small = image.binned(max(1, int(image.extent / (extent * _PICTURE))))
         for roll in _ROLLS:
@@ -34,11 +35,19 @@ def find_pose(model: ShapeModel, image: NormalImage) -> Similarity:
             agreement = np.einsum("vcyx,cyx->vyx", spectra, fft.rfft2(canvas))
             scores = fft.irfft2(agreement).reshape(len(poses), -1) / np.sqrt(canvas[3].sum() + 1e-6)
             view, place = np.unravel_index(scores.argmax(), scores.shape)
-            # The canvas wraps round, and the picture's middle is what lies on it.
-            down, across = (np.array(divmod(place, _CANVAS)) + _PICTURE // 2) % _CANVAS - _PICTURE // 2
-            shift = Similarity(1.0, np.eye(3), np.array([across, down, 0.0]))
-            found.append((scores[view, place], frame.inverse() @ shift @ poses[view]))
-    return max(found, key=lambda pair: pair[0])[1]
+            if scores[view, place] > best_score:
+                best_score, best_pose = (
+                    scores[view, place],
+                    frame.inverse() @ _shift_to(int(place)) @ poses[view],
+                )
+    return best_pose
+
+
+def _shift_to(place: int) -> Similarity:
+    """The shift of a picture that an index into the flattened canvas stands for."""
+    # The canvas wraps round, and the picture's middle is what lies on it.
+    down, across = (np.array(divmod(place, _CANVAS)) + _PICTURE // 2) % _CANVAS - _PICTURE // 2
+    return Similarity(1.0, np.eye(3), np.array([across, down, 0.0]))
 
 
 def _on_canvas(image: NormalImage, scale: float, roll: float) -> tuple[Floats, Similarity]:

@@ -2,13 +2,12 @@
 
 from numpy.typing import ArrayLike
 
-from ..._checks import as_floats
 from ...alignment import Similarity
 from ...rendering.scene import as_pose
-from ..landmarks import Landmarks
+from ..landmarks.marks import Marks
 from ..protocol import Setup, Target, Term, as_noise
 from .image import NormalImage
-from .term import MapTerm, MapView
+from .term import MapTerm
 
 
 class NormalMap(Target):
@@ -46,17 +45,12 @@ class NormalMap(Target):
         noise: float | None = None,
     ) -> None:
         self.image = NormalImage.checked(normals, mask, axes)
-        if landmarks is None and indices is not None:
-            raise ValueError("indices says which landmarks were given, but landmarks is None")
-        self.landmarks = None
-        if landmarks is not None:
-            self.landmarks = Landmarks(
-                as_floats("landmarks", landmarks, ("landmarks", 2), allow_nan=True), indices
-            )
-        self.pose, self.noise = None if pose is None else as_pose(pose), as_noise(noise)
+        self.landmarks = Marks.optional(landmarks, indices, dimensions=2)
+        self.pose = None if pose is None else as_pose(pose)
+        self.noise = as_noise(noise)
 
     def terms(self, setup: Setup) -> list[Term]:
-        return [MapTerm(MapView(self.image, self.landmarks, self.pose, self.noise), setup)]
+        return [MapTerm(self, setup)]
 
     def __repr__(self) -> str:
-        return f"<NormalMap: {self.image.pixels[..., 3].sum() / self.image.frame.scale**2:,.0f} pixels>"
+        return f"<NormalMap: {self.image.area / self.image.frame.scale**2:,.0f} pixels>"

@@ -1,30 +1,25 @@
 """A normal map's part in a fit."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..._checks import Floats, Mask
 from ...alignment import Similarity
 from ...rendering import render
-from ...solvers import Quadratic
+from ...shape.pieces import vertex_areas
+from ...solvers import gauss_newton
 from ...warping import remap
 from ..common.redundancy import redundancy_of
-from ..landmarks import Landmarks
-from ..normals.stars import Stars, thinned
-from ..protocol import Motion, Report, Setup, Term, posed
+from ..normals.sampling import thinned
+from ..normals.stars import Stars
+from ..protocol import Motion, Report, Rows, Setup, Term, posed
 from .image import NormalImage
 from .search import find_pose
 
-
-class MapView(NamedTuple):
-    """A checked map, and what the user knows of its pose and noise."""
-
-    image: NormalImage
-    landmarks: Landmarks | None
-    pose: Similarity | None
-    noise: float | None
+if TYPE_CHECKING:
+    from .target import NormalMap
 
 
 class _Stage(NamedTuple):
@@ -54,6 +49,7 @@ _LEAST_FACING = 0.2
 _FEWEST_VERTICES = 20
 # A fit has failed if its median error is over this many degrees, or it covers under this share of the map.
 _HOPELESS, _LEAST_EXPLAINED = 15.0, 0.2
+_AROUND = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 _ADVICE = "give landmarks or a pose, and mask out what the model lacks"
 
 
@@ -62,29 +58,34 @@ class MapTerm(Term):
 
     costly = kinked = True
 
-    def __init__(self, target: MapView, setup: Setup) -> None:
+    # For the stage in hand: the map as blurred, the visible vertices, their pixel areas and their weights.
+    _image: NormalImage
+    _rows: Rows
+    _areas: Floats
+    _shares: Floats
+
+    def __init__(self, target: "NormalMap", setup: Setup) -> None:
         self._target, self._setup, self._basis = target, setup, setup.basis
         self._topology = setup.basis.model.topology
         self.motion = Motion(setup.basis.model.mean.mean(axis=0)) if setup.solve_pose else Motion.fixed(3)
         self.dtype = np.float32
-        self._stage = 0
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
         target = self._target
-        self._stage = _WARM_STAGE if pose else 0
+        self.stage = _WARM_STAGE if pose else 0
         pose = pose or target.pose
         if not self._setup.solve_pose and pose is None:
             raise ValueError("with solve_pose=False, a NormalMap needs its pose, or a start that has one")
         if self._setup.solve_pose and target.landmarks:
-            pose = target.landmarks.terms(self._setup)[0].start(weights, None)
+            pose = target.landmarks.pose(self._basis, weights)
         pose = pose or find_pose(self._basis.model, target.image)
         self._begin_stage(weights, pose)
         return pose
 
     def advance(self, weights: Floats, pose: Similarity) -> bool:
-        if self._stage + 1 == len(_STAGES):
+        if self.stage + 1 == len(_STAGES):
             return False
-        self._stage += 1
+        self.stage += 1
         self._begin_stage(weights, pose)
         return True
 
@@ -97,12 +98,11 @@ class MapTerm(Term):
         pulls, cotangents = 2 * self._shares[:, None] * errors, np.zeros_like(shape)
         cotangents[self._rows] = pulls @ pose.rotation
         field = self._topology.normals_backward(shape, cotangents)
-        field[self._rows] -= np.einsum("kc,akc->ka", pulls, self._map_slopes(points)) @ (
-            pose.scale * pose.rotation[:2]
-        )
-        return self._sum(errors), np.concatenate(
-            [self._basis.pull_back(field), self.motion.pull_back(shape, field)]
-        )
+        # A vertex that moves across the picture also meets another of the map's normals.
+        across = np.einsum("kc,akc->ka", pulls, self._map_slopes(points))
+        field[self._rows] -= across @ (pose.scale * pose.rotation[:2])
+        gradient = np.concatenate([self._basis.pull_back(field), self.motion.pull_back(shape, field)])
+        return self._sum(errors), gradient
 
     def curvature(self, weights: Floats, pose: Similarity) -> Floats:
         shape, size = self._basis.decode(weights), self._basis.size + self.motion.size
@@ -112,18 +112,15 @@ class MapTerm(Term):
             return np.zeros((size, size))
         stars = Stars(self._topology, np.flatnonzero(shares), "uniform")
         centres = shape[stars.centres]
-        jacobian = stars.jacobian(shape[stars.vertices], self._basis, self.motion)
-        moves = np.concatenate([self._basis.at(stars.centres).modes, self.motion.jacobian(centres)], axis=-1)
-        slopes = (
-            pose.rotation.T
-            @ self._map_slopes(pose(centres)).transpose(1, 2, 0)
-            @ (pose.scale * pose.rotation[:2])
-        )
-        rows = ((jacobian - slopes @ moves) * np.sqrt(shares[stars.centres, None, None])).reshape(-1, size)
-        return Quadratic.of_squares(np.zeros(len(rows)), rows).curvature
+        turns = stars.jacobian(shape[stars.vertices], self._basis, self.motion)
+        moves = self._basis.at(stars.centres).jacobian(self.motion, centres)
+        map_slopes = self._map_slopes(pose(centres)).transpose(1, 2, 0)
+        slopes = pose.rotation.T @ map_slopes @ (pose.scale * pose.rotation[:2])
+        jacobian = (turns - slopes @ moves) * np.sqrt(shares[stars.centres, None, None])
+        return gauss_newton(jacobian.reshape(-1, size))
 
     def redundancy(self, weights: Floats, pose: Similarity) -> float:
-        if math.isfinite(_STAGES[self._stage].independent):
+        if math.isfinite(_STAGES[self.stage].independent):
             return 1.0
         errors = self._errors(self._basis.decode(weights), pose)[1]
         return redundancy_of(self._basis.model, errors * np.sqrt(self._shares[:, None]), self._rows)
@@ -138,7 +135,7 @@ class MapTerm(Term):
                 math.inf, "degrees", distances, f"the model does not overlap the normal map; {_ADVICE}"
             )
         median = float(np.quantile(angles, 0.5, weights=self._areas, method="inverted_cdf"))
-        explained = self._areas.sum() / self._target.image.pixels[..., 3].sum()
+        explained = self._areas.sum() / self._target.image.area
         failure = None
         if median > max(_HOPELESS, 2 * (self._target.noise or 0)) or explained < _LEAST_EXPLAINED:
             failure = (
@@ -147,14 +144,14 @@ class MapTerm(Term):
         return Report(median, "degrees", distances, failure)
 
     def _begin_stage(self, weights: Floats, pose: Similarity) -> None:
-        stage, image, shape = _STAGES[self._stage], self._target.image, self._basis.decode(weights)
-        points, normals = (
-            posed(shape, pose, np.float64),
-            self._topology.vertex_normals(shape) @ pose.rotation.T,
-        )
+        stage, image, shape = _STAGES[self.stage], self._target.image, self._basis.decode(weights)
+        points = posed(shape, pose, np.float64)
+        normals = self._topology.vertex_normals(shape) @ pose.rotation.T
         self._rows = np.flatnonzero(self._visible(points, normals))
-        self._areas = self._pixel_areas(points)[self._rows]
-        self._image = image.blurred(stage.blur * min(1.5 * math.sqrt(self._areas.sum()) / image.extent, 1))
+        flattened = points * image.frame.scale * [1, 1, 0]
+        self._areas = vertex_areas(flattened, self._topology.triangles)[self._rows]
+        model_extent = 1.5 * math.sqrt(self._areas.sum())
+        self._image = image.blurred(stage.blur * min(model_extent / image.extent, 1))
 
         squares = np.square(normals[self._rows] - self._image.sample(points[self._rows])[0]).sum(axis=1)
         slack = max(math.radians(stage.slack) ** 2, 9 * float(np.median(squares)) if len(squares) else 0)
@@ -184,14 +181,6 @@ class MapTerm(Term):
         visible: Mask = unhidden & (facing > _LEAST_FACING) & (image.sample(points)[1] > 0.99)
         return visible
 
-    def _pixel_areas(self, points: Floats) -> Floats:
-        """The area of the map that each vertex stands for."""
-        triangles = self._topology.triangles
-        corners = points.T[:2].take(triangles.T, axis=1)
-        (ax, bx), (ay, by) = corners[:, 1:] - corners[:, :1]
-        thirds = np.abs(ax * by - ay * bx) * (self._target.image.frame.scale**2 / 6)
-        return np.bincount(triangles.ravel(), np.repeat(thirds, 3), len(points)).astype(np.float64)
-
     def _errors(self, shape: Floats, pose: Similarity) -> tuple[Floats, Floats]:
         """The chosen vertices and their normals' errors, in the camera frame."""
         points = posed(shape.take(self._rows, axis=0), pose, np.float64)
@@ -201,9 +190,7 @@ class MapTerm(Term):
     def _map_slopes(self, points: Floats) -> Floats:
         """The map's derivatives (2, k, 3) across and down."""
         step = 0.25 / self._image.frame.scale
-        around = self._image.sample(
-            points[:, :2] + step * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])[:, None]
-        )[0]
+        around = self._image.sample(points[:, :2] + step * _AROUND[:, None])[0]
         slopes: Floats = (around[:2] - around[2:]) / (2 * step)
         return slopes
 

@@ -6,15 +6,21 @@ before they turn over. Pulling harder on them, or not at all, takes the shape pa
 
 import math
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._checks import Floats
+from .sampling import WILD
 
+# A normal that misses by this much is on a fold.
 _FOLDED = math.radians(20)
 # Errors past three times the root mean square hold a thousandth of the cost if they are Gaussian.
 _OUTLYING, _HEAVY_TAIL = 3.0, 0.02
 _WORST = 8
+# Factors on a vertex's weight.
+_GENTLY, _HARD = 6.0, 30.0
 
 
 class Errors:
@@ -29,25 +35,32 @@ class Errors:
         )
 
 
-def _pull_on_outliers(strength: float) -> Callable[[Errors, Floats], Floats]:
-    return lambda errors, _: np.where(errors.outlying, strength, 1.0)
+class Detour(NamedTuple):
+    """One way to alter the cost."""
+
+    # The factors (vertices,) on the vertices' weights, given their errors and how fast each normal turns.
+    factors: Callable[[Errors, Floats], Floats]
+    # How the normals are computed, if not as the target's are.
+    weighting: str | None = None
+
+
+def _pull_on_outliers(strength: float, errors: Errors, _: Floats) -> Floats:
+    return np.where(errors.outlying, strength, 1.0)
 
 
 def _pull_on_the_worst(errors: Errors, influence: Floats) -> Floats:
     factors = np.ones(len(influence))
-    factors[np.argsort(-influence * errors.costs)[:_WORST]] = 30
+    factors[np.argsort(-influence * errors.costs)[:_WORST]] = _HARD
     return factors
 
 
 def _ignore_the_wildest(_: Errors, influence: Floats) -> Floats:
-    return (influence <= np.quantile(influence, 0.98)).astype(np.float64)
+    return (influence <= np.quantile(influence, WILD)).astype(np.float64)
 
 
-# For each detour: how its normals are weighted, if not as the target's are, and the factors (vertices,) on
-# the vertices' weights, given how fast each normal turns (vertices,).
 DETOURS = (
-    (None, _pull_on_outliers(6)),
-    (None, _pull_on_the_worst),
-    (None, _ignore_the_wildest),
-    ("area", _pull_on_outliers(30)),
+    Detour(partial(_pull_on_outliers, _GENTLY)),
+    Detour(_pull_on_the_worst),
+    Detour(_ignore_the_wildest),
+    Detour(partial(_pull_on_outliers, _HARD), "area"),
 )

@@ -1,18 +1,27 @@
 """The normal error at a few hundred vertices, where Gauss-Newton steps cost less than one whole gradient."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..._checks import Floats, sealed
-from ...alignment import Similarity, nearest_orthogonal
-from ...model_base import once_per_model
-from ...shape.model import ShapeModel
+from ..._checks import Floats
+from ...alignment import Similarity, nearest_orthogonal, unit_rows
 from ...solvers import Quadratic
-from ..protocol import Basis, Motion, PointBasis
-from .stars import Stars, influence_of, thinned, weighted_rows
+from ..protocol import Basis, Motion, PointBasis, once_per_basis
+from .sampling import WILD, influence_of, on_surface, thinned
+from .stars import Stars, weighted_rows
 
 _VERTICES_PER_WEIGHT, _FEWEST = 2, 150
+# Past this quantile of influence, a vertex is no likelier to be picked.
+_AMPLE = 0.9
 # Within this many standard deviations of where it was found, a Jacobian still serves.
 _NEARBY = 0.5
+
+
+class _Linearisation(NamedTuple):
+    weights: Floats
+    jacobian: Floats
+    curvature: Floats
 
 
 class NormalSample:
@@ -21,14 +30,16 @@ class NormalSample:
     def __init__(self, basis: Basis, goal: Floats, shares: Floats, weighting: str) -> None:
         usual = on_surface(basis.model)
         if shares is usual or np.array_equal(shares > 0, usual):
-            self._stars, self._points = _usual_sample(basis.model, bool(basis.n_expressions), weighting)
+            self._stars, self._points = _usual_sample(basis, weighting)
         else:
             self._stars, self._points = _sample(basis, shares, weighting)
         centres = self._stars.centres
         self._aims, self._roots = unit_rows(goal[centres]), np.sqrt(shares[centres, None])
         self.count = 2 * len(centres)
+        # The last weights and pose that were asked about.
         self._weights: Floats = np.zeros(0)
-        self._linear: tuple[Floats, Floats, Floats] | None = None
+        self._pose: Similarity | None = None
+        self._linear: _Linearisation | None = None
 
     def best_rotation(self, weights: Floats) -> Floats:
         """The turn of this shape that best matches the target."""
@@ -48,15 +59,12 @@ class NormalSample:
 
     def expand(self, weights: Floats, pose: Similarity, motion: Motion) -> Quadratic:
         residuals = self._residuals(weights, pose)
-        if self._linear is not None and np.linalg.norm(weights - self._linear[0]) < _NEARBY:
-            _, rows, curvature = self._linear
-            gradient = residuals.astype(rows.dtype) @ rows
-            return Quadratic(float(residuals @ residuals), np.float64(2) * gradient, curvature)
-        rows = weighted_rows(
-            self._stars.jacobian(self._shape, self._points.modes, motion, self._normals), self._roots
-        )
+        if (linear := self._linear) and np.linalg.norm(weights - linear.weights) < _NEARBY:
+            return Quadratic.of_squares(residuals, linear.jacobian, linear.curvature)
+        jacobian = self._stars.jacobian(self._shape, self._points.modes, motion, self._normals)
+        rows = weighted_rows(jacobian, self._roots)
         quadratic = Quadratic.of_squares(residuals, rows)
-        self._linear = weights.copy(), rows, quadratic.curvature
+        self._linear = _Linearisation(weights.copy(), rows, quadratic.curvature)
         return quadratic
 
     def cost_of_weighting(self, weights: Floats, weighting: str) -> float:
@@ -75,7 +83,7 @@ class NormalSample:
             self._weights, self._shape = weights.copy(), self._points.locate(weights)
             # A normal in float32 is not unit enough to take a small angle from.
             self._normals = unit_rows(self._stars.normals(self._shape))
-            self._pose: Similarity | None = None
+            self._pose = None
 
     def _residuals(self, weights: Floats, pose: Similarity) -> Floats:
         """Vectors in the normals' tangent planes, as long as the angles and pointing away from the target."""
@@ -92,32 +100,17 @@ class NormalSample:
         return residuals
 
 
-def unit_rows(rows: Floats) -> Floats:
-    """The rows at unit length, in float64; a zero row stays zero."""
-    wide = rows.astype(np.float64)
-    unit: Floats = wide / np.sqrt(np.maximum(np.einsum("kd,kd->k", wide, wide), 1e-300))[:, None]
-    return unit
-
-
-@once_per_model
-def on_surface(model: ShapeModel) -> Floats:
-    """One for each vertex that is in a triangle, and zero for the others."""
-    used = np.zeros(model.n_vertices)
-    used[model.topology.triangles] = 1
-    return sealed(used)
-
-
 def _sample(basis: Basis, present: Floats, weighting: str) -> tuple[Stars, PointBasis]:
     """Vertices whose normals say much, but for the few that turn too wildly to be linearised."""
     influence = influence_of(basis, basis.model.mean, weighting)
     ordered = np.sort(influence[present > 0])
-    ample, wild = ordered[int(0.9 * len(ordered))], ordered[int(0.98 * len(ordered))]
+    ample, wild = ordered[int(_AMPLE * len(ordered))], ordered[int(WILD * len(ordered))]
     importance = np.minimum(influence, ample) * (influence <= wild) * (present > 0)
     picked = thinned(present, importance, max(_VERTICES_PER_WEIGHT * basis.size, _FEWEST))
     stars = Stars(basis.model.topology, np.flatnonzero(picked), weighting)
     return stars, basis.at(stars.vertices)
 
 
-@once_per_model
-def _usual_sample(model: ShapeModel, expressions: bool, weighting: str) -> tuple[Stars, PointBasis]:
-    return _sample(Basis(model, expressions), on_surface(model), weighting)
+@once_per_basis
+def _usual_sample(basis: Basis, weighting: str) -> tuple[Stars, PointBasis]:
+    return _sample(basis, on_surface(basis.model), weighting)

@@ -1,19 +1,17 @@
 """The normals at a sample of vertices, and their Jacobian, without the rest of the mesh."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from ..._checks import Floats, sealed
-from ...model_base import once_per_model
+from ..._checks import Floats
 from ...normals import Topology
-from ...shape.model import ShapeModel
 from ..protocol import Basis, Motion, Rows
 
 TURN = Motion(np.zeros(3), shift=False, grow=False)
+# About as many vertices as have their modes in cache together.
 _BLOCK_VERTICES = 512
-_PROBES = 4
-_EVEN_PART = 0.3
 
 
 class Stars:
@@ -35,6 +33,7 @@ class Stars:
         count, self._weighting = topology.n_vertices, weighting
         chosen = np.zeros(count, bool)
         chosen[centres] = True
+        # A vertex of this mesh is a pair: the centre that owns it, and the member that it copies.
         corners = np.flatnonzero(chosen[topology.triangles.ravel()])
         owners = topology.triangles.ravel()[corners].astype(np.int64)
         pairs, triangles = np.unique(
@@ -49,11 +48,8 @@ class Stars:
         self.middles = np.flatnonzero(self.vertices == owners[order])
         self.centres = self.vertices[self.middles]
         self._topology = Topology(np.argsort(order)[triangles].reshape(-1, 3), len(order))
-        self._runs = []
-        for begin, end in pairwise([0, *(np.flatnonzero(np.diff(sizes)) + 1).tolist(), len(sizes)]):
-            size = int(sizes[begin])
-            length = size * max(1, _BLOCK_VERTICES // size)
-            self._runs += [(slice(at, min(at + length, end)), size) for at in range(begin, end, length)]
+        self._runs = list(_runs(sizes))
+        # For each axis, the cotangents that pick that component of every centre's normal.
         self._axes = np.zeros((3, len(order), 3), np.float32)
         self._axes[:, self.middles] = np.eye(3)[:, None]
 
@@ -80,10 +76,19 @@ class Stars:
             done += stars
         if motion.size:
             # Only a turn moves a normal, and turns come first.
-            jacobian[..., size : size + 3] = TURN.jacobian(
-                self.normals(points) if normals is None else normals
-            )
+            normals = self.normals(points) if normals is None else normals
+            jacobian[..., size : size + 3] = TURN.jacobian(normals)
         return jacobian
+
+
+def _runs(sizes: Rows) -> Iterator[tuple[slice, int]]:
+    """Short runs of vertices that hold whole stars of one size, and that size, given each vertex's star's."""
+    changes = np.flatnonzero(np.diff(sizes)) + 1
+    for begin, end in pairwise([0, *changes.tolist(), len(sizes)]):
+        size = int(sizes[begin])
+        length = size * max(1, _BLOCK_VERTICES // size)
+        for first in range(begin, end, length):
+            yield slice(first, min(first + length, end)), size
 
 
 def weighted_rows(jacobian: Floats, roots: Floats) -> Floats:
@@ -91,33 +96,3 @@ def weighted_rows(jacobian: Floats, roots: Floats) -> Floats:
     if (roots != 1).any():
         jacobian *= roots[..., None].astype(jacobian.dtype)
     return jacobian.reshape(3 * len(jacobian), -1)
-
-
-def influence_of(basis: Basis, shape: Floats, weighting: str) -> Floats:
-    """Roughly how fast each vertex's normal turns with the weights, squared: (vertices,).
-
-    A few vertices among small triangles hold much of a cost's curvature, and an even sample would miss them.
-    """
-    probes = _probes(basis.model, bool(basis.n_expressions))
-    slopes = basis.model.topology.normal_derivatives(shape, probes, weighting)
-    influence: Floats = np.square(slopes).sum(axis=0) @ np.ones(3)
-    # A part is spread evenly, so that no region goes unseen.
-    return influence + (_EVEN_PART * influence.mean() or 1)
-
-
-def thinned(shares: Floats, importance: Floats, count: int) -> Floats:
-    """Weights that are zero but for about ``count``, picked by importance, and that keep sums unbiased."""
-    if np.count_nonzero(shares) <= count:
-        return shares
-    chances = np.minimum(count * importance / (importance.sum() or 1), 1)
-    picked = np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0) > 0
-    weights: Floats = np.divide(shares, chances, out=np.zeros(len(shares)), where=picked)
-    return weights
-
-
-@once_per_model
-def _probes(model: ShapeModel, expressions: bool) -> Floats:
-    """A few typical displacements (probes, vertices, 3). The seed is fixed, so a fit is repeatable."""
-    basis = Basis(model, expressions)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, basis.size))
-    return sealed(np.array([basis.decode(weights) - model.mean for weights in signs]))

@@ -1,11 +1,11 @@
-"""A normal for each of the model's vertices: the objective of Patel and Smith."""
+"""Vertex normals as a target."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._checks import as_choice, as_floats, sealed
 from ...normals import WEIGHTINGS
-from ..common.rows import present_rows, require_rows
+from ..common.rows import require_rows, weights_of_present
 from ..protocol import Setup, Target, Term, as_noise
 from .term import NormalTerm
 
@@ -38,19 +38,18 @@ class Normals(Target):
         given = as_floats("normals", normals, ("vertices", 3), allow_nan=True)
         sizes = np.abs(given) @ np.ones(3, given.dtype)
         missing = ~(sizes > 0)
-        self.weights = present_rows("normals", given, weights, missing)
+        self.weights = weights_of_present("normals", missing, weights)
         if 1e-3 < sizes.min() <= sizes.max() < 1e3:
-            self.normals = sealed(given.copy())
+            kept = given.copy()
         else:
             # Near unit length, so that their squares fit in float32.
-            self.normals = sealed(
-                np.divide(given, sizes[:, None], out=np.zeros_like(given), where=~missing[:, None])
-            )
+            kept = np.divide(given, sizes[:, None], out=np.zeros_like(given), where=~missing[:, None])
+        self.normals = sealed(kept)
         self.weighting, self.noise = as_choice("weighting", weighting, WEIGHTINGS), as_noise(noise)
 
     def terms(self, setup: Setup) -> list[Term]:
         require_rows("normals", self.normals, setup.basis.model)
-        return [NormalTerm(self.normals, self.weights, self.weighting, self.noise, setup)]
+        return [NormalTerm(self, setup)]
 
     def __repr__(self) -> str:
         return f"<Normals: {len(self.normals):,}>"

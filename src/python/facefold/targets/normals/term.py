@@ -1,20 +1,24 @@
 """The sum of squared angles between a model's normals and a target's."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ... import _core
 from ..._checks import Floats, well_laid_out
-from ...alignment import Similarity
-from ...solvers import Quadratic
+from ...alignment import Similarity, unit_rows
+from ...solvers import Quadratic, gauss_newton
 from ..common.redundancy import redundancy_of
 from ..common.rows import typical_root
 from ..protocol import Motion, Report, Setup, Term
 from .folds import DETOURS, Errors
-from .sample import NormalSample, on_surface, unit_rows
-from .stars import TURN, Stars, influence_of, thinned, weighted_rows
+from .sample import NormalSample
+from .sampling import influence_of, on_surface, thinned
+from .stars import TURN, Stars, weighted_rows
+
+if TYPE_CHECKING:
+    from .target import Normals
 
 # The curvature is estimated from this many vertices for each weight.
 _VERTICES_PER_WEIGHT, _FEWEST = 15, 600
@@ -24,6 +28,8 @@ _RESOLUTION = {4: 2e-6, 8: 1e-9}
 _WHOLE_ROUNDING = 10
 # Mean errors that call for a second look, and that no fitted shape should have.
 _SUSPECT, _HOPELESS = math.radians(10), math.radians(35)
+# The tolerance, for each weight, of the stages that only lead up to the last.
+_SAMPLE_TOLERANCE, _AREA_TOLERANCE, _DETOUR_TOLERANCE = 1 / 50, 1 / 4, 1 / 500
 _FIXED = Motion.fixed(3)
 
 
@@ -36,29 +42,29 @@ class NormalTerm(Term):
 
     kinked = True
 
-    def __init__(
-        self, normals: Floats, weights: Floats | None, weighting: str, noise: float | None, setup: Setup
-    ) -> None:
+    def __init__(self, target: "Normals", setup: Setup) -> None:
         self._basis = basis = setup.basis
-        self._topology, self._wanted, self._weighting = basis.model.topology, weighting, weighting
-        self._goal = normals.astype(basis.dtype, copy=False)
-        self._weights = None if weights is None else weights.astype(basis.dtype)
-        self._shares = on_surface(basis.model)
-        if weights is not None:
-            self._shares = self._shares * weights
+        self._topology = basis.model.topology
+        self._wanted = self._weighting = target.weighting
+        self._goal = target.normals.astype(basis.dtype, copy=False)
+        self._weights, self._shares = None, on_surface(basis.model)
+        if target.weights is not None:
+            self._weights, self._shares = target.weights.astype(basis.dtype), self._shares * target.weights
             if not self._shares.any():
                 raise ValueError("normals has nothing to fit: none is at a vertex that is in a triangle")
-        self._sample = NormalSample(basis, self._goal, self._shares, weighting)
+        self._sample = NormalSample(basis, self._goal, self._shares, target.weighting)
         self._sample_curvature: Floats | None = None
+        # Whether the last expansion found nothing left of the error but rounding.
         self._matched = False
         # During a detour, these stand in for the vertices' weights.
         self._emphasis: Floats | None = None
 
         self.motion = TURN if setup.solve_pose else _FIXED
-        self.noise = noise and math.radians(noise)
-        self.dtype, self.resolution = normals.dtype, _RESOLUTION[min(basis.dtype.itemsize, normals.itemsize)]
-        self.resolution *= typical_root(weights)
-        self.count, self.tolerance = self._sample.count, basis.size / 50
+        self.noise = target.noise and math.radians(target.noise)
+        self.dtype = target.normals.dtype
+        self.resolution = _RESOLUTION[min(basis.dtype.itemsize, target.normals.itemsize)]
+        self.resolution *= typical_root(target.weights)
+        self.count, self.tolerance = self._sample.count, _SAMPLE_TOLERANCE * basis.size
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
         if self.motion.size:
@@ -66,14 +72,14 @@ class NormalTerm(Term):
         return pose or Similarity.identity(3)
 
     def advance(self, weights: Floats, pose: Similarity) -> bool:
-        if self.costly and self._weighting == self._wanted and self._emphasis is None:
-            return False
+        if self._on_sample:
+            self._take_whole_mesh(weights, pose)
+            return True
+        if self._emphasis is None:
+            if self._weighting == self._wanted:
+                return False
+            self.stage += 1
         self._weighting, self._emphasis, self.tolerance = self._wanted, None, Term.tolerance
-        may_blunt = not (self.costly or self._matched or self._wanted == "area")
-        if may_blunt and self._sample.cost(weights, pose) > self._sample.cost_of_weighting(weights, "area"):
-            self._weighting, self.tolerance = "area", self._basis.size / 4
-        self.resolution *= 1 if self.costly else _WHOLE_ROUNDING
-        self.costly, self.count = True, 2 * int(np.count_nonzero(self._shares > 0))
         return True
 
     def detour(self, weights: Floats, pose: Similarity, number: int) -> bool:
@@ -82,24 +88,26 @@ class NormalTerm(Term):
         errors = Errors(self._angles(weights, pose), self._shares)
         if not errors.has_folds:
             return False
-        weighting, emphasise = DETOURS[number]
-        factors = emphasise(errors, influence_of(self._basis, self._basis.decode(weights), self._wanted))
+        detour = DETOURS[number]
+        factors = detour.factors(errors, influence_of(self._basis, self._basis.decode(weights), self._wanted))
         self._emphasis = (self._shares * factors).astype(self._basis.dtype)
-        self._weighting, self.tolerance = weighting or self._wanted, self._basis.size / 500
+        self._weighting, self.tolerance = (
+            detour.weighting or self._wanted,
+            _DETOUR_TOLERANCE * self._basis.size,
+        )
         return True
 
     def cost(self, weights: Floats, pose: Similarity) -> float:
-        if not self.costly:
+        if self._on_sample:
             return self._sample.cost(weights, pose)
         return float(self._topology.normal_error(self._basis.decode(weights), **self._against(pose)))
 
     def slope(self, weights: Floats, pose: Similarity) -> tuple[float, Floats]:
-        if not self.costly:
+        if self._on_sample:
             return self._sample.expand(weights, pose, self.motion)[:2]
         self._matched = False
-        cost, field, torque = self._topology.normal_error_gradient(
-            self._basis.decode(weights), **self._against(pose)
-        )
+        shape = self._basis.decode(weights)
+        cost, field, torque = self._topology.normal_error_gradient(shape, **self._against(pose))
         return float(cost), np.concatenate([self._basis.pull_back(field), -torque[: self.motion.size]])
 
     def differences(self, weights: Floats, pose: Similarity, count: int, step: float) -> Floats:
@@ -112,18 +120,17 @@ class NormalTerm(Term):
         shares = thinned(shares, shares * influence_of(self._basis, shape, self._weighting), count)
         stars = Stars(self._topology, np.flatnonzero(shares), self._weighting)
         jacobian = stars.jacobian(shape[stars.vertices], self._basis, self.motion)
-        rows = weighted_rows(jacobian, np.sqrt(shares[stars.centres, None]))
-        return Quadratic.of_squares(np.zeros(len(rows)), rows).curvature
+        return gauss_newton(weighted_rows(jacobian, np.sqrt(shares[stars.centres, None])))
 
     def expand(self, weights: Floats, pose: Similarity) -> Quadratic:
-        if self._sample_curvature is not None and self.noise is None and (self._matched or not self.costly):
+        if self._sample_curvature is not None and self.noise is None and (self._matched or self._on_sample):
             cost = self.cost(weights, pose)
             self._matched = cost <= self.count * (2 * self.resolution) ** 2
             if self._matched:
                 # Any gradient would be rounding, and a rough curvature will do.
                 curvature = self._sample_curvature * (self.count / self._sample.count)
                 return Quadratic(cost, np.zeros(len(curvature)), curvature)
-        if self.costly:
+        if not self._on_sample:
             return super().expand(weights, pose)
         quadratic = self._sample.expand(weights, pose, self.motion)
         self._sample_curvature = quadratic.curvature
@@ -141,6 +148,19 @@ class NormalTerm(Term):
         distances = (angles * (180 / math.pi)).astype(self.dtype, copy=False)
         distances[self._shares == 0] = np.nan
         return Report(math.degrees(mean), "degrees", distances, self._failure(mean, weights))
+
+    @property
+    def _on_sample(self) -> bool:
+        return self.stage == 0
+
+    def _take_whole_mesh(self, weights: Floats, pose: Similarity) -> None:
+        self.stage, self.costly, self.tolerance = 1, True, Term.tolerance
+        self.count = 2 * int(np.count_nonzero(self._shares > 0))
+        self.resolution *= _WHOLE_ROUNDING
+        if self._matched or self._wanted == "area":
+            return
+        if self._sample.cost(weights, pose) > self._sample.cost_of_weighting(weights, "area"):
+            self._weighting, self.tolerance = "area", _AREA_TOLERANCE * self._basis.size
 
     def _failure(self, mean: float, weights: Floats) -> str | None:
         miss = f"the fit misses the normals by {math.degrees(mean):.0f} degrees on average"
@@ -160,6 +180,7 @@ class NormalTerm(Term):
         return self._topology.vertex_normals(self._basis.decode(weights), self._wanted)
 
     def _against(self, pose: Similarity) -> dict[str, Any]:
+        """The target as it now stands, as arguments for the topology's errors."""
         return {
             "target": self._goal,
             "weighting": self._weighting,

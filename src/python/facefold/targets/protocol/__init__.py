@@ -11,9 +11,9 @@ observation that has a pose of its own. A term may change as the fit goes on; th
 Derivatives have one column for each weight, then one for each freedom of the term's `Motion`.
 """
 
-from .basis import Basis, PointBasis, Rows
+from .basis import Basis, PointBasis, Rows, once_per_basis
 from .motion import Motion, posed
-from .target import Combined, Setup, Target, as_noise, as_target
+from .target import Combined, Setup, Target, Targets, as_noise, as_target
 from .term import Report, ResidualTerm, Term
 
 __all__ = [
@@ -26,8 +26,10 @@ __all__ = [
     "Rows",
     "Setup",
     "Target",
+    "Targets",
     "Term",
     "as_noise",
     "as_target",
+    "once_per_basis",
     "posed",
 ]

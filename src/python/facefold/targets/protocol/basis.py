@@ -1,20 +1,23 @@
 """A model's shape as a linear function of the weights that a fit solves for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, Concatenate
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
 from ..._checks import Floats, sealed, well_laid_out
+from ...model_base import Arguments, Value, once_per_model
 from ...shape.model import ShapeModel
 from ...shape.surface_points import SurfacePoints
 from .motion import Motion
 
 Rows = NDArray[np.integer[Any]]
 
+# About as many values as stay in cache.
 _BLOCK_VALUES = 1 << 17
 
 
@@ -31,7 +34,7 @@ class PointBasis:
         return self.mean + offsets.reshape(self.mean.shape)
 
     def jacobian(self, motion: Motion, points: Floats) -> Floats:
-        """How the points, now at (k, d), move with each weight and then each freedom: (k, d, m + freedoms)."""
+        """How the points, now at (k, d), move with each weight and freedom: (k, d, m + motion.size)."""
         return np.concatenate([self.modes, motion.jacobian(points)], axis=-1)
 
     def __getitem__(self, rows: Any) -> "PointBasis":
@@ -53,17 +56,18 @@ class Basis:
 
     def forget(self) -> None:
         """Drop the remembered shape and any hint."""
-        self._decoded: tuple[Floats, Floats] = np.zeros(self.size), self.model.mean
+        self._weights: Floats = np.zeros(self.size)
+        self._shape = self.model.mean
         self._plane: _Plane | None = None
 
     def decode(self, weights: Floats) -> Floats:
         """The whole shape (vertices, d), read-only. The last one is remembered."""
-        if not np.array_equal(weights, self._decoded[0]):
+        if not np.array_equal(weights, self._weights):
             shape = None if self._plane is None else self._plane.decode(weights)
             if shape is None:
                 shape = _combine(self.model.mean, self.blocks, weights)
-            self._decoded = weights.copy(), shape
-        return self._decoded[1]
+            self._weights, self._shape = weights.copy(), shape
+        return self._shape
 
     def expect(self, weights: Floats, directions: Floats) -> None:
         """A hint that the next weights differ from these only along orthonormal directions (2, m)."""
@@ -93,6 +97,24 @@ class Basis:
         return PointBasis(self.model.mean[points], modes)
 
 
+def once_per_basis(
+    derive: Callable[Concatenate[Basis, Arguments], Value],
+) -> Callable[Concatenate[Basis, Arguments], Value]:
+    """As `once_per_model`, for what also depends on whether the expressions are in play."""
+
+    @once_per_model
+    def of_model(
+        model: ShapeModel, expressions: bool, /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Value:
+        return derive(Basis(model, expressions), *args, **kwargs)
+
+    @wraps(derive)
+    def remembered(basis: Basis, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+        return of_model(basis.model, basis.n_expressions > 0, *args, **kwargs)
+
+    return remembered
+
+
 class _Plane:
     """A plane of weights. Its shapes are sums of three, so a search in it does not read the modes."""
 
@@ -103,6 +125,7 @@ class _Plane:
     @cached_property
     def _shapes(self) -> tuple[Floats, list[Floats]]:
         zero = np.zeros_like(self.mean)
+        # The core skips a mode whose weight is exactly zero.
         origin = np.where(np.abs(self.origin) > 1e-12, self.origin, 0)
         offsets = [_combine(zero, self.blocks, direction)[None] for direction in self.directions]
         return _combine(self.mean, self.blocks, origin), offsets

@@ -1,6 +1,7 @@
 """The ways in which a pose may change during a fit."""
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,6 +15,8 @@ _TURNS = {
     2: np.array([[[0.0, -1.0], [1.0, 0.0]]]),
     3: np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1),
 }
+# No sane step's log scale is near this. It keeps a wild trial finite, to be refused on its cost.
+_MOST_GROWTH = 20.0
 
 
 class Motion:
@@ -30,16 +33,13 @@ class Motion:
     """
 
     def __init__(self, centre: Floats, *, turn: bool = True, shift: bool = True, grow: bool = True) -> None:
-        d = len(centre)
         self.centre = np.asarray(centre, np.float64)
-        linear = np.concatenate([_TURNS[d], np.zeros((d, d, d)), np.eye(d)[None]])
-        constant = np.zeros((len(linear), d))
-        constant[-1 - d : -1] = np.eye(d)
-        self._free = np.repeat([turn, shift, grow], [len(_TURNS[d]), d, 1])
-        # Freedom i moves a point p at the velocity linear[i] @ (p - centre) + constant[i].
+        d, n_turns = len(centre), len(_TURNS[len(centre)])
+        linear, constant = _velocities(d)
+        self._free = np.repeat([turn, shift, grow], [n_turns, d, 1])
         self._linear, self._constant = linear[self._free], constant[self._free]
         self.size = len(self._linear)
-        self.shifts = slice(turn * len(_TURNS[d]), self.size - grow)
+        self.shifts = slice(n_turns if turn else 0, self.size - 1 if grow else self.size)
 
     @classmethod
     def fixed(cls, dimensions: int) -> "Motion":
@@ -75,21 +75,26 @@ class Motion:
         d = len(self.centre)
         whole = np.zeros(len(self._free))
         whole[self._free] = step
-        rotation = _rotation(whole[: -1 - d], d)
-        # No sane step is near this limit; it keeps a wild trial finite, to be refused on its cost.
-        scale = math.exp(min(max(whole[-1], -20.0), 20.0))
-        shift = self.centre + whole[-1 - d : -1] - scale * (rotation @ self.centre)
-        return pose @ Similarity(scale, rotation, shift)
+        turn, shift, growth = whole[: -1 - d], whole[-1 - d : -1], whole[-1]
+        rotation, scale = _rotation(turn, d), math.exp(min(max(growth, -_MOST_GROWTH), _MOST_GROWTH))
+        return pose @ Similarity(scale, rotation, self.centre + shift - scale * (rotation @ self.centre))
 
 
 def posed(shape: Floats, pose: Similarity, dtype: DTypeLike) -> Floats:
     """A new array, of this type, of many points (k, d) in a pose."""
     moved = np.empty(shape.shape, dtype)
-    linear, shift = (
-        well_laid_out(part, np.float64) for part in (pose.scale * pose.rotation, pose.translation)
-    )
+    linear = well_laid_out(pose.scale * pose.rotation, np.float64)
+    shift = well_laid_out(pose.translation, np.float64)
     _core.fitting.transform(well_laid_out(shape, shape.dtype), linear, shift, moved)
     return moved
+
+
+@cache
+def _velocities(d: int) -> tuple[Floats, Floats]:
+    """Freedom i moves a point, at an offset p from the centre, at ``linear[i] @ p + constant[i]``."""
+    linear = np.concatenate([_TURNS[d], np.zeros((d, d, d)), np.eye(d)[None]])
+    constant = np.concatenate([np.zeros((len(_TURNS[d]), d)), np.eye(d), np.zeros((1, d))])
+    return linear, constant
 
 
 def _rotation(turn: Floats, d: int) -> Floats:

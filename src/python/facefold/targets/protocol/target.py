@@ -1,9 +1,12 @@
 """The user's side of a fit: targets, and sums of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from ..._checks import as_floats, as_number
 from .basis import Basis
@@ -50,9 +53,9 @@ class Combined(Target):
         A target of weight 0 is left out.
     """
 
-    def __init__(self, targets: Iterable[Target], weights: Any = None) -> None:
+    def __init__(self, targets: Iterable[Target], weights: ArrayLike | None = None) -> None:
         listed = [as_target(target) for target in targets]
-        shares = [1.0] * len(listed) if weights is None else as_floats("weights", weights, (len(listed),))
+        shares = np.ones(len(listed)) if weights is None else as_floats("weights", weights, (len(listed),))
         checked = [as_number("a target's weight", share, low=0) for share in shares]
         self.parts = tuple((target, share) for target, share in zip(listed, checked, strict=True) if share)
 
@@ -67,6 +70,10 @@ class Combined(Target):
 
     def __repr__(self) -> str:
         return " + ".join(f"{weight:g} * ({target!r})" for target, weight in self.parts) or "Combined([])"
+
+
+# What may be passed as a target.
+Targets: TypeAlias = Target | Sequence[Target]
 
 
 def as_target(target: Any) -> Target:

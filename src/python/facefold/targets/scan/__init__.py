@@ -1,7 +1,7 @@
 """Fitting to a raw scan.
 
-`term` is the cost, in stages from stiff to fine. `matching` pairs the model's skin with the scan at each
-step. `judging` decides what matching cannot: whether a mouth is wide open, and whether the model is there.
+`term` is the cost, which passes through `stages`. At each step, `matching` pairs the model's `probes` with
+the scan. `judging` decides what matching cannot: whether a mouth is open, and whether the model is there.
 """
 
 from .target import Scan

@@ -1,5 +1,6 @@
 """How well a scan bears out a shape, where matching alone would be misled."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,17 @@ from ...alignment import Similarity
 from ...locating.refining import as_matrix, as_similarity, refine_with_shape
 from ...shape.model import ShapeModel
 from ...surface import Surface
-from .matching import SMOOTHING, Probes
+from .matching import SMOOTHING
+from .probes import Probes
 
-# As shares of the skin's size.
+# Lengths are shares of the skin's size. The scan covers a point that it passes within the first of these, and
+# is close within the second. Its relief is read at the third.
 _COVERING, _CLOSE, _RELIEF_SMOOTHING = 0.15, 0.04, 0.04
 # An expression that moves nothing farther than this is within the reach of matching.
 _LARGE_MOVE = 0.15
 _EXPRESSIONS_TRIED, _MODES_TRIED = 2, 30
 _REACHES = (0.2, 0.15, 0.1, 0.08, 0.06)
+# An expression must raise the share of the skin that the scan bears out by this factor.
 _CLEAR_GAIN = 1.03
 
 
@@ -28,6 +32,16 @@ class Expected(NamedTuple):
     pose: Similarity
 
 
+class Resemblance(NamedTuple):
+    """How well a scan's relief agrees with a shape's where it covers it, and the share that it covers."""
+
+    likeness: float
+    cover: float
+
+    def reaches(self, least: "Resemblance") -> bool:
+        return self.likeness >= least.likeness and self.cover >= least.cover
+
+
 def large_expression(
     scan: Surface, model: ShapeModel, probes: Probes, weights: Floats, pose: Similarity
 ) -> Expected | None:
@@ -37,11 +51,10 @@ def large_expression(
     """
     skin, modes = probes.skin, probes.basis.modes
     values = (0.5, 0.9) if model.blendshapes else (-2.5, 2.5)
-    moves = np.linalg.norm(modes, axis=1) * max(values)
-    largest = model.n_components + np.argsort(-moves.sum(axis=0)[model.n_components :])[:_EXPRESSIONS_TRIED]
-    trials = [
-        (int(i), value) for i in largest if moves[:, i].max() > _LARGE_MOVE * skin.size for value in values
-    ]
+    moves = np.linalg.norm(modes[..., model.n_components :], axis=1) * max(values)
+    broadest = np.argsort(-moves.sum(axis=0))[:_EXPRESSIONS_TRIED]
+    columns = [model.n_components + int(i) for i in broadest if moves[:, i].max() > _LARGE_MOVE * skin.size]
+    trials = list(product(columns, values))
     if not trials:
         return None
 
@@ -56,15 +69,13 @@ def large_expression(
     poses = np.array([as_matrix(pose)] * len(shapes))
     poses, scores = refine_with_shape(find, skin, shapes, free, poses, _REACHES)
     best = int(scores.argmax())
-    return (
-        Expected(*trials[best - 1], as_similarity(poses[best]))
-        if scores[best] > _CLEAR_GAIN * scores[0]
-        else None
-    )
+    if scores[best] <= _CLEAR_GAIN * scores[0]:
+        return None
+    return Expected(*trials[best - 1], as_similarity(poses[best]))
 
 
-def resemblance(scan: Surface, probes: Probes, weights: Floats, pose: Similarity) -> tuple[float, float]:
-    """How well the scan's relief agrees with a shape's where it covers it, and the share that it covers.
+def resemblance(scan: Surface, probes: Probes, weights: Floats, pose: Similarity) -> Resemblance:
+    """Whether the scan has this shape's relief.
 
     Relief is how normals differ from those around them. Any smooth thing lies close to much of a model,
     so distances alone cannot tell that the model has been found. Both figures are at most 1.
@@ -73,10 +84,10 @@ def resemblance(scan: Surface, probes: Probes, weights: Floats, pose: Similarity
     found = scan.closest(pose(probes.basis.locate(weights)), _COVERING * size, _RELIEF_SMOOTHING * size)
     close = (~found.beyond_rim & (found.distances < _CLOSE * size)).astype(float)
     if not close.any():
-        return 0.0, 0.0
+        return Resemblance(0.0, 0.0)
     ours, theirs = probes.skin.normals, found.normals @ pose.rotation
     both = np.hstack([ours, theirs * np.sign(np.einsum("kd,kd->k", ours, theirs))[:, None]])
     ours, theirs = np.hsplit((both - probes.nearby_mean(both, close)) * close[:, None], 2)
     # On a plane the relief is all rounding, which must not pass for agreement.
     correlation = np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-6 * close.sum())
-    return float(correlation * close.sum() / (~found.beyond_rim).sum()), float(close.mean())
+    return Resemblance(float(correlation * close.sum() / (~found.beyond_rim).sum()), float(close.mean()))

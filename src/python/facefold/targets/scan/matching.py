@@ -1,67 +1,22 @@
 """Matching a model's skin to a scan, and deciding how far to trust each match."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..._checks import Floats, Indices
+from ..._checks import Floats
 from ...alignment import Similarity
-from ...model_base import once_per_model
-from ...shape.model import ShapeModel
-from ...shape.skin import Skin, skin_of
 from ...surface import Surface
-from ..protocol import Basis, PointBasis
+from .probes import Probes
 
-# Lengths are shares of the skin's size. Finer detail than this is a scanner's noise.
-SMOOTHING = 0.015
-_REGIONS, _REGION_RADIUS = 100, 0.15
+# As shares of the skin's size. Finer detail than the first is a scanner's noise; the search for a match goes
+# as far as the second, and farther with slack.
+SMOOTHING, _LEAST_SEARCH = 0.015, 0.05
 # A gap of this many standard deviations has a quarter of the trust.
 _OUTLYING = 3.0
+# A match is dropped if the two surfaces cross more steeply than this.
 _LEAST_COSINE = 0.25
 _MEDIAN_TO_DEVIATION = 1.48
-
-
-@dataclass(frozen=True, eq=False)
-class Probes:
-    """The k vertices that feel for a scan.
-
-    Attributes
-    ----------
-    regions : (k, r) array
-        Their shares in small overlapping regions.
-    neighbours : (k // 2,) int array
-        For each of those in odd rows, the nearest in an even row.
-    breadths : (e,) array
-        Each expression's sum of squared moves, as a share of the greatest.
-    """
-
-    skin: Skin
-    basis: PointBasis
-    regions: Floats
-    neighbours: Indices
-    breadths: Floats
-
-    def nearby_mean(self, values: Floats, weights: Floats) -> Floats:
-        """The weighted mean (k, c) of values (k, c) around each vertex."""
-        sums = self.regions.T @ np.column_stack([values * weights[:, None], weights])
-        means: Floats = self.regions @ (sums[:, :-1] / (sums[:, -1:] + 1e-9))
-        return means
-
-
-@once_per_model
-def probes_of(model: ShapeModel, expressions: bool, count: int) -> Probes:
-    """About this many probes, densest where the model's interest is."""
-    skin = skin_of(model).some(count, skin_of(model).interest)
-    origin, unit = skin.points.mean(axis=0), _REGION_RADIUS * skin.size
-    points, middles = ((some.points - origin) / unit for some in (skin, skin.some(_REGIONS, skin.areas**0.5)))
-    nearness = 2 * points @ middles.T - np.square(middles).sum(axis=1)
-    regions = np.exp(np.maximum(nearness - nearness.max(axis=1, keepdims=True), -50))
-    regions /= regions.sum(axis=1, keepdims=True)
-    neighbours = 2 * Surface(points[::2]).nearest(points[1::2])[0]
-    basis = Basis(model, expressions).at(skin.vertices)
-    breadths = np.square(basis.modes[..., model.n_components :]).sum(axis=(0, 1))
-    return Probes(skin, basis, regions, neighbours, breadths / (breadths.max(initial=0) or 1))
 
 
 class Matching:
@@ -78,7 +33,7 @@ class Matching:
     def __init__(self, scan: Surface, probes: Probes, posed: Floats, pose: Similarity, slack: float) -> None:
         self.probes = probes
         self.size = probes.skin.size * pose.scale
-        found = scan.closest(posed, (0.05 + 3 * slack) * self.size, SMOOTHING * self.size)
+        found = scan.closest(posed, (_LEAST_SEARCH + 3 * slack) * self.size, SMOOTHING * self.size)
         self._points, self.normals, self._covered = found.points, found.normals, ~found.beyond_rim
         self._gaps = self.gaps(posed)
         self._cosines = np.einsum("kd,kd->k", found.normals @ pose.rotation, probes.skin.normals)
@@ -101,9 +56,8 @@ class Matching:
         if not self._usable.any():
             return np.zeros(len(self._gaps))
         squares = (self._gaps / self.reach) ** 2
-        nearby = (
-            self.probes.nearby_mean(np.minimum(squares, 9)[:, None], self._covered.astype(float))[:, 0] + 1e-9
-        )
+        capped = np.minimum(squares, 9)[:, None]
+        nearby = self.probes.nearby_mean(capped, self._covered.astype(float))[:, 0] + 1e-9
         usual = np.median(nearby[self._usable])
         trust: Floats = self._usable * (2 * usual / (usual + nearby) / (1 + squares)) ** 2
         return trust

@@ -1,9 +1,9 @@
-"""Fitting to a raw scan."""
+"""A raw scan as a target."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._checks import MAX_MAGNITUDE, as_floats
+from ..._checks import MAX_MAGNITUDE
 from ...surface import Surface
 from ..landmarks.marks import Marks
 from ..protocol import Setup, Target, Term, as_noise
@@ -56,12 +56,7 @@ class Scan(Target):
         scale: bool = True,
     ) -> None:
         self.noise, self.scale = as_noise(noise), bool(scale)
-        self.landmarks = None
-        if landmarks is not None:
-            points = as_floats("landmarks", landmarks, ("landmarks", 3), allow_nan=True)
-            self.landmarks = Marks.checked("landmarks", points, indices, None, _FEWEST_LANDMARKS)
-        elif indices is not None:
-            raise ValueError("indices says which landmarks are given, but landmarks is None")
+        self.landmarks = Marks.optional(landmarks, indices, dimensions=3, fewest=_FEWEST_LANDMARKS)
         self.surface = Surface(vertices, triangles)
         count = len(self.surface.vertices)
         if triangles is None and count < _FEWEST_POINTS:

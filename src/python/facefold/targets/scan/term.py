@@ -11,54 +11,47 @@ from ...locating import locate
 from ...shape.skin import skin_of
 from ..landmarks.marks import landmark_basis
 from ..protocol import Motion, PointBasis, Report, ResidualTerm, Setup, posed
-from .judging import Expected, large_expression, resemblance
-from .matching import Matching, Probes, probes_of
+from .judging import Expected, Resemblance, large_expression, resemblance
+from .matching import Matching
+from .probes import Probes, probes_of
+from .stages import FINE, FINEST, FROM_AFAR, FROM_EXPRESSION, FROM_NEAR, Stage
 
 if TYPE_CHECKING:
     from .target import Scan
 
-
-class _Stage(NamedTuple):
-    """Lengths are shares of the skin's size."""
-
-    probes: int
-    # A gap this wide is not yet an outlier.
-    slack: float
-    # The least noise. While it is high the shape is stiff, and bad matches cannot crumple it.
-    stiffness: float
-    steps: float = math.inf
-
-
-_FINE = _Stage(3000, 0.01, 1e-4)
-_FROM_AFAR = (
-    _Stage(500, 0.12, 0.3, steps=2),
-    _Stage(500, 0.10, 0.08, steps=2),
-    _Stage(1000, 0.06, 0.04, steps=3),
-    _Stage(1000, 0.03, 0.02, steps=3),
-    _FINE,
-)
-# A stiffer start would move the pose to do the expression's work.
-_FROM_EXPRESSION = (_Stage(1000, 0.08, 0.04, steps=2), *_FROM_AFAR[2:])
-_FROM_NEAR = (_Stage(1000, 0.06, 0.003, steps=3), _FINE)
-# Only for a fit that is held back by the scanner's noise, which more probes average away.
-_FINEST = _FINE._replace(probes=16_000)
+# Lengths are shares of the skin's size. Gaps are a scanner's noise if their correlation is under the first
+# figure and their deviation over the second.
 _UNCORRELATED, _NOISELESS = 0.25, 3e-4
 _TRIAL_PROBES, _JUDGING_PROBES = 300, 1000
+# A stage that takes more steps than this will not settle.
 _MOST_STEPS = 40
+# Within this distance of a cloud, its nearest point is notably farther than its surface is.
 _CLOSE_TO_CLOUD = 0.08
-# Renewing the matches stirs the cost by this much for each: a noisy scan shows that it is more by going on.
-_LEAST_JITTER, _MOST_JITTER = 5e-4, 0.02
+# Renewing the matches stirs the cost by about this much for each, so smaller gains are not worth a step.
+# A fit that goes on shows that it is more, and the figure grows.
+_LEAST_JITTER, _JITTER_GROWTH, _MOST_JITTER = 5e-4, 1.4, 0.02
 # What the model lacks of a face leaves gaps that are alike, and a broad blendshape would take them up: a
 # long chin would open the mouth.
 _RESTRAINT, _LEAST_BREADTH = 30.0, 0.1
 # The error of a landmark's coordinate, and where a landmark begins to count as misplaced.
 _LANDMARK_ERROR, _LANDMARK_SLACK = 0.02, 0.1
-# The least `resemblance` of a fit that has succeeded. A search can place anything where it looks its best.
-_SEARCHED, _PLACED = (0.35, 0.15), (0.25, 0.02)
+# What a fit needs to have succeeded. A search can place anything where it looks its best, so it needs more.
+_IF_SEARCHED, _IF_PLACED = Resemblance(0.35, 0.15), Resemblance(0.25, 0.02)
+
+
+class _Located(NamedTuple):
+    probes: Probes
+    weights: Floats
+    points: Floats
 
 
 class ScanTerm(ResidualTerm):
     """The rows are the probes' distances from the scan, then the landmarks' errors."""
+
+    # For the step in hand: the matches, and the factors on the probes' rows and on the landmarks'.
+    _matching: Matching
+    _roots: Floats
+    _pulls: Floats
 
     def __init__(self, target: "Scan", setup: Setup) -> None:
         self._target, self._scan, self._setup = target, target.surface, setup
@@ -70,25 +63,29 @@ class ScanTerm(ResidualTerm):
         self._anchors = PointBasis(self._marked, np.zeros((0, 3, setup.basis.size)))
         if target.landmarks:
             self._anchors = landmark_basis(setup.basis)[target.landmarks.which(model)]
-        self._stages: tuple[_Stage, ...] = _FROM_AFAR
+        # The stage in hand, and those to come.
+        self._stages: tuple[Stage, ...] = FROM_AFAR
         self._steps, self._jitter, self._searched = 0, _LEAST_JITTER, False
         self._expected: Expected | None = None
-        self._located: tuple[Probes, Floats, Floats] | None = None
+        self._located: _Located | None = None
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
-        if pose and self._resembles(weights, pose, _PLACED):
-            self._stages = _FROM_NEAR
+        if pose and self._resembles(weights, pose, _IF_PLACED):
+            self._stages = FROM_NEAR
             return self._allowed(pose)
         pose = self._first_pose(weights) if self._setup.solve_pose else pose or Similarity.identity(3)
         self._expected = large_expression(self._scan, self._model, self._probes(_TRIAL_PROBES), weights, pose)
         if self._expected:
-            self._stages = _FROM_EXPRESSION
-        return self._allowed(self._expected.pose if self._expected and self._setup.solve_pose else pose)
+            self._stages = FROM_EXPRESSION
+            if self._setup.solve_pose:
+                pose = self._expected.pose
+        return self._allowed(pose)
 
     def advance(self, weights: Floats, pose: Similarity) -> bool:
-        later = (_FINEST,) if self._stages[0] is _FINE and self._is_only_noisy else self._stages[1:]
+        later = (FINEST,) if self._stages[0] is FINE and self._is_only_noisy else self._stages[1:]
         if later:
             self._stages, self._steps = later, 0
+            self.stage += 1
         return bool(later)
 
     def refresh(self, weights: Floats, pose: Similarity) -> None:
@@ -102,15 +99,14 @@ class ScanTerm(ResidualTerm):
         self._roots = np.sqrt(matching.trust)
         self.count = float(matching.trust.sum())
         if len(self._stages) == 1:
-            self._jitter = min(1.4 * self._jitter, _MOST_JITTER)
+            self._jitter = min(_JITTER_GROWTH * self._jitter, _MOST_JITTER)
+            self.restraint = 1 + _RESTRAINT * matching.correlation**2 * (_LEAST_BREADTH + probes.breadths)
         self.tolerance = math.inf if self._is_restless else self._jitter * max(self.count, 100)
 
         # Gaps that are alike say less than independent ones of their size would.
         estimate = matching.deviation * (1 + matching.correlation / 3)
         level = max(stage.stiffness * matching.size, given_noise or estimate)
         self.least_noise, self.noise = level, level if given_noise else None
-        if len(self._stages) == 1:
-            self.restraint = 1 + _RESTRAINT * matching.correlation**2 * (_LEAST_BREADTH + probes.breadths)
 
         slack = max(_LANDMARK_SLACK * matching.size, matching.reach)
         strays = np.square(self._landmark_errors(weights, pose) / slack).sum(axis=1, keepdims=True)
@@ -135,7 +131,6 @@ class ScanTerm(ResidualTerm):
         vertices = posed(self._setup.basis.decode(weights), pose, np.float64)
         distances = self._scan.nearest(vertices)[1]
         if self._scan.triangles is None:
-            # Close to a cloud, the nearest point is farther than the surface is.
             close = distances < _CLOSE_TO_CLOUD * self._matching.size
             distances[close] = self._scan.closest(vertices[close]).distances
         distances = distances.astype(np.result_type(self.dtype, self._setup.basis.dtype))
@@ -152,14 +147,14 @@ class ScanTerm(ResidualTerm):
         matching = self._matching
         return matching.correlation < _UNCORRELATED and matching.deviation > _NOISELESS * matching.size
 
-    def _as_expected(self, stage: _Stage, weights: Floats) -> Floats:
+    def _as_expected(self, stage: Stage, weights: Floats) -> Floats:
         """The weights to match with. Until the shape has followed, they hold any large expression."""
-        if self._expected is None or stage is not _FROM_EXPRESSION[0]:
+        if self._expected is None or stage is not FROM_EXPRESSION[0]:
             return weights
         return np.where(np.arange(len(weights)) == self._expected.column, self._expected.value, weights)
 
     def _failure(self, weights: Floats, pose: Similarity) -> str | None:
-        if self._resembles(weights, pose, _SEARCHED if self._searched else _PLACED):
+        if self._resembles(weights, pose, _IF_SEARCHED if self._searched else _IF_PLACED):
             return "the matches with the scan did not settle" if self._is_restless else None
         if self._searched:
             return "the model's pose was not found in the scan; give five or more landmarks"
@@ -167,32 +162,33 @@ class ScanTerm(ResidualTerm):
             return "the scan does not resemble the model where its landmarks are; check them and their order"
         return "the scan does not resemble the model in the pose that it started from"
 
-    def _resembles(self, weights: Floats, pose: Similarity, least: tuple[float, float]) -> bool:
-        likeness, cover = resemblance(self._scan, self._probes(_JUDGING_PROBES), weights, pose)
-        return likeness >= least[0] and cover >= least[1]
+    def _resembles(self, weights: Floats, pose: Similarity, least: Resemblance) -> bool:
+        return resemblance(self._scan, self._probes(_JUDGING_PROBES), weights, pose).reaches(least)
 
     def _first_pose(self, weights: Floats) -> Similarity:
-        if marks := self._target.landmarks:
-            return marks.paired(self._model, self._anchors.locate(weights)).checked_pose("the landmarks")
+        if self._target.landmarks:
+            return self._target.landmarks.pose(self._setup.basis, weights)
         self._searched = True
         return locate(self._model, self._scan) or Similarity.identity(3)
 
     def _allowed(self, pose: Similarity) -> Similarity:
+        """The pose, at the model's own size if that must be kept."""
         if self._target.scale or not self._setup.solve_pose:
             return pose
         return Similarity(1.0, pose.rotation, pose(self.motion.centre) - pose.rotation @ self.motion.centre)
 
     def _probes(self, count: int) -> Probes:
-        return probes_of(self._model, bool(self._setup.basis.n_expressions), count)
+        return probes_of(self._setup.basis, count)
 
     def _landmark_errors(self, weights: Floats, pose: Similarity) -> Floats:
         return pose(self._anchors.locate(weights)) - self._marked
 
     def _locate(self, probes: Probes, weights: Floats) -> Floats:
         """The probes in the model's frame. A step asks for the same ones four times."""
-        if not (self._located and self._located[0] is probes and np.array_equal(self._located[1], weights)):
-            self._located = probes, weights.copy(), probes.basis.locate(weights)
-        return self._located[2]
+        last = self._located
+        if not (last and last.probes is probes and np.array_equal(last.weights, weights)):
+            self._located = last = _Located(probes, weights.copy(), probes.basis.locate(weights))
+        return last.points
 
     def _fill(self, rows: Floats, basis: PointBasis, points: Floats, slopes: Floats) -> None:
         """Write the Jacobian of residuals that have slopes (k, r, 3) at some points (k, 3) of the model."""
