@@ -1,6 +1,7 @@
 """How good a model some shapes make, and how many of its dimensions they support."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
@@ -41,18 +42,17 @@ class Evaluation:
     def supported(self) -> int:
         """The most components at which that mean is within a factor of 1.5 and that variance of 2."""
         counts = np.arange(1, len(self.length_mean) + 1)
-        ratios = np.log([self.length_mean / counts, self.length_variance / (2 * counts)])
-        return int(counts[(np.abs(ratios.T) <= np.log([1.5, 2])).all(axis=1)].max(initial=0))
+        mean_agrees = np.abs(np.log(self.length_mean / counts)) <= np.log(1.5)
+        variance_agrees = np.abs(np.log(self.length_variance / (2 * counts))) <= np.log(2)
+        return int(counts[mean_agrees & variance_agrees].max(initial=0))
 
     def rows(self) -> list[dict[str, float]]:
         """The measures as a table, with a row for each number of components."""
+        measures = vars(self)
+        table = zip_longest(*(values.tolist() for values in measures.values()), fillvalue=np.nan)
         return [
-            {"components": index + 1}
-            | {
-                name: float(values[index]) if index < len(values) else np.nan
-                for name, values in vars(self).items()
-            }
-            for index in range(len(self.compactness))
+            {"components": count} | dict(zip(measures, row, strict=True))
+            for count, row in enumerate(table, 1)
         ]
 
     def __repr__(self) -> str:

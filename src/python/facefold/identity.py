@@ -8,6 +8,7 @@ through the space shortens it, which makes a bland face; these operations keep t
 import numpy as np
 from numpy.typing import ArrayLike
 
+# Through the package, so that Numba loads only when ff.sphere is used.
 import facefold as ff
 
 from ._checks import Floats, as_floats, as_weights
@@ -32,7 +33,8 @@ def morph(a: ArrayLike, b: ArrayLike, t: ArrayLike, via: ArrayLike | None = None
     """
     start = _as_faces("a", a)
     start, end = np.broadcast_arrays(start, as_floats("b", b, (..., start.shape[-1])))
-    (leaving, start_length), (arriving, end_length) = _split(start), _split(end)
+    leaving, start_length = _split(start)
+    arriving, end_length = _split(end)
     # The mean face has no direction, so it takes that of the other end, or any if both are the mean.
     leaving = np.where(start_length > 0, leaving, arriving)
     arriving = np.where(end_length > 0, arriving, leaving)
@@ -87,10 +89,11 @@ def distinctiveness(face: ArrayLike) -> Floats:
 
 def angle(a: ArrayLike, b: ArrayLike) -> Floats:
     """The angle in degrees between the identities of faces (..., n)."""
-    directions, lengths = zip(_split(_as_faces("a", a)), _split(_as_faces("b", b)), strict=True)
-    if not all(length.all() for length in lengths):
+    first, first_length = _split(_as_faces("a", a))
+    second, second_length = _split(_as_faces("b", b))
+    if not (first_length.all() and second_length.all()):
         raise ValueError("the mean face has no direction, so it makes no angle with another")
-    return np.degrees(ff.sphere.distance(*directions))
+    return np.degrees(ff.sphere.distance(first, second))
 
 
 def _as_faces(name: str, value: ArrayLike) -> Floats:
@@ -103,7 +106,6 @@ def _as_faces(name: str, value: ArrayLike) -> Floats:
 def _split(faces: Floats) -> tuple[Floats, Floats]:
     """Directions (..., n) and lengths (..., 1). The mean face is given the first axis."""
     lengths = np.linalg.norm(faces.astype(np.float64), axis=-1, keepdims=True)
-    directions = np.where(
-        lengths > 0, faces / np.where(lengths > 0, lengths, 1), np.eye(1, faces.shape[-1])[0]
-    )
+    first_axis = np.eye(1, faces.shape[-1])[0]
+    directions = np.where(lengths > 0, faces / np.where(lengths > 0, lengths, 1), first_axis)
     return directions.astype(faces.dtype), lengths

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._checks import Floats, as_count, sealed
+from ._checks import Floats, Seed, as_count, as_number, as_rng, sealed
 
 # Called once for each pass over the data, it yields the (samples, some columns) blocks from left to right.
 Blocks: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
@@ -49,6 +49,17 @@ def count_components(n_components: float | None, variances: Floats) -> int:
         ) from None
 
 
+def random_coefficients(
+    count: int, n_components: int, rng: Seed, distinctiveness: float | None = None
+) -> Floats:
+    """Standard Gaussian rows (count, n_components), or uniform ones on the sphere of that distinctiveness."""
+    draws = as_rng(rng).standard_normal((as_count("count", count, 0), n_components))
+    if distinctiveness is not None:
+        radius = as_number("distinctiveness", distinctiveness, low=0) * np.sqrt(n_components)
+        draws *= radius / np.linalg.norm(draws, axis=1, keepdims=True)
+    return draws
+
+
 def spectrum(gram: Floats, floor: float = 0.0) -> tuple[Floats, Floats]:
     """A Gram matrix's eigenvalues above ``floor`` and rounding error, largest first, and their vectors."""
     values, vectors = np.linalg.eigh(gram)
@@ -83,7 +94,9 @@ def principal_components(
     mean, gram = centred_gram(blocks)
     samples = len(gram)
     rounding = np.spacing(np.ones((), precision or dtype)) * np.sqrt(np.mean(mean**2))
-    values, vectors = spectrum(gram, (2 * rounding * (np.sqrt(samples) + np.sqrt(len(mean)))) ** 2)
+    # Twice the largest singular value of a matrix that holds nothing but such errors.
+    floor = 2 * rounding * (np.sqrt(samples) + np.sqrt(len(mean)))
+    values, vectors = spectrum(gram, floor**2)
     if not len(values):
         raise ValueError(f"the {samples} samples are all alike; at least two that differ are needed")
     variances = values / (samples - 1)
@@ -92,6 +105,7 @@ def principal_components(
 
     modes, start = np.empty((count, len(mean)), dtype), 0
     for block in blocks():
-        columns = slice(start, start := start + block.shape[1])
+        columns = slice(start, start + block.shape[1])
+        start = columns.stop
         modes[:, columns] = scores.T @ (block - mean[columns]) / (samples - 1)
     return Components(sealed(mean.astype(dtype)), sealed(modes), scores, variances)

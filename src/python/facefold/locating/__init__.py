@@ -15,6 +15,7 @@ _SAMPLES = 30_000
 # About the most cells that a level has. Levels past the first figure are searched only if the coarse
 # ones fail, as they do when the model is a small part of the scan.
 _COARSE_CELLS, _FINE_CELLS = 3000, 13_000
+# A winner with this score ends the search.
 _CONVINCING = 0.36
 
 
@@ -23,11 +24,12 @@ def locate(model: ShapeModel, scan: Surface) -> Similarity | None:
     levels = pyramid(scan.sample(_SAMPLES), _FINE_CELLS)
     coarse = sum(len(level.points) <= _COARSE_CELLS for level in levels)
     best = None
-    for searched, judge in (levels[:coarse], levels[: coarse + 1]), (levels[coarse:], levels):
+    for searched, finest in (levels[:coarse], coarse), (levels[coarse:], len(levels)):
         poses = propose(model, searched)
         if len(poses):
-            winner = hold_contest(model, judge[-1], poses)
-            best = winner if best is None or winner.score > best.score else best
+            winner = hold_contest(model, levels[min(finest, len(levels) - 1)], poses)
+            if best is None or winner.score > best.score:
+                best = winner
         if best and best.score > _CONVINCING:
             break
     return best.pose if best else None

@@ -22,6 +22,11 @@ class Cloud:
     masses: Floats
     spacing: float
 
+    @classmethod
+    def of(cls, samples: Floats) -> "Cloud":
+        """The samples (k, 3) themselves, on no grid."""
+        return cls(samples, np.ones(len(samples)), 0)
+
     def thinned(self, spacing: float) -> "Cloud":
         """The same surface on a coarser grid."""
         cells = (self.points - _middle(self.points)) / spacing + _CELLS_PER_AXIS / 2
@@ -33,9 +38,8 @@ class Cloud:
 
     def without_strays(self) -> "Cloud":
         """Without the cells that hold a mere sample or two and lie in no sheet with their neighbours."""
-        light = np.flatnonzero(
-            self.masses < min(3, 0.2 * float(np.average(self.masses, weights=self.masses)))
-        )
+        typical = float(np.average(self.masses, weights=self.masses))
+        light = np.flatnonzero(self.masses < min(3, 0.2 * typical))
         if len(light) < 0.15 * len(self.points):
             return self
         centres, normals = self.surface.planes(self.points[light], 2 * self.spacing)
@@ -78,7 +82,8 @@ def pyramid(samples: Floats, most: int) -> list[Cloud]:
         return []
     # A sphere of that radius would have about `most` cells.
     spacing = extent * np.sqrt(16 / most)
-    finer = [Cloud(samples, np.ones(len(samples)), 0)] * 2
+    # Each level is made from the one two before it, whose cells it holds whole.
+    finer = [Cloud.of(samples)] * 2
     levels: list[Cloud] = []
     while len((cloud := finer[-2].thinned(spacing)).points) >= _FEWEST_CELLS and spacing < extent:
         # A grid much finer than the samples shows no more than they do.

@@ -13,8 +13,19 @@ from ..shape.skin import Skin, skin_of
 from .clouds import Cloud
 from .refining import as_similarity, refine, scales_of
 
-# For each heat: its points, its steps' reaches as shares of the skin's size, and the poses that go on.
-_HEATS = ((64, (0.25, 0.18), 40), (128, (0.18, 0.14, 0.1), 8), (400, (0.14, 0.1, 0.08, 0.08), 1))
+
+class _Heat(NamedTuple):
+    points: int
+    # For each step, the largest gap that counts, as a share of the skin's size.
+    reaches: tuple[float, ...]
+    survivors: int
+
+
+_HEATS = (
+    _Heat(points=64, reaches=(0.25, 0.18), survivors=40),
+    _Heat(points=128, reaches=(0.18, 0.14, 0.1), survivors=8),
+    _Heat(points=400, reaches=(0.14, 0.1, 0.08, 0.08), survivors=1),
+)
 
 
 class Winner(NamedTuple):
@@ -25,13 +36,13 @@ class Winner(NamedTuple):
 
 
 @once_per_model
-def _heats(model: ShapeModel) -> list[Skin]:
+def _skins(model: ShapeModel) -> list[Skin]:
     """Each heat's points. They favour relief, since one smooth part is much like another."""
     skin = skin_of(model)
     skin = skin.some(3000, np.minimum(skin.areas, np.quantile(skin.areas, 0.7)))
     skin = replace(skin, normals=skin.blurred_normals(0.09))
     relief = np.minimum(np.linalg.norm(skin.normals - skin.blurred_normals(0.3), axis=1), 0.5)
-    return [skin.some(count, (relief + 0.03) * skin.interest**0.5) for count, _, _ in _HEATS]
+    return [skin.some(heat.points, (relief + 0.03) * skin.interest**0.5) for heat in _HEATS]
 
 
 def hold_contest(model: ShapeModel, scan: Cloud, poses: Floats) -> Winner:
@@ -42,12 +53,13 @@ def hold_contest(model: ShapeModel, scan: Cloud, poses: Floats) -> Winner:
         nearest, distances = scan.surface.nearest(posed)
         points, facing = scan.points.take(nearest, axis=0), normals.take(nearest, axis=0)
         heights = np.einsum("qd,qd->q", posed - points, facing)
+        # A query that lies to the side of its nearest point is beyond the scan's rim.
         return points, facing, distances**2 < 1.5 * heights**2 + scan.spacing**2
 
-    for skin, (_, reaches, survivors) in zip(_heats(model), _HEATS, strict=True):
-        poses, scores = refine(find, skin, skin.points, poses, reaches)
+    for skin, heat in zip(_skins(model), _HEATS, strict=True):
+        poses, scores = refine(find, skin, skin.points, poses, heat.reaches)
         # A model that has shrunk to a few of the scan's cells lies close to anything.
         scores *= scales_of(poses) * skin.size > 3 * scan.spacing
-        best = np.argsort(-scores)[:survivors]
+        best = np.argsort(-scores)[: heat.survivors]
         poses, scores = poses[best], scores[best]
     return Winner(as_similarity(poses[0]), scores[0])

@@ -12,35 +12,39 @@ from ..shape.skin import skin_of
 from ..surface import Surface
 from .clouds import Cloud
 
-# As shares of the skin's size. Between them they halve the gap between a pyramid's levels.
-_SPACINGS = (0.115, 0.137)
-_CELL = 0.07
-_TOLERANCE = 0.05
+# As shares of the skin's size: the spacings at which the model's bumps are found, which between them halve
+# the gap between a pyramid's levels; a cell of the template's grid; and a gap that still counts as a fit.
+_SPACINGS, _CELL, _TOLERANCE = (0.115, 0.137), 0.07, 0.05
 _MOST_CELLS = 300_000
 # In spacings.
 _PATCH_RADIUS = 5.0
-_MODEL_BUMPS = 12
-_SPINS = 10
-_KEPT_PER_BUMP = 2
-_MOST_PROPOSALS = 110
+# A patch is tried on this many of the model's bumps at each spacing, in this many spins about each.
+_MODEL_BUMPS, _SPINS = 12, 10
+_KEPT_PER_BUMP, _MOST_PROPOSALS = 2, 110
+# Smooth patches fit well anywhere, so a level's highest bump gets this lead in score over its lowest.
+_LEAD = 0.15
+# A plane so far away that nothing fits it.
+_NO_PLANE = (0, 0, 0, 1e3)
 
 
 @dataclass(frozen=True, eq=False)
 class _Template:
     """The model's nearest tangent planes on a grid, and the poses (s, 3, 4) of a patch on each bump there."""
 
-    field: np.ndarray
+    field: Floats
     origin: Floats
     cell: float
-    starts: np.ndarray
+    starts: Floats
 
 
 def propose(model: ShapeModel, levels: list[Cloud]) -> Floats:
     """Poses (p, 3, 4) of the model in the scan, as [scale * rotation | translation]."""
     template = _template(model)
+    if not len(template.starts):
+        return np.empty((0, 3, 4))
     tolerance = _TOLERANCE * skin_of(model).size / template.cell
     proposals, merits = [np.empty((0, 3, 4))], [np.empty(0)]
-    for level in levels if len(template.starts) else []:
+    for level in levels:
         tips, frames = level.bumps(8 + len(level.points) // 160)
         if not len(tips):
             continue
@@ -54,20 +58,17 @@ def propose(model: ShapeModel, levels: list[Cloud]) -> Floats:
         tips_in_model = template.origin[:, None] + template.cell * onto_grid[..., 3:]
         shifts = tips[:, None, :, None] - linear @ tips_in_model
         proposals.append(np.concatenate([linear, shifts], axis=3).reshape(-1, 3, 4))
-        # Smooth patches fit well anywhere, so the higher bumps get a lead.
-        merits.append(
-            (np.take_along_axis(scores, best, 1) + np.linspace(0.15, 0, len(tips))[:, None]).ravel()
-        )
+        leads = np.linspace(_LEAD, 0, len(tips))[:, None]
+        merits.append((np.take_along_axis(scores, best, 1) + leads).ravel())
     return np.concatenate(proposals)[np.argsort(-np.concatenate(merits))[:_MOST_PROPOSALS]]
 
 
 def _patches(level: Cloud, tips: Floats) -> Floats:
     """Points (b, PATCH_SIZE, 3) around each of the tips (b, 3), measured from it in spacings."""
     points, middles = (level.points - tips[0]) / level.spacing, (tips - tips[0]) / level.spacing
-    near = (
-        2 * middles @ points.T - np.square(points).sum(axis=1)
-        > np.square(middles).sum(axis=1)[:, None] - _PATCH_RADIUS**2
-    )
+    squares = np.square(middles).sum(axis=1)[:, None] + np.square(points).sum(axis=1) - 2 * middles @ points.T
+    near = squares < _PATCH_RADIUS**2
+    # Equally many of each tip's near points, at even steps through them.
     counts = near.sum(axis=1, keepdims=True)
     steps = np.arange(_core.surface.PATCH_SIZE) * counts // _core.surface.PATCH_SIZE
     rows = np.flatnonzero(near)[counts.cumsum(axis=0) - counts + steps] % len(points)
@@ -86,7 +87,8 @@ def _template(model: ShapeModel) -> _Template:
     in_cells = (points - origin) / cell
     nearest, _ = Surface(in_cells).nearest(np.indices(shape).reshape(3, -1).T, margin / cell + 0.5)
     planes = np.column_stack([normals, -(normals * in_cells).sum(axis=1)])
-    field = np.vstack([planes, [0, 0, 0, 1e3]]).astype(np.float32)[nearest].reshape(*shape, 4)
+    # A cell with nothing near has the index -1.
+    field = np.vstack([planes, _NO_PLANE]).astype(np.float32)[nearest].reshape(*shape, 4)
 
     angles = np.arange(_SPINS) * (2 * np.pi / _SPINS)
     spins = np.array(
@@ -94,7 +96,7 @@ def _template(model: ShapeModel) -> _Template:
     )
     starts = [np.empty((0, 3, 4))]
     for spacing in np.multiply(_SPACINGS, skin.size):
-        tips, frames = Cloud(points, np.ones(len(points)), 0).thinned(spacing).bumps(_MODEL_BUMPS)
+        tips, frames = Cloud.of(points).thinned(spacing).bumps(_MODEL_BUMPS)
         linear = spacing / cell * (frames[:, None] @ spins).reshape(-1, 3, 3)
         starts.append(np.dstack([linear, np.repeat((tips - origin) / cell, _SPINS, axis=0)]))
     return _Template(field, origin, cell, np.concatenate(starts).astype(np.float32))

@@ -11,7 +11,7 @@ from ..shape.skin import Skin
 
 # For points (q, 3): the scan's nearest points and normals (q, 3), and which of those count (q,).
 Finder = Callable[[Floats], tuple[Floats, Floats, Mask]]
-# As shares of the skin's size.
+# The largest gaps that count towards a score, as shares of the skin's size.
 _TOLERANCE, _FINE_TOLERANCE = 0.07, 0.03
 # A gap's standard deviation, as a share of the reach.
 _NOISE = 0.25
@@ -87,6 +87,7 @@ def _match(find: Finder, skin: Skin, shapes: Floats, poses: Floats, reach: float
 
 
 def _step(skin: Skin, shapes: Floats, poses: Floats, fit: _Fit) -> Floats:
+    """The poses after a damped Gauss-Newton step in their three turns, three shifts and scale."""
     centre = skin.points.mean(axis=0)
     arms = (shapes - centre) / skin.size
     growth = np.einsum("...d,...d->...", fit.normals, arms)[..., None]

@@ -13,18 +13,16 @@ from .._checks import (
     Seed,
     Shape,
     as_array,
-    as_count,
     as_floats,
     as_indices,
-    as_number,
-    as_rng,
     as_triangles,
     frozen,
     sealed,
 )
 from ..io.archive import Record
 from ..model_base import Model
-from ..pca import column_blocks, count_components, principal_components
+from ..pca import column_blocks, count_components, principal_components, random_coefficients
+from .cropping import Crop
 from .surface_points import SurfacePoints
 from .training import Shapes, TrainingSet
 
@@ -120,7 +118,8 @@ class ShapeModel(Model):
             name=None if name is None else str(name),
         )
         if self.expression_names is not None and len(self.expression_names) != self.n_expressions:
-            raise ValueError(f"{len(self.expression_names)} expression_names came for {self.n_expressions}")
+            count = len(self.expression_names)
+            raise ValueError(f"expression_names has {count} names for {self.n_expressions} expressions")
         if self.colors is None and self.color_modes is not None:
             raise ValueError("color_modes needs colors, the mean colour")
 
@@ -231,11 +230,7 @@ class ShapeModel(Model):
 
     def sample(self, count: int, rng: Seed, distinctiveness: float | None = None) -> Floats:
         """Random coefficients (count, n): Gaussian, or uniform on the sphere of that distinctiveness."""
-        draws = as_rng(rng).standard_normal((as_count("count", count, 0), self.n_components))
-        if distinctiveness is not None:
-            radius = as_number("distinctiveness", distinctiveness, low=0) * np.sqrt(self.n_components)
-            draws *= radius / np.linalg.norm(draws, axis=1, keepdims=True)
-        return draws
+        return random_coefficients(count, self.n_components, rng, distinctiveness)
 
     def truncate(self, n_components: float) -> Self:
         """The model with only its first modes: a count, or a share of the variance."""
@@ -247,23 +242,16 @@ class ShapeModel(Model):
 
         Coefficients keep their meaning. Triangles and landmarks that need a dropped vertex are dropped.
         """
-        kept = self._selection(vertices)
-        renumbered = np.full(self.n_vertices, -1, np.int32)
-        renumbered[kept] = np.arange(len(kept))
-
-        fields = ("mean", "modes", "expressions", "colors", "color_modes")
-        arrays = {field: getattr(self, field) for field in fields if getattr(self, field) is not None}
-        changes: dict[str, Any] = {field: sealed(np.take(array, kept, -2)) for field, array in arrays.items()}
-        if self.triangles is not None:
-            triangles = renumbered[self.triangles]
-            triangles = triangles[(triangles >= 0).all(axis=1)]
-            changes["triangles"] = triangles if len(triangles) else None
-        if self.landmarks is not None:
-            points = SurfacePoints(renumbered[self.landmark_points.corners], self.landmark_points.weights)
-            points = points[(points.corners >= 0).all(axis=1)]
-            landmarks = points if isinstance(self.landmarks, SurfacePoints) else points.corners[:, 0]
-            changes["landmarks"] = landmarks if len(points) else None
-        return self.replace(**changes)
+        crop = Crop(vertices, self.n_vertices)
+        return self.replace(
+            mean=crop.rows(self.mean),
+            modes=crop.rows(self.modes),
+            triangles=crop.indices(self.triangles),
+            landmarks=crop.landmarks(self.landmarks),
+            expressions=crop.rows(self.expressions),
+            colors=crop.rows(self.colors),
+            color_modes=crop.rows(self.color_modes),
+        )
 
     def replace(self, **changes: Any) -> Self:
         """A model like this one, with some of the constructor's arguments changed."""
@@ -290,29 +278,22 @@ class ShapeModel(Model):
             "expressions": self.n_expressions,
         }
         parts = [f"{n:,} {what.removesuffix('s') if n == 1 else what}" for what, n in counts.items() if n]
-        parts += ["colour"] * (self.colors is not None) + [f"in {self.units}"] * bool(self.units)
-        return f"<ShapeModel{f' {self.name!r}' * bool(self.name)}: {', '.join(parts)}>"
+        if self.colors is not None:
+            parts.append("colour")
+        if self.units:
+            parts.append(f"in {self.units}")
+        title = f"ShapeModel {self.name!r}" if self.name else "ShapeModel"
+        return f"<{title}: {', '.join(parts)}>"
 
     def _fields(self) -> Record:
         return {field: getattr(self, field) for field in ShapeModel.__annotations__}
-
-    def _selection(self, vertices: ArrayLike | slice) -> Indices:
-        everything = np.arange(self.n_vertices, dtype=np.int32)
-        if isinstance(vertices, slice):
-            kept = everything[vertices]
-        elif as_array("vertices", vertices, ("vertices",)).dtype == bool:
-            kept = everything[as_array("vertices", vertices, (self.n_vertices,))]
-        else:
-            kept = as_indices("vertices", vertices, ("vertices",), self.n_vertices)
-        if not len(kept) or len(np.unique(kept)) != len(kept):
-            raise ValueError("vertices must select at least one vertex, and none twice")
-        return kept
 
     @cached_property
     def _gram_inverse(self) -> Floats:
         # Scaled to a unit diagonal first, so that a small mode is not taken for a redundant one.
         lengths = np.sqrt(np.diag(self.gram))
-        scales = np.outer(*[np.where(lengths > 0, lengths, 1)] * 2)
+        lengths[lengths == 0] = 1
+        scales = np.outer(lengths, lengths)
         cutoff = max(1e-13, 100 * float(np.finfo(self.modes.dtype).eps) ** 2)
         inverse: Floats = np.linalg.pinv(self.gram / scales, cutoff, hermitian=True) / scales
         return inverse

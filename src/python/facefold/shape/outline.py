@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import ibug
 from .._checks import Floats, Indices
-from ..alignment import size_of
+from ..alignment import size_of, unit_rows
 from ..model_base import once_per_model
 from .model import ShapeModel
 from .pieces import trimmings, vertex_areas
@@ -81,22 +81,22 @@ def landmark_normals(model: ShapeModel) -> Floats:
     normals = model.topology.vertex_normals(model.mean).astype(np.float64)
     if np.vdot(normals, model.mean - model.mean.mean(axis=0)) < 0:
         return unknown
-    return _unit(model.landmark_points.locate(normals))
+    return unit_rows(model.landmark_points.locate(normals))
 
 
 @once_per_model
 def outline_of(model: ShapeModel) -> Outline:
     """The model's outline landmarks, of which there may be none."""
     normals = landmark_normals(model)
-    places = model.landmark_points.locate(model.mean)[:, :2].astype(np.float64)
-    landmarks = _outline_landmarks(places - _middle(model), normals, size_of(model.mean[:, :2]))
+    places, middle = _frontal_places(model)
+    landmarks = _outline_landmarks(places - middle, normals, size_of(model.mean[:, :2]))
     paths = level_paths(model, landmarks, _INNERMOST)
     tangents = np.zeros((0, 3))
     if len(landmarks):
         along = paths.locate(model.topology.vertex_normals(model.mean)).reshape(-1, PATH_STEPS, 3)
-        facing = _unit(along.sum(axis=1))
-        sides = np.sign(places[landmarks, :1] - _middle(model)[0])
-        tangents = sides * _unit([0, 1, 0] - facing * facing[:, 1:2])
+        facing = unit_rows(along.sum(axis=1))
+        sides = np.sign(places[landmarks, :1] - middle[0])
+        tangents = sides * unit_rows([0, 1, 0] - facing * facing[:, 1:2])
     nearest = np.linalg.norm(places[landmarks, None] - places[landmarks], axis=2).argsort(axis=1)
     return Outline(landmarks, paths, tangents, nearest[:, 1:3].reshape(-1, 2).astype(np.int32))
 
@@ -111,21 +111,21 @@ def level_paths(model: ShapeModel, landmarks: Indices, innermost: float) -> Surf
     weights = np.repeat(starts.weights[:, None], PATH_STEPS, axis=1)
     # On a round section these are equal steps.
     shares = np.cos(np.linspace(0, np.arccos(innermost), PATH_STEPS))[1:]
-    midline = _middle(model)[0]
+    _, (midline, _) = _frontal_places(model)
     for row, (x, y) in enumerate(starts.locate(model.mean)[:, :2]):
         met, path = _frontmost(model, midline + (x - midline) * shares, y)
         corners[row, 1:][met], weights[row, 1:][met] = path.corners, path.weights
     return SurfacePoints(corners.reshape(-1, 3), weights.reshape(-1, 3))
 
 
-def _middle(model: ShapeModel) -> Floats:
+def _frontal_places(model: ShapeModel) -> tuple[Floats, Floats]:
+    """The mean shape's landmarks (k, 2) as seen from the front, and the middle of their extent."""
     places = model.landmark_points.locate(model.mean)[:, :2].astype(np.float64)
-    middle: Floats = (places.min(axis=0) + places.max(axis=0)) / 2
-    return middle
+    return places, (places.min(axis=0) + places.max(axis=0)) / 2
 
 
 def _outline_landmarks(places: Floats, normals: Floats, shape_size: float) -> Indices:
-    reach = _unit(normals[:, :2]) @ places.T
+    reach = unit_rows(normals[:, :2]) @ places.T
     outermost = reach.diagonal() >= reach.max(axis=1) - 0.1 * size_of(places)
     steep = (np.abs(normals[:, 2]) < _STEEP) & normals.any(axis=1)
     # A landmark in the middle has surface beyond it, however steep its own spot is.
@@ -143,6 +143,7 @@ def _frontmost(model: ShapeModel, xs: Floats, y: float) -> tuple[Indices, Surfac
     crossing = triangles[(first != second) | (first != third)]
     corners = model.mean[crossing].astype(np.float64)
     across, up = corners[..., 0] - xs[:, None, None], corners[..., 1] - y
+    # The areas that each point makes with each triangle's sides are its barycentric coordinates.
     areas = np.roll(across, -1, -1) * np.roll(up, 1, -1) - np.roll(across, 1, -1) * np.roll(up, -1, -1)
     totals = areas.sum(axis=-1)
     point, triangle = np.nonzero((areas >= 0).all(axis=-1) & (totals > 0))
@@ -158,9 +159,3 @@ def _solid_triangles(model: ShapeModel) -> Indices:
     assert model.triangles is not None
     slight = trimmings(model.triangles, vertex_areas(model.mean, model.triangles))
     return model.triangles[~slight[model.triangles[:, 0]]]
-
-
-def _unit(vectors: Floats) -> Floats:
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    unit: Floats = vectors / np.where(lengths > 0, lengths, 1)
-    return unit

@@ -4,6 +4,9 @@ import numpy as np
 
 from .._checks import Floats, Indices, Mask
 
+# A piece with under this share of the largest one's area is a trimming.
+_TINY = 0.01
+
 
 def vertex_areas(vertices: Floats, triangles: Indices) -> Floats:
     """A third of the area of the triangles at each vertex."""
@@ -16,12 +19,13 @@ def trimmings(triangles: Indices, areas: Floats) -> Mask:
     """Which vertices belong to tiny pieces beside a large one, such as eyelashes, given each one's area."""
     pieces = pieces_of(len(areas), triangles)
     totals = np.bincount(pieces, areas)
-    tiny: Mask = totals[pieces] < 0.01 * totals.max()
+    tiny: Mask = totals[pieces] < _TINY * totals.max()
     return tiny
 
 
 def pieces_of(count: int, triangles: Indices) -> Indices:
     """For each of ``count`` vertices, the lowest vertex that it is joined to."""
+    # SciPy has this, but importing it would outlast a fit.
     roots = np.arange(count, dtype=np.int32)
     first, second = triangles[:, :2].ravel(), triangles[:, 1:].ravel()
     while (apart := roots[first] != roots[second]).any():

@@ -3,20 +3,24 @@
 A full head has teeth, a mouth socket and the backs of its eyeballs, which must not be drawn to a scan.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._checks import Floats, Indices, Mask
+from ..alignment import dimensions_spanned
 from ..model_base import once_per_model
 from ..surface import Surface, draw_evenly, frames_of
 from .model import ShapeModel
 from .pieces import trimmings, vertex_areas
 
+# A finer model is thinned to this many vertices first.
 _CANDIDATES = 30_000
 _FEWEST = 8
 # Lines of sight, in a frame whose third axis is the normal. A vertex is exposed if one is clear.
 _SIGHTS = np.array([[0, 0, 1], [1, 0, 1], [-1, 0, 1], [0, 1, 1], [0, -1, 1]], float)
+# A surface is a mask if its mean normal is longer than this.
+_ONE_SIDED = 0.4
 # Interest falls to the least at about this share of the size from the nearest landmark.
 _LANDMARK_REACH, _LEAST_INTEREST = 0.3, 0.15
 
@@ -48,9 +52,14 @@ class Skin:
     def some(self, count: int, chances: Floats) -> "Skin":
         """At most this many of the vertices, drawn in proportion to ``chances`` (k,)."""
         rows = np.unique(draw_evenly(chances, count))
-        arrays = self.points, self.normals, self.areas, self.interest
-        points, normals, areas, interest = (array[rows] for array in arrays)
-        return Skin(self.vertices[rows], points, normals, areas, interest, self.size)
+        return replace(
+            self,
+            vertices=self.vertices[rows],
+            points=self.points[rows],
+            normals=self.normals[rows],
+            areas=self.areas[rows],
+            interest=self.interest[rows],
+        )
 
     def blurred_normals(self, radius: float) -> Floats:
         """The normals (k, 3) of the skin within a share of its size around each vertex."""
@@ -65,8 +74,7 @@ def skin_of(model: ShapeModel) -> Skin:
     if model.mean.shape[1] != 3:
         raise ValueError("the model is 2D; a scan needs a 3D model")
     mean = model.mean.astype(np.float64)
-    thinnest, *_, widest = np.linalg.eigvalsh(np.cov(mean.T, bias=True))
-    if thinnest <= 1e-10 * widest:
+    if dimensions_spanned(mean) < 3:
         raise ValueError("the model is flat; a scan needs a 3D model, so use Vertices or Landmarks")
     surface = Surface(mean, model.triangles)
     drawn = np.unique(draw_evenly(np.ones(len(mean)), _CANDIDATES))
@@ -101,7 +109,8 @@ def _exposed(surface: Surface, points: Floats, normals: Floats, areas: Floats) -
     origins = points[usable] + 0.05 * np.sqrt(areas[usable, None]) * normals[usable]
     # A mask is open at the back, but what it stands for is not.
     front = areas @ normals / (areas.sum() or 1)
-    front *= np.linalg.norm(front) > 0.4
+    if np.linalg.norm(front) <= _ONE_SIDED:
+        front = np.zeros(3)
     hidden = np.arange(len(usable))
     for sight in _SIGHTS:
         directions = frames[hidden] @ sight

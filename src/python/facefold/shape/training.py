@@ -19,19 +19,24 @@ _FLOAT64_BYTES = 1 << 26
 
 
 class TrainingSet:
-    """Shapes (vertices, 2 or 3) in correspondence, and the motion that aligns each."""
+    """Shapes (vertices, 2 or 3) in correspondence, and the motion that aligns each.
+
+    ``dtype`` is the type in which they came, and ``precision`` the narrowest in which any is held.
+    """
 
     def __init__(self, shapes: Shapes, *, align: bool, remove_size: bool, progress: bool = False) -> None:
         if isinstance(shapes, str | OsPath) or not isinstance(shapes, Iterable):
             raise ValueError(f"shapes must be several arrays or files, not {shapes!r}")
+        if remove_size and not align:
+            raise ValueError("remove_size needs align=True")
         self.shapes: list[Floats] = []
         self.triangles: Indices | None = None
         self.dtype = np.dtype(np.float32)
         self._origins: list[Floats] = []
         self._is_narrow = False
+        is_stream = not isinstance(shapes, np.ndarray | list | tuple)
         for index, shape in enumerate(track(shapes, "Reading shapes", progress)):
-            is_ours = isinstance(shape, str | OsPath) or not isinstance(shapes, np.ndarray | list | tuple)
-            self._add(self._read(index, shape), is_ours)
+            self._add(self._read(index, shape), copy=is_stream or isinstance(shape, str | OsPath))
         if len(self.shapes) < 2:
             raise ValueError(f"training needs at least 2 shapes, not {len(self.shapes)}")
         self.precision = np.dtype(np.float32) if self._is_narrow else self.dtype
@@ -73,22 +78,21 @@ class TrainingSet:
                 f"{name} has other triangles than the meshes before it, so it does not correspond"
             )
 
-    def _add(self, vertices: Floats, is_ours: bool) -> None:
-        """Keep a shape. The caller's arrays are not copied; a stream's are, as it may reuse its buffer."""
+    def _add(self, vertices: Floats, copy: bool) -> None:
+        """Keep a shape. What the caller holds is not copied; a stream's is, as it may reuse its buffer."""
         self.dtype = np.result_type(self.dtype, vertices)
-        origin = vertices.mean(axis=0) if is_ours else np.zeros(vertices.shape[1])
+        origin = np.zeros(vertices.shape[1])
+        if copy:
+            # About its own centre, a shape loses least in float32.
+            origin = vertices.mean(axis=0)
+            self._is_narrow |= len(self.shapes) * vertices.nbytes > _FLOAT64_BYTES
+            vertices = (vertices - origin).astype(np.float32 if self._is_narrow else vertices.dtype)
         self._origins.append(origin)
-        if not is_ours:
-            self.shapes.append(vertices)
-            return
-        self._is_narrow |= len(self.shapes) * vertices.nbytes > _FLOAT64_BYTES
-        self.shapes.append((vertices - origin).astype(np.float32 if self._is_narrow else vertices.dtype))
+        self.shapes.append(vertices)
 
     def _find_motions(self, align: bool, remove_size: bool) -> list[Similarity]:
         still = np.eye(self.shapes[0].shape[1])
         if not align:
-            if remove_size:
-                raise ValueError("remove_size needs align=True")
             return [Similarity(1.0, still, origin) for origin in self._origins]
         back = Similarity(1.0, still, np.mean(self._origins, axis=0))
         return [back @ motion for motion in align_all(self.shapes, scale=remove_size)[1]]
@@ -96,7 +100,9 @@ class TrainingSet:
 
 def _same_surface(first: Indices, second: Indices) -> bool:
     """Whether two lists hold the same triangles, in any order."""
-    if first.shape != second.shape or np.array_equal(first, second):
-        return first.shape == second.shape
+    if first.shape != second.shape:
+        return False
+    if np.array_equal(first, second):
+        return True
     one, other = (np.unique(np.sort(triangles, axis=1), axis=0) for triangles in (first, second))
     return np.array_equal(one, other)
