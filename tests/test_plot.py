@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import facefold as ff
+from tests.scans import Made
 
 
 def pixels(figure):
@@ -30,11 +31,32 @@ def test_modes_of_a_surface_an_outline_and_photographs(head, sample_files, rng):
     ]
 
 
-def test_a_fit_shows_its_errors_and_its_history(result):
+def test_an_error_map_has_its_scale_and_unit(result):
     figure = ff.plot.error_map(result, limit=2)
-    assert figure.axes[1].get_ylabel() == "Error (degrees)"
+    assert (figure.axes[1].get_ylabel(), figure.axes[1].get_ylim()) == ("Error (degrees)", (0, 2))
     assert np.ptp(pixels(figure), axis=2).max() > 100
-    assert_allclose(ff.plot.convergence({"ours": result}).axes[0].lines[0].get_ydata(), result.history)
+
+
+def test_what_a_scan_lacks_does_not_flatten_an_error_map(head, rng):
+    front = Made.of(head.mean, head.triangles).keeping(head.mean[:, 2] > head.mean[:, 2].mean())
+    result = ff.fit(
+        head, ff.targets.Scan(front.with_noise(rng, 0.2).vertices, front.triangles), solve_pose=False
+    )
+    assert ff.plot.error_map(result).axes[1].get_ylim()[1] < 2 < np.quantile(result.distances, 0.9)
+
+
+def test_convergence_breaks_its_line_and_has_a_ring_where_a_stage_begins(result):
+    curve, *bridges = ff.plot.convergence({"ours": result}).axes[0].lines
+    costs, firsts = curve.get_ydata(), np.flatnonzero(np.diff(result.history_stages)) + 1
+    assert_allclose(costs[~np.isnan(costs)], result.history)
+    assert np.isnan(costs).sum() == len(bridges) == len(firsts) > 0
+    assert_allclose([bridge.get_ydata()[1] for bridge in bridges], result.history[firsts])
+
+
+def test_convergence_shows_a_negative_cost(head):
+    result = ff.fit(head, ff.targets.Custom(lambda c: -c[0], of="coefficients"))
+    low, high = ff.plot.convergence(result).axes[0].get_ylim()
+    assert low < result.history.min() < result.history.max() < high
 
 
 def test_distinctiveness_along_a_morph():

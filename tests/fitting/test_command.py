@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -92,6 +93,13 @@ def test_the_papers_solver_ends_on_its_sphere(fit, tmp_path):
     assert np.linalg.norm(read_table(tmp_path / "coefficients.csv").numbers("coefficient")) == pytest.approx(
         2
     )
+
+
+def test_a_caption_beside_a_photograph_is_not_taken_for_its_landmarks(fit, files, tmp_path):
+    for name in ("left.png", "left.pts"):
+        shutil.copy(files / name, tmp_path)
+    (tmp_path / "left.txt").write_text("Seen from the left.")
+    assert fit(str(tmp_path / "left.png")) == 0
 
 
 def test_a_failed_fit_says_so_and_still_shows_its_picture(fit, tmp_path, capsys):

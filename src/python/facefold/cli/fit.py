@@ -91,20 +91,25 @@ def run(arguments: argparse.Namespace) -> int:
     outputs = [arguments.out / name for name in names]
     options.protect_inputs(outputs, [arguments.model, *(file for each in inputs for file in each.files)])
 
-    settings = {
-        name: getattr(arguments, name) for name in ("distinctiveness", "method", "gradient", "expression")
-    }
-    target = ff.targets.Combined(each.target for each in inputs)
-    result = ff.fit(model, target, solve_pose=not arguments.fixed_pose, **settings)
+    result = ff.fit(
+        model,
+        [each.target for each in inputs],
+        arguments.distinctiveness,
+        arguments.method,
+        solve_pose=not arguments.fixed_pose,
+        expression=arguments.expression,
+        gradient=arguments.gradient,
+    )
     arguments.out.mkdir(parents=True, exist_ok=True)
     _write(outputs, model, inputs, result)
 
     for each, part in zip(inputs, result.parts, strict=True):
         print(f"{each.files[0]} ({each.kind}): residual {part.residual:.3g} {part.unit}")
-    notes = (
-        ", at the longest plausible length" * result.capped + ", direction undetermined" * result.undetermined
+    capped = ", at the longest plausible length" if result.capped else ""
+    undetermined = ", direction undetermined" if result.undetermined else ""
+    print(
+        f"Distinctiveness {result.distinctiveness:.2f}{capped}{undetermined}, after {result.iterations} steps"
     )
-    print(f"Distinctiveness {result.distinctiveness:.2f}{notes}, after {result.iterations} steps")
     print(f"Wrote {', '.join(names)} in {arguments.out}")
     if not result.converged:
         print(f"facefold: the fit failed: {result.reason}", file=sys.stderr)
@@ -112,7 +117,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _distinctiveness(text: str) -> str | float:
-    return text if text in ("auto", "free") else float(text)
+    try:
+        return text if text in ("auto", "free") else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be auto, free or a number, not {text!r}") from None
 
 
 def _write(outputs: list[Path], model: ff.ShapeModel, inputs: list[Input], result: ff.FitResult) -> None:

@@ -10,8 +10,8 @@ import facefold as ff
 
 from .. import ibug
 from .._checks import Floats, Image, as_indices
+from ..appearance.sources import read_landmarks_beside
 from ..io import images
-from ..io.folders import landmarks_beside
 from ..io.reading import decoding, naming
 from ..io.shapes import read_shape
 from ..pixels import to_working
@@ -88,15 +88,16 @@ def _read(path: Path, model: ff.ShapeModel, arguments: argparse.Namespace) -> In
 def _landmarks_of_photograph(given: Input, model: ff.ShapeModel, arguments: argparse.Namespace) -> Floats:
     from ..detection import find_landmarks
 
-    assert given.image is not None
-    files = landmarks_beside(given.files[0])
-    if not files:
+    def suits(points: Floats) -> bool:
+        wanted = len(arguments.indices or model.landmark_points)
+        return len(_in_scheme(points, model, arguments.indices)) == wanted
+
+    beside = read_landmarks_beside(given.files[0], suits, arguments.face)
+    if beside is None:
+        assert given.image is not None
         return find_landmarks(given.image, arguments.face)
-    wanted = len(arguments.indices or model.landmark_points)
-    found = {file: ff.read_landmarks(file, arguments.face) for file in files}
-    chosen = min(found, key=lambda file: len(_in_scheme(found[file], model, arguments.indices)) != wanted)
-    given.files.append(chosen)
-    return found[chosen]
+    given.files.append(beside.path)
+    return beside.points
 
 
 def _in_scheme(points: Floats, model: ff.ShapeModel, indices: list[int] | None) -> Floats:

@@ -1,6 +1,6 @@
 """The picture that ``facefold fit`` writes: target, fit and error map, side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import facefold as ff
 
 from .._checks import Floats, Image
 from ..alignment import Similarity, fit_similarity
+from ..error_scale import ErrorScale
 from ..fitting.result import Part
 from ..io.sheets import contact_sheet, thumbnail
 from ..rendering import frame
@@ -18,9 +19,9 @@ from .fit_inputs import Input
 
 _SIDE, _MARGIN = 420, 24
 _YAWS = (0, -60)
-_PAPER, _NO_DATA, _MARK, _POINT = 255, (205, 205, 205), (0, 190, 70), (110, 100, 95)
-# From no error to the largest: its lightness falls steadily, so it reads in grey too.
-_RAMP = np.array([[255, 250, 205], [255, 200, 90], [240, 110, 50], [185, 25, 60], [85, 10, 85]])
+_PAPER, _PLAIN_SHAPE, _MARK, _POINT = 255, (170, 170, 170), (0, 190, 70), (110, 100, 95)
+# How much of a picture is shown: these many times the extent of its landmarks, or else of the fit.
+_AROUND_LANDMARKS, _AROUND_FIT = 1.9, 1.1
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,8 @@ class _Scene:
     """A view of the model's frame, over a backdrop."""
 
     pose: Similarity
-    backdrop: Image
     camera: ff.Camera | None = None
+    backdrop: Image = field(default_factory=lambda: np.full((_SIDE, _SIDE, 3), _PAPER, np.uint8))
 
     def project(self, points: Floats) -> Floats:
         placed = self.pose(_solid(points))
@@ -40,17 +41,17 @@ class _Scene:
         if triangles is None or vertices.shape[1] == 2:
             far_first = np.argsort(-self.pose(_solid(vertices))[:, 2])
             if colors is None:
+                # Nearer points are darker.
                 colors = np.linspace(1.9, 0.5, len(vertices))[far_first.argsort(), None] * _POINT
             radius = 3 if len(vertices) < 1000 else 1
             return _dotted(self.backdrop, self.project(vertices)[far_first], colors[far_first], radius)
-        height, width = self.backdrop.shape[:2]
         return ff.render(
             vertices,
             triangles,
-            (height, width),
+            (_SIDE, _SIDE),
+            colors=colors,
             pose=self.pose,
             camera=self.camera,
-            colors=colors,
             background=self.backdrop,
         ).image
 
@@ -60,18 +61,12 @@ def draw_fit(model: ff.ShapeModel, inputs: list[Input], result: ff.FitResult) ->
     rows, labels = [], []
     for given, part in zip(inputs, result.parts, strict=True):
         shape = model.decode(result.coefficients, part.expression)
-        views = (
-            _picture_row(model, given, part, shape)
-            if given.in_picture
-            else _space_rows(model, given, part, shape)
-        )
-        rows += [[_with_margin(picture) for picture in view] for view in views]
-        words = [
-            f"{given.files[0].name} ({given.kind})",
-            "fit",
-            f"error: typically {part.residual:.3g} {part.unit}",
-        ]
-        labels += [[""] * 3] * (len(views) - 1) + [words]
+        draw = _picture_rows if given.in_picture else _space_rows
+        for view in draw(model, given, part, shape):
+            rows.append([_with_margin(picture) for picture in view])
+            labels.append(["", "", ""])
+        error = f"error: typically {part.residual:.3g} {part.unit}"
+        labels[-1] = [f"{given.files[0].name} ({given.kind})", "fit", error]
     title = (
         f"Distinctiveness {result.distinctiveness:.2f}" if result.converged else f"Failed: {result.reason}"
     )
@@ -97,68 +92,55 @@ def _space_rows(model: ff.ShapeModel, given: Input, part: Part, shape: Floats) -
             )
         if marks is not None:
             target = _dotted(target, target_scene.project(marks), _MARK, 3)
-        fitted = scene.draw(shape, model.triangles)
-        rows.append([target, fitted, _error_map(scene, model, shape, part, None if given.mesh else marks)])
+        dots = scene.project(marks) if marks is not None and given.kind == "landmarks" else None
+        rows.append([target, scene.draw(shape, model.triangles), _error_map(scene, model, shape, part, dots)])
     return rows
 
 
-def _picture_row(model: ff.ShapeModel, given: Input, part: Part, shape: Floats) -> list[list[Image]]:
+def _picture_rows(model: ff.ShapeModel, given: Input, part: Part, shape: Floats) -> list[list[Image]]:
     """The part of the picture around the fit, at the sheet's size."""
-    fitted = _Scene(part.pose, np.empty(0), given.camera).project(shape)
+    fitted = _Scene(part.pose, given.camera).project(shape)
     around = fitted if given.landmarks is None else given.landmarks
     low, high = np.nanmin(around, axis=0), np.nanmax(around, axis=0)
-    zoom = _SIDE / max((high - low).max() * (1.1 if given.landmarks is None else 1.9), 1e-9)
+    zoom = _SIDE / max(
+        (high - low).max() * (_AROUND_FIT if given.landmarks is None else _AROUND_LANDMARKS), 1e-9
+    )
     crop = Similarity(zoom, np.eye(3), np.append(_SIDE / 2 - zoom * (low + high) / 2, 0))
 
-    blank = backdrop = np.full((_SIDE, _SIDE, 3), _PAPER, np.uint8)
-    if given.image is not None:
-        backdrop = _cropped(
-            given.image, crop, signed=given.kind == "normal-map" and given.image.dtype.kind == "f"
-        )
-    pose, camera = crop @ part.pose, None
+    blank = _Scene(crop @ part.pose)
     if given.camera:
         x, y, _ = crop([*given.camera.principal_point, 0])
-        pose, camera = part.pose, ff.Camera(zoom * given.camera.focal_length, (x, y))
+        blank = _Scene(part.pose, ff.Camera(zoom * given.camera.focal_length, (x, y)))
+    scene = blank
+    if given.image is not None:
+        is_signed = given.kind == "normal-map" and given.image.dtype.kind == "f"
+        scene = replace(blank, backdrop=_cropped(given.image / 2 + 0.5 if is_signed else given.image, crop))
     marks = None if given.landmarks is None else crop(_solid(given.landmarks))[:, :2]
-    target = backdrop if marks is None else _dotted(backdrop, marks, _MARK, 2)
-    errors = _error_map(
-        _Scene(pose, blank, camera), model, shape, part, marks if given.kind == "landmarks" else None, True
-    )
-    return [[target, _Scene(pose, backdrop, camera).draw(shape, model.triangles), errors]]
+    target = scene.backdrop if marks is None else _dotted(scene.backdrop, marks, _MARK, 2)
+    errors = _error_map(blank, model, shape, part, marks if given.kind == "landmarks" else None)
+    return [[target, scene.draw(shape, model.triangles), errors]]
 
 
-def _error_map(
-    scene: _Scene,
-    model: ff.ShapeModel,
-    shape: Floats,
-    part: Part,
-    marks: Floats | None,
-    projected: bool = False,
-) -> Image:
-    """The shape coloured by its vertices' errors or, given landmarks, by theirs as dots on it."""
+def _error_map(scene: _Scene, model: ff.ShapeModel, shape: Floats, part: Part, dots: Floats | None) -> Image:
+    """The shape coloured by its vertices' errors or, given landmarks' pixels, by theirs as dots on it."""
     assert part.distances is not None
-    known = part.distances[np.isfinite(part.distances)]
-    # Parts that a scan lacks must not flatten the scale.
-    top = float(f"{min(np.quantile(known, 0.98), 8 * part.residual):.1e}") if len(known) else 0
-    colors = _ramp(part.distances / (top or 1))
-    if marks is None:
-        picture = scene.draw(shape, model.triangles, colors)
-    else:
-        picture = scene.draw(shape, model.triangles, np.full((len(shape), 3), 170, np.uint8))
-        picture = _dotted(picture, marks if projected else scene.project(marks), colors, 3)
-    return _with_scale(picture, top)
+    scale = ErrorScale.suited_to(part.distances, part.residual)
+    colors = scale.colors(part.distances)
+    if dots is None:
+        return _with_scale(scene.draw(shape, model.triangles, colors), scale)
+    plain = scene.draw(shape, model.triangles, np.full((len(shape), 3), _PLAIN_SHAPE, np.uint8))
+    return _with_scale(_dotted(plain, dots, colors, 3), scale)
 
 
-def _with_scale(picture: Image, top: float) -> Image:
-    scaled = Pillow.fromarray(_with_margin(picture))
-    left, width = _SIDE // 4, _SIDE // 2
-    scaled.paste(
-        Pillow.fromarray(_ramp(np.linspace(0, 1, width))[None].repeat(12, axis=0)), (left, _SIDE + 6)
-    )
-    pen, font = ImageDraw.Draw(scaled), ImageFont.load_default(16)
-    pen.text((left - 6, _SIDE + 12), "0", "black", font, anchor="rm")
-    pen.text((left + width + 6, _SIDE + 12), f"{top:g} or more", "black", font, anchor="lm")
-    return np.array(scaled)
+def _with_scale(picture: Image, scale: ErrorScale) -> Image:
+    left, width, middle = _SIDE // 4, _SIDE // 2, _SIDE + _MARGIN // 2
+    padded = _with_margin(picture)
+    padded[middle - 6 : middle + 6, left : left + width] = scale.bar(width)
+    labelled = Pillow.fromarray(padded)
+    pen, font = ImageDraw.Draw(labelled), ImageFont.load_default(16)
+    pen.text((left - 6, middle), "0", "black", font, anchor="rm")
+    pen.text((left + width + 6, middle), f"{scale.top:g} or more", "black", font, anchor="lm")
+    return np.array(labelled)
 
 
 def _with_margin(picture: Image) -> Image:
@@ -167,12 +149,12 @@ def _with_margin(picture: Image) -> Image:
 
 def _framing(vertices: Floats, yaw: float) -> _Scene:
     present = _solid(vertices[np.isfinite(vertices).all(axis=1)])
-    return _Scene(frame(present, (_SIDE, _SIDE), yaw), np.full((_SIDE, _SIDE, 3), _PAPER, np.uint8))
+    return _Scene(frame(present, (_SIDE, _SIDE), yaw))
 
 
-def _cropped(image: Image, crop: Similarity, signed: bool) -> Image:
+def _cropped(image: Image, crop: Similarity) -> Image:
     longest = max(image.shape[:2])
-    small = thumbnail(image / 2 + 0.5 if signed else image, max(min(round(longest * crop.scale), longest), 1))
+    small = thumbnail(image, max(min(round(longest * crop.scale), longest), 1))
     shrink = max(small.shape[:2]) / longest
     # Pillow measures from a pixel's corner.
     x, y, _ = (crop.inverse()([-0.5, -0.5, 0]) + 0.5) * shrink
@@ -190,13 +172,6 @@ def _dotted(picture: Image, places: Floats, colors: Any, radius: int) -> Image:
     dotted = picture.copy()
     dotted[y[:, None] + down, x[:, None] + across] = np.broadcast_to(colors, (len(places), 3))[shown, None]
     return dotted
-
-
-def _ramp(shares: Floats) -> Image:
-    colors = np.column_stack(
-        [np.interp(shares, np.linspace(0, 1, len(_RAMP)), channel) for channel in _RAMP.T]
-    )
-    return np.where(np.isnan(colors), _NO_DATA, colors).astype(np.uint8)
 
 
 def _solid(points: Floats) -> Floats:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from .. import identity
@@ -18,15 +19,33 @@ if TYPE_CHECKING:
     from ..fitting import FitResult
     from ..pose import PoseModel
 
+_RING: dict[str, Any] = {"marker": "o", "markersize": 6, "markerfacecolor": "white"}
+
 
 def convergence(results: "FitResult | Mapping[str, FitResult]", ax: Axes | None = None) -> Figure:
-    """The cost at each step of a fit, or of several named fits."""
+    """The cost of a fit, or of several named fits, against the number of gradients found.
+
+    A ring marks each new stage. The cost measures something else from there on, so the line to it is dotted.
+    """
     figure, ax = axes_or_new(ax)
-    for name, result in _named(results).items():
-        ax.loglog(np.arange(1, len(result.history) + 1), result.history, ".-", markersize=3, label=name)
-    ax.set(xlabel="Step", ylabel="Cost")
-    if isinstance(results, Mapping):
-        ax.legend()
+    fits = _named(results)
+    for name, result in fits.items():
+        if result.error is not None:
+            raise ValueError(f"the fit {name or 'given'} has no history: {result.reason}")
+        _draw_history(ax, result, name)
+    # A function of the user's may be zero or negative.
+    is_positive = all((result.history > 0).all() for result in fits.values())
+    ax.set(xlabel="Gradient evaluations", ylabel="Cost", yscale="log" if is_positive else "linear")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if len(fits) > 1:
+        # One solver may need a hundred times as many as another.
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:g}")
+    keys = ax.get_legend_handles_labels()[0]
+    if any(result.history_stages.any() for result in fits.values()):
+        keys.append(Line2D([], [], color="0.3", linestyle=":", label="new stage: cost redefined", **_RING))
+    if keys:
+        ax.legend(handles=keys)
     return figure
 
 
@@ -79,6 +98,15 @@ def manifolds(poses: "PoseModel", part: str = "shape", people: int = 25) -> Figu
         ax.set(xlabel=f"Component {across + 1}", ylabel=f"Component {up + 1}")
     figure.suptitle(f"Each person's {part} from {poses.yaws[0]:g} to {poses.yaws[-1]:g} degrees")
     return figure
+
+
+def _draw_history(ax: Axes, result: "FitResult", name: str) -> None:
+    points = np.column_stack([result.history_gradients, result.history])
+    firsts = np.flatnonzero(np.diff(result.history_stages)) + 1
+    # A NaN breaks a line.
+    (line,) = ax.plot(*np.insert(points, firsts, np.nan, axis=0).T, ".-", markersize=4, label=name)
+    for first in firsts:
+        ax.plot(*points[first - 1 : first + 1].T, ":", color=line.get_color(), markevery=[1], **_RING)
 
 
 def _named(items: Any) -> Mapping[str, Any]:

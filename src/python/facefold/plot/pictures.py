@@ -3,16 +3,16 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 import facefold as ff
 
 from .._checks import Floats, as_count, as_floats, as_image, as_number
+from ..error_scale import ErrorScale
 from ..pixels import to_working
 from ..rendering import frame, render
 from ..shape.model import ShapeModel
@@ -60,13 +60,15 @@ def error_map(
         raise ValueError(
             "an error map needs a result with its model, and a target with an error at each vertex"
         )
-    top = np.nanquantile(errors, 0.98) if limit is None else as_number("limit", limit, 0)
-    scale = ScalarMappable(Normalize(0, float(top) or 1), colormaps["viridis"].with_extremes(bad="0.8"))
+    if limit is None:
+        scale = ErrorScale.suited_to(errors, result.residual)
+    else:
+        scale = ErrorScale(as_number("limit", limit, low=1e-15))
     figure, ax = axes_or_new(ax, 4.8, 4)
-    _show_shape(
-        ax, model, model.decode(result.coefficients, result.expression), yaw, scale.to_rgba(errors)[:, :3]
-    )
-    figure.colorbar(scale, ax=ax, label=f"Error ({result.unit})" if result.unit else "Error", extend="max")
+    shape = model.decode(result.coefficients, result.expression)
+    _show_shape(ax, model, shape, yaw, scale.colors(errors) / 255)
+    bar = ScalarMappable(Normalize(0, scale.top), ListedColormap(scale.bar(256) / 255))
+    figure.colorbar(bar, ax=ax, label=f"Error ({result.unit})", extend="max")
     return figure
 
 
@@ -94,9 +96,8 @@ def _show_shape(
     """A surface is rendered. Anything else is drawn as points over its mean, on its two widest axes."""
     if model.triangles is not None and vertices.shape[1] == 3:
         pose = frame(model.mean, _PICTURE, yaw)
-        _show_image(
-            ax, render(vertices, model.triangles, _PICTURE, pose=pose, colors=colors, background=1.0).image
-        )
+        picture = render(vertices, model.triangles, _PICTURE, pose=pose, colors=colors, background=1.0)
+        _show_image(ax, picture.image)
         return
     across, up = np.sort(np.argsort(np.ptp(model.mean, axis=0))[-2:])
     ax.scatter(model.mean[:, across], model.mean[:, up], s=2, c="0.8")
