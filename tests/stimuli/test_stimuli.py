@@ -88,6 +88,8 @@ def test_the_way_to_the_antiface_passes_through_the_chosen_face(faces):
     continuum = stimuli.morph(face, stimuli.antiface(face), 181, via=via)
     assert_allclose(continuum[-1].coefficients, -face.coefficients)
     assert ff.identity.angle(coefficients(continuum), via.coefficients).min() <= 0.5
+    with pytest.raises(ValueError, match=r"ana and anti-ana are opposites.*via"):
+        stimuli.morph(face, stimuli.antiface(face))
 
 
 def test_an_antiface_does_not_fold_where_its_coefficients_would(london):
@@ -226,6 +228,16 @@ def test_written_stimuli_are_listed_safely_and_read_back(photos, faces, tmp_path
     assert (rows[1]["a"], rows[1]["b"], rows[1]["fraction"]) == ("'=SUM(A1)", "'007", "0.5")
     again = photos.face(tmp_path / "out" / rows[1]["image"])
     assert ff.identity.angle(again.coefficients, made[1].coefficients) < 20
+
+
+def test_faces_left_in_pictures_of_different_sizes_are_all_previewed(photos, sample_files, tmp_path):
+    image, points = ff.read_image(sample_files / "photo.jpg"), ff.read_landmarks(sample_files / "photo.pts")
+    far = photos.face(np.pad(image, ((900, 0), (900, 0), (0, 0))), points + 900)
+    stimuli.write([far, photos.face(image, points)], tmp_path, Presentation("blue", align="none"))
+    halves = np.array_split(ff.read_image(tmp_path / "sheet.png").astype(int), 2, axis=1)
+    skin = [(half[..., 0] > half[..., 2] + 10).sum() for half in halves]
+    assert skin[1] == pytest.approx(skin[0], rel=0.05)
+    assert skin[0] > 0
 
 
 def test_the_command_repeats_itself_and_never_overwrites_its_input(sample_files, tmp_path, capsys):

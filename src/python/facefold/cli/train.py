@@ -81,11 +81,12 @@ def _train_on_manifest(manifest: Path, arguments: argparse.Namespace) -> Model:
 
 def _train_on_shapes(arguments: argparse.Namespace) -> Model:
     _refuse_unused(arguments, "shapes", _FOR_PHOTOGRAPHS)
-    files, out = [], arguments.out
+    files: list[Path] = []
     for path in arguments.inputs:
         files += find_shapes(path) if path.is_dir() else [path]
     if not files:
         raise ValueError(f"{arguments.inputs[0]} holds no meshes, landmark files or photographs")
+    out = arguments.out
     table, picture = out.with_name(f"{out.stem}-evaluation.csv"), out.with_name(f"{out.stem}-evaluation.png")
     options.protect_inputs([out, table, picture] if arguments.evaluate else [out], files)
     settings = {"remove_size": arguments.remove_size, "progress": True}

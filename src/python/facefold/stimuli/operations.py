@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike
 
 from .. import identity
 from .._checks import Floats, Seed, as_choice, as_count, as_floats, as_number, as_rng, as_weights
+from ..pca import random_coefficients
 from .face import Face, Space, combine, space_of
 
 MAX_STIMULI = 100_000
 METRICS = ("angular", "euclidean", "radial")
 
+# In degrees. No one way round the sphere joins faces that are farther apart.
+_OPPOSITE = 179.99
 # A mean this many standard errors from zero is a feature of the group.
 _CLEARLY_SHARED = 2.2
 # The average of this many faces may be doubled in length; of more, less.
@@ -43,6 +46,11 @@ def morph(
     if via is not None:
         legs = identity.angle(via.coefficients[span], [a.coefficients[span], b.coefficients[span]])
         arrivals.insert(1, float(np.clip(legs[0] / max(legs.sum(), 1e-12), 1e-9, 1 - 1e-9)))
+    elif not linear and (_angle(a.coefficients[span], b.coefficients[span]) or 0) > _OPPOSITE:
+        raise ValueError(
+            f"{a.name} and {b.name} are opposites, like a face and its antiface or the faces of a space of "
+            "two; give a face to go via, make the morph linear, or train on more people"
+        )
 
     def along_sphere(t: float, points: Floats) -> Floats:
         return identity.morph(points[0], points[-1], t, None if via is None else points[1])
@@ -105,8 +113,8 @@ def antiface(face: Face, *, part: str = "both") -> Face:
 
 def random_faces(space: Space, count: int, rng: Seed, *, distinctiveness: float = 1.0) -> list[Face]:
     """Random identities of one distinctiveness. They have the model's detail only."""
-    directions = _random_directions(as_rng(rng), as_count("count", count, 1, MAX_STIMULI), _size(space))
-    return [_on_sphere(space, direction, distinctiveness) for direction in directions]
+    points = random_coefficients(as_count("count", count, 1, MAX_STIMULI), _size(space), rng, distinctiveness)
+    return [space.from_coefficients(point, "random") for point in points]
 
 
 def random_pairs(
@@ -116,12 +124,12 @@ def random_pairs(
     turn, generator = np.radians(as_number("angle", angle, 0, 180)), as_rng(rng)
     if _size(space) < 2:
         raise ValueError("a pair at an angle needs a model of at least 2 components")
-    pairs = []
+    distinctiveness, pairs = as_number("distinctiveness", distinctiveness, low=0), []
     for number in range(1, as_count("count", count, 1, MAX_STIMULI) + 1):
-        first, other = _random_directions(generator, 2, space.n_components)
-        across = other - (other @ first) * first
-        second = np.cos(turn) * first + np.sin(turn) * across / np.linalg.norm(across)
-        a, b = (_on_sphere(space, direction, distinctiveness) for direction in (first, second))
+        first, other = random_coefficients(2, space.n_components, generator, distinctiveness=1)
+        across = other - (other @ first) / (first @ first) * first
+        second = np.cos(turn) * first + np.sin(turn) * across / identity.distinctiveness(across)
+        a, b = (space.from_coefficients(distinctiveness * point) for point in (first, second))
         made = {"pair": number, "angle": float(angle)}
         pairs.append((a.named("pair", **made, member="a"), b.named("pair", **made, member="b")))
     return pairs
@@ -174,14 +182,3 @@ def _path(linear: bool) -> dict[str, str]:
 def _angle(a: Floats, b: Floats) -> float | None:
     """None at the mean face, which has no direction."""
     return float(identity.angle(a, b)) if min(np.abs(a).max(), np.abs(b).max()) > 1e-9 else None
-
-
-def _random_directions(generator: np.random.Generator, count: int, size: int) -> Floats:
-    draws = generator.standard_normal((count, size))
-    directions: Floats = draws / np.linalg.norm(draws, axis=1, keepdims=True)
-    return directions
-
-
-def _on_sphere(space: Space, direction: Floats, distinctiveness: float) -> Face:
-    radius = as_number("distinctiveness", distinctiveness, low=0) * np.sqrt(len(direction))
-    return space.from_coefficients(radius * direction, "random")

@@ -24,7 +24,7 @@ _LONE_ROW, _COLUMNS = 7, 6
 # The sheet and the animation are previews, and show no more than this many.
 _PREVIEWED = 120
 _PREVIEW_SIDE = 512
-# As a share of the first face's size.
+# Room around a face for larger ones, as a share of its size.
 _PREVIEW_ROOM = 0.2
 
 
@@ -57,7 +57,7 @@ def write(
         space.write_geometry(folder / f"{stem}{space.geometry_suffix}", face, view)
         rows.append(_row(Path(f"{stem}.png"), face, view))
         if len(previews) < _PREVIEWED:
-            window = window or _preview_window(view)
+            window = _preview_window(view, window)
             previews.append(thumbnail(view.image[window], _PREVIEW_SIDE))
     write_table(folder / TABLE, rows)
     _write_previews(previews, [_label(face) for face in faces[:_PREVIEWED]], folder)
@@ -98,8 +98,10 @@ def _row(image: Path, face: Face, view: View) -> dict[str, Any]:
     return {"image": image, "stimulus": face.name, **face.parameters, **measures}
 
 
-def _preview_window(view: View) -> Window:
-    """The part of the picture that previews show: this face, with room for larger ones."""
+def _preview_window(view: View, last: Window | None) -> Window:
+    """The part of a picture to preview: the last one's if it holds this face, so an animation keeps still."""
+    if last and 0 < view.mask[last].sum() == view.mask.sum():
+        return last
     corners = mask_corners(view.mask)
     return Window.around(corners, view.mask.shape, _PREVIEW_ROOM * np.ptp(corners, axis=0).max())
 
