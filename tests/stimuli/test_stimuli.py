@@ -132,19 +132,28 @@ def test_stimuli_are_aligned_on_the_eyes_masked_and_matched_in_luminance(photos,
     assert np.ptp(luminances) < 0.002 < 0.02 < np.ptp(before)
 
 
+def fine_detail(face):
+    frame, (view,) = face.space.appearance.frame, stimuli.show([face])
+    grey = frame.spread(frame.sample(view.image, view.landmarks, 1))[..., 0]
+    return (grey - gaussian_filter(grey, 3))[gaussian_filter(frame.mask * 1.0, 12) > 0.97]
+
+
+def test_skin_keeps_its_texture_from_one_half_of_the_training_set_to_the_other(london):
+    space, seen, _ = london
+    continuum = stimuli.morph(stimuli.average(seen[:32]), stimuli.average(seen[32:]), 3)[:2]
+    end, middle = (
+        np.std(fine_detail(face) - fine_detail(space.from_coefficients(face.coefficients)))
+        for face in continuum
+    )
+    assert middle == pytest.approx(end, rel=0.2)
+
+
 def test_an_average_of_eight_keeps_fine_detail(london):
     space, seen, unseen = london
-    frame = space.appearance.frame
-
-    def detail(face):
-        (view,) = stimuli.show([face])
-        grey = frame.spread(frame.sample(view.image, view.landmarks, 1))[..., 0]
-        return (grey - gaussian_filter(grey, 3))[gaussian_filter(frame.mask * 1.0, 12) > 0.97]
-
-    mean = detail(space.from_coefficients(np.zeros(space.n_components)))
+    mean = fine_detail(space.from_coefficients(np.zeros(space.n_components)))
     for group in (seen[:8], seen[30:38], unseen[:8], unseen[8:]):
         average, linear = stimuli.average(group), stimuli.average(group, linear=True)
-        assert np.std(detail(average) - mean) > 2 * np.std(detail(linear) - mean)
+        assert np.std(fine_detail(average) - mean) > 2 * np.std(fine_detail(linear) - mean)
         assert average.distinctiveness == pytest.approx(np.mean([f.distinctiveness for f in group]), rel=0.05)
 
 

@@ -94,7 +94,8 @@ def average(
         raise ValueError("an average is linear or karcher, not both")
     size = (len(faces),)
     shares = as_weights(None if weights is None else as_floats("weights", weights, size), size)
-    straight = replace(combine(faces, shares), linear=linear or part == "shape")
+    straight = combine(faces, shares)
+    straight = replace(straight, linear=linear or part == "shape" or _is_mean(straight.coefficients))
     place = None if linear else partial(identity.average if karcher else _tempered_average, weights=shares)
     path = {"path": "karcher"} if karcher else _path(linear)
     return combine(faces, shares, place, part=part, rest=straight).named("average", faces=len(faces), **path)
@@ -154,7 +155,7 @@ def distances(faces: Sequence[Face], metric: str = "angular", *, part: str = "bo
 def _tempered_average(points: Floats, weights: Floats) -> Floats:
     """From the linear average out to the sphere, in the components where the faces agree only by chance."""
     straight, count = weights @ points, 1 / (weights @ weights)
-    if np.abs(straight).max() < 1e-6:  # The whole training set, or a face and its antiface.
+    if _is_mean(straight):
         return straight
     on_sphere = identity.average(points, weights)
     standard_errors = straight * np.sqrt(count)
@@ -169,6 +170,11 @@ def _tempered_average(points: Floats, weights: Floats) -> Floats:
     return tempered
 
 
+def _is_mean(coefficients: Floats) -> bool:
+    """True of the average of the whole training set, or of a face and its antiface."""
+    return bool(np.abs(coefficients).max() < 1e-6)
+
+
 def _size(space: Space) -> int:
     if not isinstance(space, Space):
         raise ValueError(f"space must be a PhotoSpace or a MeshSpace(model), not {type(space).__name__}")
@@ -181,4 +187,4 @@ def _path(linear: bool) -> dict[str, str]:
 
 def _angle(a: Floats, b: Floats) -> float | None:
     """None at the mean face, which has no direction."""
-    return float(identity.angle(a, b)) if min(np.abs(a).max(), np.abs(b).max()) > 1e-9 else None
+    return None if _is_mean(a) or _is_mean(b) else float(identity.angle(a, b))

@@ -4,6 +4,7 @@ A stimulus is drawn as its photographs, each warped once at full resolution, plu
 photograph itself the correction is zero, so it comes back whole, whatever the model can express.
 """
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -21,6 +22,8 @@ _SKIN_TEXTURE = 0.03
 _NEIGHBOURHOOD = 0.12
 # The smoothest share of a face, which is taken to be plain skin.
 _PLAIN_SKIN = 0.25
+# Blended detail is raised by at most this many times the factor that unrelated people's would lose.
+_MOST_GAIN = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,24 @@ class _Analysis(NamedTuple):
         return _Analysis(self.texture, detail, detail, strength)
 
 
+class _SkinBlend:
+    """Weighted sums over a face's photographs: of their detail, of its strength, and of its contrast.
+
+    The contrast adds and subtracts their detail in turn, so it is like skin but nobody's in particular.
+    """
+
+    def __init__(self, like: Floats) -> None:
+        self.detail, self.contrast = np.zeros_like(like), np.zeros_like(like)
+        self.strength = np.zeros(len(like), np.float32)
+        self.weights: list[float] = []
+
+    def add(self, weight: float, parts: _Analysis) -> None:
+        self.detail += weight * parts.detail
+        self.contrast += (-weight if len(self.weights) % 2 else weight) * parts.detail
+        self.strength += weight * parts.strength
+        self.weights.append(weight)
+
+
 def photograph_weights(face: Face) -> dict[Photograph, float]:
     """How much of each photograph's own pixels a face shows: never negative, and at most 1 in all."""
     weights = {source: float(texture) for source, (_, texture) in face.sources.items() if texture > 0}
@@ -69,21 +90,32 @@ class TextureCorrector:
         """The texture (pixels, channels) to add to the photographs, blended by `photograph_weights`."""
         shown = photograph_weights(face)
         wanted = self._explained(face.coefficients)
-        blend, detail = np.zeros_like(wanted), np.zeros_like(wanted)
-        strength = np.zeros(len(wanted), np.float32)
+        blend, skin = np.zeros_like(wanted), _SkinBlend(wanted)
         for source, (_, texture_weight) in face.sources.items():
             if weight := float(texture_weight):
                 parts = self._analysis(source) if weight > 0 else self._analysis(source).grain()
-                weight = abs(weight)
                 blend += shown.get(source, 0.0) * parts.texture
-                wanted += weight * parts.unexplained
-                detail += weight * parts.detail
-                strength += weight * parts.strength
-        if len(face.sources) > 1 and not face.linear:
-            # Different people's details cancel when blended, so they are raised to their local strength.
-            wanted += detail * (strength / self._local_strength(detail) - 1)[:, None]
+                wanted += abs(weight) * parts.unexplained
+                skin.add(abs(weight), parts)
+        if len(skin.weights) > 1 and not face.linear:
+            wanted += self._lost_detail(skin)
         plain = blend + (1 - sum(shown.values())) * self._appearance.texture.mean
         return plain - blend + _within_range(wanted - plain, plain)
+
+    def _lost_detail(self, skin: _SkinBlend) -> Floats:
+        """What raises blended detail to its photographs' local strength: different people's cancels.
+
+        Over the whole training set, as halfway from its women to its men, it cancels to nothing. Their
+        contrast then makes up the rest.
+        """
+        by_chance = sum(skin.weights) / math.hypot(*skin.weights)
+        needed = skin.strength / self._local_strength(skin.detail)
+        gain = np.minimum(needed, _MOST_GAIN * by_chance)
+        lost: Floats = skin.detail * (gain - 1)[:, None]
+        if (gain < needed).any():
+            lacking = skin.strength * np.sqrt(1 - np.square(gain / needed))
+            lost += skin.contrast * (lacking / self._local_strength(skin.contrast))[:, None]
+        return lost
 
     def _explained(self, coefficients: Floats) -> Floats:
         return self._appearance.texture.decode(coefficients[self._appearance.n_shape :])
