@@ -238,6 +238,7 @@ def test_a_failed_fit_never_reads_as_converged(model, face, rng):
         (lambda m: ff.fit(m, Vertices(with_holes(m.mean, [0, 9]))), "one line"),
         (lambda m: ff.fit(m, Vertices(np.zeros((400, 3)))), "cannot fix a pose"),
         (lambda m: ff.fit(m, m.mean), "facefold.targets"),
+        (lambda m: Combined(Vertices(m.mean)), "iterable of targets"),
         (lambda m: ff.fit(m, []), "target is empty"),
         (lambda m: ff.fit(m.mean, Vertices(m.mean)), "ShapeModel"),
         (lambda m: ff.fit(m, Vertices(m.mean), -1), "distinctiveness"),

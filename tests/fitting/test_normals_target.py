@@ -5,7 +5,7 @@ import pytest
 
 import facefold as ff
 from facefold.alignment import fit_similarity, size_of
-from facefold.targets import NormalMap, Normals, Vertices, check_gradient
+from facefold.targets import Landmarks, NormalMap, Normals, Vertices, check_gradient
 from facefold.targets.normals.stars import TURN, Stars
 from facefold.targets.protocol import Basis
 from tests.fitting.models import POSE, dome, normals_of
@@ -174,6 +174,14 @@ def test_a_normal_map_gives_the_shape_and_pose(head, picture, help_given):
     assert error(result.vertices) < 0.45 * error(head.mean)
     visible = ~np.isnan(result.distances)
     assert np.median(np.abs(result.vertices - seen.pose(vertices))[visible, :2]) < 1
+
+
+def test_a_normal_map_keeps_its_pose_beside_a_far_more_precise_target(head):
+    vertices = head.decode(head.sample(1, 5)[0])
+    seen = ff.render(vertices, head.triangles, (256, 256), 10)
+    result = ff.fit(head, NormalMap(seen.normals) + Landmarks(head.landmark_points.locate(vertices)))
+    assert result.converged
+    np.testing.assert_allclose(result.pose.rotation, seen.pose.rotation, atol=0.01)
 
 
 def test_a_normal_map_of_something_else_fails(head, rng):

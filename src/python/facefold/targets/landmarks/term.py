@@ -90,10 +90,8 @@ class LandmarkTerm(ResidualTerm):
         return residuals, jacobian.reshape(len(residuals), -1)
 
     def pin_unseen(self, curvature: Floats, pose: Similarity) -> None:
-        # The one shift that may be unseen is known, so it need not be searched for.
-        if self._in_picture and not self._camera and self.motion.size:
-            block, depth = curvature[self.motion.shifts, self.motion.shifts], pose.rotation[2]
-            block += block.trace() * depth[:, None] * depth
+        if self._in_picture and not self._camera:
+            self.motion.pin_depth(curvature, pose)
 
     def report(self, weights: Floats, pose: Similarity) -> Report:
         lengths = np.linalg.norm(self._errors(weights, pose), axis=1)

@@ -119,6 +119,9 @@ class MapTerm(Term):
         jacobian = (turns - slopes @ moves) * np.sqrt(shares[stars.centres, None, None])
         return gauss_newton(jacobian.reshape(-1, size))
 
+    def pin_unseen(self, curvature: Floats, pose: Similarity) -> None:
+        self.motion.pin_depth(curvature, pose)
+
     def redundancy(self, weights: Floats, pose: Similarity) -> float:
         if math.isfinite(_STAGES[self.stage].independent):
             return 1.0

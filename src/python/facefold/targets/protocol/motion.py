@@ -68,6 +68,12 @@ class Motion:
         pulled: Floats = self._linear.reshape(self.size, -1) @ moments.ravel() + self._constant @ total
         return pulled
 
+    def pin_depth(self, curvature: Floats, pose: Similarity) -> None:
+        """Stiffen, in place, the curvature (size, size) along the shift that an orthographic view hides."""
+        if self.size:
+            block, depth = curvature[self.shifts, self.shifts], pose.rotation[2]
+            block += block.trace() * depth[:, None] * depth
+
     def apply(self, pose: Similarity, step: Floats) -> Similarity:
         """The pose after a step (size,)."""
         if not self.size:

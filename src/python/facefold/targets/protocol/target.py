@@ -54,6 +54,8 @@ class Combined(Target):
     """
 
     def __init__(self, targets: Iterable[Target], weights: ArrayLike | None = None) -> None:
+        if not isinstance(targets, Iterable):
+            raise ValueError(f"targets must be an iterable of targets, not {type(targets).__name__}")
         listed = [as_target(target) for target in targets]
         shares = np.ones(len(listed)) if weights is None else as_floats("weights", weights, (len(listed),))
         checked = [as_number("a target's weight", share, low=0) for share in shares]
