@@ -59,6 +59,21 @@ def test_convergence_shows_a_negative_cost(head):
     assert low < result.history.min() < result.history.max() < high
 
 
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda result: ff.plot.convergence([result]), "dictionary of them, not list"),
+        (lambda result: ff.plot.convergence(ff.fit_many(result.model, [None])[0]), "no history"),
+        (lambda result: ff.plot.distinctiveness({}), "empty"),
+        (lambda result: ff.plot.modes(result), "ShapeModel or an AppearanceModel"),
+        (lambda result: ff.plot.error_map(result.with_model(None)), "with its model"),
+    ],
+)
+def test_what_cannot_be_plotted_is_named(result, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(result)
+
+
 def test_distinctiveness_along_a_morph():
     steps = np.linspace(0, 1, 5)
     paths = {"sphere": ff.identity.morph([1, 1], [1, -1], steps), "line": np.outer(1 - 2 * steps, [1, 1])}

@@ -98,9 +98,13 @@ def _space_rows(model: ff.ShapeModel, given: Input, part: Part, shape: Floats) -
 
 
 def _picture_rows(model: ff.ShapeModel, given: Input, part: Part, shape: Floats) -> list[list[Image]]:
-    """The part of the picture around the fit, at the sheet's size."""
-    fitted = _Scene(part.pose, given.camera).project(shape)
-    around = fitted if given.landmarks is None else given.landmarks
+    """The part of the picture around the landmarks or the fit, or all of it if there is neither."""
+    if given.landmarks is not None:
+        around = given.landmarks
+    elif part.failure and given.image is not None:
+        around = np.array([(0, 0), given.image.shape[1::-1]], float)
+    else:
+        around = _Scene(part.pose, given.camera).project(shape)
     low, high = np.nanmin(around, axis=0), np.nanmax(around, axis=0)
     zoom = _SIDE / max(
         (high - low).max() * (_AROUND_FIT if given.landmarks is None else _AROUND_LANDMARKS), 1e-9
@@ -133,7 +137,7 @@ def _error_map(scene: _Scene, model: ff.ShapeModel, shape: Floats, part: Part, d
 
 
 def _with_scale(picture: Image, scale: ErrorScale) -> Image:
-    left, width, middle = _SIDE // 4, _SIDE // 2, _SIDE + _MARGIN // 2
+    left, width, middle = _SIDE // 5, _SIDE // 2, _SIDE + _MARGIN // 2
     padded = _with_margin(picture)
     padded[middle - 6 : middle + 6, left : left + width] = scale.bar(width)
     labelled = Pillow.fromarray(padded)

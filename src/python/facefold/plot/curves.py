@@ -12,17 +12,17 @@ from matplotlib.ticker import MaxNLocator
 
 from .. import identity
 from .._checks import as_count
+from ..fitting import FitResult
 from .figure import axes_or_new, new_figure
 
 if TYPE_CHECKING:
     from ..evaluation import Evaluation
-    from ..fitting import FitResult
     from ..pose import PoseModel
 
 _RING: dict[str, Any] = {"marker": "o", "markersize": 6, "markerfacecolor": "white"}
 
 
-def convergence(results: "FitResult | Mapping[str, FitResult]", ax: Axes | None = None) -> Figure:
+def convergence(results: FitResult | Mapping[str, FitResult], ax: Axes | None = None) -> Figure:
     """The cost of a fit, or of several named fits, against the number of gradients found.
 
     A ring marks each new stage. The cost measures something else from there on, so the line to it is dotted.
@@ -30,6 +30,10 @@ def convergence(results: "FitResult | Mapping[str, FitResult]", ax: Axes | None 
     figure, ax = axes_or_new(ax)
     fits = _named(results)
     for name, result in fits.items():
+        if not isinstance(result, FitResult):
+            raise ValueError(
+                f"results must be a FitResult or a dictionary of them, not {type(result).__name__}"
+            )
         if result.error is not None:
             raise ValueError(f"the fit {name or 'given'} has no history: {result.reason}")
         _draw_history(ax, result, name)
@@ -100,7 +104,7 @@ def manifolds(poses: "PoseModel", part: str = "shape", people: int = 25) -> Figu
     return figure
 
 
-def _draw_history(ax: Axes, result: "FitResult", name: str) -> None:
+def _draw_history(ax: Axes, result: FitResult, name: str) -> None:
     points = np.column_stack([result.history_gradients, result.history])
     firsts = np.flatnonzero(np.diff(result.history_stages)) + 1
     # A NaN breaks a line.
@@ -110,4 +114,6 @@ def _draw_history(ax: Axes, result: "FitResult", name: str) -> None:
 
 
 def _named(items: Any) -> Mapping[str, Any]:
+    if isinstance(items, Mapping) and not items:
+        raise ValueError("the dictionary is empty, so there is nothing to plot")
     return items if isinstance(items, Mapping) else {"": items}

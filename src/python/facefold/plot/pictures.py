@@ -32,6 +32,8 @@ def modes(
 
     An appearance model shows ``count`` modes of shape and then as many of texture.
     """
+    if not isinstance(model, ShapeModel | ff.AppearanceModel):
+        raise ValueError(f"model must be a ShapeModel or an AppearanceModel, not {type(model).__name__}")
     count, reach = as_count("count", count, 1, 20), as_number("deviations", deviations, 0)
     parts = {"Mode": range(model.n_components)}
     if isinstance(model, ff.AppearanceModel):
