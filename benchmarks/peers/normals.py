@@ -4,6 +4,7 @@ Each peer is handed arrays of the types that it works in, and Open3D a mesh that
 """
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -40,21 +41,17 @@ def check(ours, theirs):
 
 
 def races():
-    for name, make in MESHES.items():
+    for (name, make), dtype in product(MESHES.items(), ("float32", "float64")):
         vertices, triangles = make()
-        topology = ff.Topology(triangles, len(vertices))
+        vertices = vertices.astype(dtype)
+        ways = {
+            "prepared": (partial(ff.Topology(triangles, len(vertices)).vertex_normals, vertices), 4),
+            "one-shot": (partial(ff.vertex_normals, vertices, triangles), 2),
+        }
         for weighting in ("area", "uniform", "angle") if name == "ICT-FaceKit" else ("area",):
             peers = {"libigl": with_libigl(vertices, triangles, weighting)}
             if weighting == "area":
                 peers["Open3D"] = with_open3d(vertices, triangles)
-            job = f"Normals by {weighting}, {name}, {len(vertices) / 1000:.0f}k vertices"
-            yield Race(
-                f"{job}, prepared", partial(topology.vertex_normals, vertices, weighting), peers, 4, check
-            )
-            yield Race(
-                f"{job}, one-shot",
-                partial(ff.vertex_normals, vertices, triangles, weighting),
-                peers,
-                2,
-                check,
-            )
+            job = f"Normals by {weighting}, {name}, {len(vertices) / 1000:.0f}k vertices, {dtype}"
+            for way, (normals, target) in ways.items():
+                yield Race(f"{job}, {way}", partial(normals, weighting), peers, target, check)

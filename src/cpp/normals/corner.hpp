@@ -47,13 +47,16 @@ struct Corner {
         return dot(product, product) > cosine() * cosine() * (noise<T> * noise<T>)+tiny;
     }
 
-    // Turns `product` into the unit normal, or into zero if there is no area.
-    Batch<T> inverse_sine() const {
-        if constexpr (sizeof(T) == 8) return where(has_area(), T(1) / sine());
+    // Its inverse root turns `product` into the unit normal, or into zero if there is no area.
+    Batch<T> squared_divisor() const {
+        if constexpr (sizeof(T) == 8)
+            return xsimd::select(has_area(), dot(product, product),
+                                 Batch<T>(std::numeric_limits<T>::infinity()));
         const auto& [x, y, z] = product;
-        return inverse_root(xsimd::fma(x, x, xsimd::fma(y, y, xsimd::fma(z, z, Batch<T>(tiny)))));
+        return xsimd::fma(x, x, xsimd::fma(y, y, xsimd::fma(z, z, Batch<T>(tiny))));
     }
 
+    Batch<T> inverse_sine() const { return inverse_root(squared_divisor()); }
     Vector<T> unit() const { return product * inverse_sine(); }
 };
 

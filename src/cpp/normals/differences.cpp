@@ -67,10 +67,11 @@ class NudgedPatch {
         require(reach < T(0x1p56));
     }
 
+    // Its small arrays are not const, since GCC 12 would then keep them in memory.
     void add_triangles() {
         const std::span triangles(patch_.triangles);
         const auto corner = [&, edges = edges_.data(), moves = moves_.get()](std::size_t triangle) {
-            const auto places = triangles[triangle];
+            auto places = triangles[triangle];
             const auto edge = [&](std::size_t number) {
                 return Vector<T>::all(edges[triangle][number].data()) +
                        (moves[places[number + 1]] - moves[places[0]]);
@@ -82,16 +83,16 @@ class NudgedPatch {
         Vector<T>* sums = sums_.get();
         auto next = corner(0);
         for (std::size_t triangle = 0; triangle < triangles.size(); ++triangle) {
-            const auto terms = triangle_terms<weighting>(next);
+            auto terms = triangle_terms<weighting>(next);
             next = corner(std::min(triangle + 1, triangles.size() - 1));
-            const auto places = triangles[triangle];
+            auto places = triangles[triangle];
             for (std::size_t at = 0; at < 3; ++at) sums[places[at]] += terms[at];
         }
     }
 
     // In short loops, so that the processor can overlap several turns of each.
     Batch<T> measure() {
-        constexpr std::size_t run = 16;
+        constexpr std::size_t run = 32;
         Batch<T> total = T(0);
         for (std::size_t first = 0; first < patch_.own_count; first += run) {
             const std::size_t count = std::min(run, patch_.own_count - first);

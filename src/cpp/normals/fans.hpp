@@ -20,7 +20,7 @@ struct Group {
     bool has_last_vertex;  // among the vertices or in their rings
 };
 
-// Consecutive vertices, few enough to stay in the first-level cache, grouped by length of ring.
+// Consecutive vertices, few enough to stay in the first-level cache, in groups by rising length of ring.
 // Spare lanes hold the first vertex with an empty ring, and so have no normal.
 struct Window {
     static constexpr std::size_t capacity = 512;

@@ -20,6 +20,11 @@ class Quad {
             parts_[at] = Part::load_aligned(row + at * Part::size);
     }
 
+    // Not aligned.
+    void store(T* row) const {
+        for (std::size_t at = 0; at < parts_.size(); ++at) parts_[at].store_unaligned(row + at * Part::size);
+    }
+
     void add_to(T* row) const {
         for (std::size_t at = 0; at < parts_.size(); ++at)
             (Part::load_aligned(row + at * Part::size) + parts_[at]).store_aligned(row + at * Part::size);
@@ -47,7 +52,7 @@ class Quads {
     void copy_to(T* triples, std::size_t count, Source source) const {
         // Whole rows are quicker to move, and each surplus value is overwritten by the next row.
         for (std::size_t row = 0; row < count - 1; ++row)
-            std::memcpy(triples + 3 * row, rows_[source(row)], 4 * sizeof(T));
+            Quad<T>(rows_[source(row)]).store(triples + 3 * row);
         std::memcpy(triples + 3 * (count - 1), rows_[source(count - 1)], 3 * sizeof(T));
     }
 

@@ -75,7 +75,8 @@ bool is_used(std::int32_t vertex, std::span<const std::int32_t> triangles, std::
     // there.
     const std::size_t likeliest = count * vertex / vertex_count;
     for (std::size_t turn = 0; turn < count; ++turn) {
-        const std::size_t at = (likeliest + (turn % 2 ? count - (turn + 1) / 2 : turn / 2)) % count * stretch;
+        const std::size_t distance = (turn + 1) / 2, onward = turn % 2 ? count - distance : distance;
+        const std::size_t at = (likeliest + onward) % count * stretch;
         int matches = 0;
         for (const std::int32_t index : triangles.subspan(at, std::min(stretch, triangles.size() - at)))
             matches += index == vertex;
@@ -101,7 +102,7 @@ template <typename Real, typename Index>
 Body::Body(std::span<const Real> vertices, std::span<const Index> triangles)
     : vertex_count_(vertices.size() / 3),
       index_count_(triangles.size()),
-      vertices_(make_buffer<float>(vertices.size() + 1)),
+      vertices_(make_buffer<float>(vertices.size())),
       triangles_(make_buffer<std::int32_t>(index_count_)) {
     require_finite(vertices);
     copy_indices(triangles, vertex_count_, triangles_.get());
@@ -109,8 +110,8 @@ Body::Body(std::span<const Real> vertices, std::span<const Index> triangles)
     const auto is_stray = [&](std::int32_t vertex) {
         return !is_used(vertex, this->triangles(), vertex_count_);
     };
-    if (const auto bounding = adopt(vertices);
-        index_count_ && std::any_of(bounding.begin(), bounding.end(), is_stray))
+    const Outermost bounding = adopt(vertices);
+    if (index_count_ && std::ranges::any_of(bounding, is_stray))
         adopt<Real>(without_strays(vertices, this->triangles()));
 }
 
@@ -133,7 +134,6 @@ Outermost Body::adopt(std::span<const Real> vertices) {
             for (std::size_t axis = 0; axis < 3; ++axis)
                 scaled[3 * v + axis] = static_cast<float>((vertices[3 * v + axis] - origin[axis]) * per_unit);
     });
-    scaled[vertices.size()] = 0;
 
     const auto bounding = outermost(this->vertices());
     const float* widest = scaled + 3 * static_cast<std::size_t>(bounding[0]);

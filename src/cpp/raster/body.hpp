@@ -22,10 +22,10 @@ class Body {
     template <typename Real, typename Index>
     Body(std::span<const Real> vertices, std::span<const Index> triangles);
 
-    // Rows of three. One more float may be read after the last, as it may after the normals.
+    // Rows of three.
     std::span<const float> vertices() const { return {vertices_.get(), 3 * vertex_count_}; }
     std::span<const std::int32_t> triangles() const { return {triangles_.get(), index_count_}; }
-    // Computed on first use, by any thread.
+    // Computed on first use, by any thread. One more float may be read after the last.
     const float* normals() const;
 
     // A given vertex is `centre + unit * ours`.

@@ -74,7 +74,7 @@ class BandPicture {
     }
 
     void antialias(std::span<const Tap> taps) {
-        const std::vector<Place> rough = rough_pixels(grid_.staggered ? smooth_limit : -1);
+        const std::vector<Place> rough = pixels_to_sample();
         for (std::size_t at = 0; at < rough.size(); at += block_size)
             average(std::span(rough).subspan(at, std::min<std::size_t>(block_size, rough.size() - at)), taps);
     }
@@ -84,10 +84,13 @@ class BandPicture {
         int x, y;
     };
 
-    std::vector<Place> rough_pixels(float limit) {
-        // An edge can show only beside a centre that is on the mesh, unless every pixel is to be sampled.
-        const int begin = limit < 0 ? 1 : std::max(left_ - 1, 1);
-        const int end = std::min(limit < 0 ? size_.width : right_ + 1, size_.width - 1);
+    // On a staggered grid, those where the picture is not smooth, which can only be beside a centre that is
+    // on the mesh. On any other, all of them.
+    std::vector<Place> pixels_to_sample() {
+        const bool all = !grid_.staggered;
+        const float limit = all ? -1 : smooth_limit;
+        const int begin = all ? 1 : std::max(left_ - 1, 1);
+        const int end = std::min(all ? size_.width : right_ + 1, size_.width - 1);
         std::vector<Place> rough;
         for (int y = 1; y < size_.height - 1; ++y) {
             for (int x = begin; x < end; x += Lanes::size) {

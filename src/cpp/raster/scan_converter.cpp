@@ -53,7 +53,7 @@ class BandDrawer {
     XSIMD_INLINE void gather(const std::int32_t (*rows)[3], CornerLanes<Real>* corners) const {
         const ScreenVertex<Real>* const vertices = mesh_.vertices.data();
         for (std::size_t which = 0; which < 3; ++which) {
-            const auto [x, y, depth] =
+            auto [x, y, depth] =
                 gather_records<Real, 3>([&](std::size_t lane) { return vertices + rows[lane][which]; });
             // Depths take the middle half of their bits, which leaves room for rounding.
             corners[which] = {x, y, (depth - mesh_.nearest) * per_depth_ + levels_ / 2};

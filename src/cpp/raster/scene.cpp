@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "raster/column_bounds.hpp"
+#include "support/vector_lanes.hpp"
 
 namespace facefold::raster {
 namespace {
@@ -54,11 +55,13 @@ class Projection {
         }
     }
 
-    ScreenVertex<Real> operator()(Real x, Real y, Real z) const {
+    // Value is Real, or a vector of them.
+    template <typename Value>
+    ScreenVertex<Value> operator()(Value x, Value y, Value z) const {
         const auto along = [&](int axis) {
             return rows_[axis][0] * x + rows_[axis][1] * y + rows_[axis][2] * z;
         };
-        const Real weight = 1 / (1 + convergence_ * along(2));
+        const Value weight = Real(1) / (Real(1) + convergence_ * along(2));
         return {(along(0) + centre_[0]) * weight + origin_[0], (along(1) + centre_[1]) * weight + origin_[1],
                 along(2) * weight, weight};
     }
@@ -71,6 +74,18 @@ class Projection {
 
     Real rows_[3][3], centre_[2], origin_[2], convergence_;
 };
+
+// It writes whole vectors, so `projected` needs room after the last.
+FACEFOLD_FLATTEN void project_rows(const Projection<float> project, const float* vertices, std::size_t count,
+                                   ScreenVertex<float>* projected) {
+    for (std::size_t first = 0; first < count; first += lane_count<float>) {
+        auto [x, y, z] = load_consecutive_rows(vertices, first, count - 1);
+        auto place = project(x, y, z);
+        scatter_records<float>({place.x, place.y, place.depth, place.weight}, [&](std::size_t lane) {
+            return reinterpret_cast<float*>(projected + first + lane);
+        });
+    }
+}
 
 // Whether the triangle covers the point from clearly in front.
 bool hides(const ScreenTriangle<double>& corners, const ScreenVertex<double>& point, double gap) {
@@ -90,14 +105,10 @@ Scene::Scene(std::shared_ptr<const Body> body, const View& view, Size size, Grid
     : body_(std::move(body)), view_(view), size_(size), grid_(grid) {
     const std::size_t count = body_->vertices().size() / 3;
     const Projection<float> project(*body_, view, grid);
-    vertices_ = make_buffer<ScreenVertex<float>>(count);
-    parallel_for(
-        count, vertices_per_task,
-        [project, from = body_->vertices().data(), to = vertices_.get()](std::size_t begin, std::size_t end) {
-            const Projection<float> local = project;
-            for (std::size_t v = begin; v < end; ++v)
-                to[v] = local(from[3 * v], from[3 * v + 1], from[3 * v + 2]);
-        });
+    vertices_ = make_buffer<ScreenVertex<float>>(count + lane_count<float>);
+    parallel_for(count, vertices_per_task, [&](std::size_t begin, std::size_t end) {
+        project_rows(project, &body_->vertices()[3 * begin], end - begin, &vertices_[begin]);
+    });
     const auto [low, high] =
         column_bounds<float, 4>({reinterpret_cast<const float*>(vertices_.get()), 4 * count});
     if (!(low[3] > 0 && high[3] < greatest_weight)) throw std::domain_error(behind_camera);

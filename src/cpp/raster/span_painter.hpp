@@ -43,7 +43,11 @@ class SpanPainter {
             shapes.depth_per_x().store_aligned(slopes_ + size);
             std::memcpy(triangles_ + size, triangles, lanes * sizeof *triangles);
             present |= spans.present.mask() << size;
-            if ((size += lanes) == capacity) paint_all(present), present = size = 0;
+            size += lanes;
+            if (size == capacity) {
+                paint_all(present);
+                present = size = 0;
+            }
         }
         size_ = size, present_ = present;
     }
@@ -51,24 +55,24 @@ class SpanPainter {
     void finish() { paint_all(present_); }
 
   private:
-    void paint_all(std::uint64_t present) {
+    XSIMD_INLINE void paint_all(std::uint64_t present) {
         alignas(64) std::int32_t starts[capacity], steps[capacity];
         alignas(64) double keys[capacity], slopes[capacity];
         const double unit = depth_unit_, first_code = Canvas::lowest_key + unit - 2;
         std::int32_t longest = 0;
         for (std::size_t i = 0; i < capacity; ++i) {
             starts[i] = static_cast<std::int32_t>(starts_[i]);
-            longest |= steps[i] = static_cast<std::int32_t>(steps_[i]);
+            steps[i] = static_cast<std::int32_t>(steps_[i]);
+            longest |= steps[i];
             keys[i] = static_cast<std::int32_t>(depths_[i]) * unit + (first_code - triangles_[i]);
             slopes[i] = static_cast<std::int32_t>(slopes_[i]) * unit;
         }
         double* const canvas = canvas_;
         const auto each_span = [&](const auto& paint) {
-            for (; present; present &= present - 1) {
-                const int i = std::countr_zero(present);
+            for_each_set_bit(present, [&](int i) {
                 paint(canvas + starts[i], steps[i],
                       fma(lane_numbers<double>(), Keys(slopes[i]), Keys(keys[i])), slopes[i]);
-            }
+            });
         };
         if (longest < narrow)
             return each_span([&](double* points, int last, Keys first, double slope) {

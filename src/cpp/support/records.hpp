@@ -1,6 +1,6 @@
 // Between records scattered in memory and one record in each lane.
 //
-// Records move 16 bytes at a time and are transposed in registers, which is several times as fast
+// Records move in whole pieces and are transposed in registers, which is several times as fast
 // as the gather instructions.
 #pragma once
 
@@ -100,11 +100,53 @@ XSIMD_INLINE Square<T> gather(const Address& address, std::size_t field) {
         return transposed<T>({first, second, load<T>(address, 2, field), load<T>(address, 3, field)});
 }
 
+// The first few fields, from as few pieces as hold them.
+template <typename T, std::size_t fields, typename Address>
+XSIMD_INLINE std::array<Batch<T>, fields> gather_fields(const Address& address) {
+    const auto front = gather<T>(address, 0);
+    if constexpr (fields == 1) {
+        return {front[0]};
+    } else if constexpr (fields == 2) {
+        return {front[0], front[1]};
+    } else if constexpr (length<T> == 4 && fields == 3) {
+        return {front[0], front[1], front[2]};
+    } else if constexpr (length<T> == 4) {
+        return {front[0], front[1], front[2], front[3]};
+    } else if constexpr (fields == 3) {
+        return {front[0], front[1], gather<T>(address, 1)[1]};
+    } else {
+        const auto back = gather<T>(address, 2);
+        return {front[0], front[1], back[0], back[1]};
+    }
+}
+
 // The reverse of `gather`.
 template <typename T, typename Address>
 XSIMD_INLINE void scatter(const Square<T>& columns, const Address& address, std::size_t field) {
     const auto rows = transposed<T>(columns);
     for (std::size_t lane = 0; lane < length<T>; ++lane) store<T>(rows[lane], address, lane, field);
+}
+
+// A record of four doubles fills a register of AVX, and then needs half as many loads and stores.
+template <typename T>
+inline constexpr bool record_fills_register = lane_count<T> == 4 && length<T> == 2;
+
+// Piece number `Piece` of `a`, and then that of `b`.
+template <std::size_t Piece, typename T>
+XSIMD_INLINE Batch<T> join(Batch<T> a, Batch<T> b) {
+    using Index = xsimd::as_unsigned_integer_t<T>;
+    constexpr Index first = Piece * length<T>;
+    return xsimd::shuffle(
+        a, b, xsimd::batch_constant<Index, xsimd::default_arch, first, first + 1, first + 4, first + 5>{});
+}
+
+// Transposes four registers of two pieces each.
+template <typename T>
+XSIMD_INLINE std::array<Batch<T>, 4> transposed_whole(Batch<T> a, Batch<T> b, Batch<T> c, Batch<T> d) {
+    const auto even = interleave<1, 0>(a, b), odd = interleave<1, 1>(a, b);
+    const auto next_even = interleave<1, 0>(c, d), next_odd = interleave<1, 1>(c, d);
+    return {join<0>(even, next_even), join<0>(odd, next_odd), join<1>(even, next_even),
+            join<1>(odd, next_odd)};
 }
 
 }  // namespace pieces
@@ -114,20 +156,13 @@ XSIMD_INLINE void scatter(const Square<T>& columns, const Address& address, std:
 template <typename T, std::size_t fields, typename Address>
 XSIMD_INLINE std::array<Batch<T>, fields> gather_records(const Address& address) {
     static_assert(fields >= 1 && fields <= 4);
-    const auto front = pieces::gather<T>(address, 0);
-    if constexpr (fields == 1) {
-        return {front[0]};
-    } else if constexpr (fields == 2) {
-        return {front[0], front[1]};
-    } else if constexpr (pieces::length<T> == 4 && fields == 3) {
-        return {front[0], front[1], front[2]};
-    } else if constexpr (pieces::length<T> == 4) {
-        return {front[0], front[1], front[2], front[3]};
-    } else if constexpr (fields == 3) {
-        return {front[0], front[1], pieces::gather<T>(address, 1)[1]};
+    if constexpr (fields == 4 && pieces::record_fills_register<T>) {
+        const auto record = [&](std::size_t lane) {
+            return Batch<T>::load_unaligned(reinterpret_cast<const T*>(address(lane)));
+        };
+        return pieces::transposed_whole(record(0), record(1), record(2), record(3));
     } else {
-        const auto back = pieces::gather<T>(address, 2);
-        return {front[0], front[1], back[0], back[1]};
+        return pieces::gather_fields<T, fields>(address);
     }
 }
 
@@ -136,6 +171,9 @@ template <typename T, typename Address>
 XSIMD_INLINE void scatter_records(const std::array<Batch<T>, 4>& fields, const Address& address) {
     if constexpr (pieces::length<T> == 4) {
         pieces::scatter<T>(fields, address, 0);
+    } else if constexpr (pieces::record_fills_register<T>) {
+        const auto records = pieces::transposed_whole(fields[0], fields[1], fields[2], fields[3]);
+        unrolled<4>([&](auto lane) { records[lane].store_unaligned(address(lane)); });
     } else {
         pieces::scatter<T>({fields[0], fields[1]}, address, 0);
         pieces::scatter<T>({fields[2], fields[3]}, address, 2);

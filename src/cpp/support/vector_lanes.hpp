@@ -73,17 +73,18 @@ VectorLanes<T> rotated(const VectorLanes<T>& vector, std::span<const double> mat
 }
 
 // The row at address(lane) in each lane. A row that may be its array's last is read with care, as
-// 16 bytes of floats would run off the end.
+// a record of four would run off the end.
 template <typename T, typename Address>
 VectorLanes<T> load_rows(Address address, bool may_be_last) {
-    if (sizeof(T) == 4 && may_be_last) [[unlikely]] {
+    if (may_be_last) [[unlikely]] {
         T columns[3][lane_count<T>];
         for (std::size_t lane = 0; lane < lane_count<T>; ++lane)
             for (std::size_t axis = 0; axis < 3; ++axis) columns[axis][lane] = address(lane)[axis];
         return {xsimd::load_unaligned(columns[0]), xsimd::load_unaligned(columns[1]),
                 xsimd::load_unaligned(columns[2])};
     }
-    const auto columns = gather_records<T, 3>(address);
+    // Not const: GCC 12 would keep it in memory.
+    auto columns = gather_records<T, 4>(address);
     return {columns[0], columns[1], columns[2]};
 }
 

@@ -65,20 +65,22 @@ class BoxTree {
     }
 
     template <typename Visit>
-    void sweep(const Node& node, const PointLanes& query, float reach, Visit& visit) const {
+    FACEFOLD_FLATTEN void sweep(const Node& node, const PointLanes& query, float reach, Visit& visit) const {
         std::uint64_t open = 0;
         for (std::size_t slot = 0; slot < width; slot += Lanes::size)
             open |= (node.bounds.squared_gap_to_box(slot, query) < reach).mask() << slot;
-        for_each_set_bit(open, [&](int slot) {
+        for (; open; open &= open - 1) {
+            const int slot = std::countr_zero(open);
             if (node.count[slot])
                 visit(leaf(node, slot));
             else
                 sweep(nodes_[node.first[slot]], query, reach, visit);
-        });
+        }
     }
 
     template <typename Gap, typename Visit>
-    void descend(const Node& node, const Gap& gap_to, const float& reach, Visit& visit) const {
+    FACEFOLD_FLATTEN void descend(const Node& node, const Gap& gap_to, const float& reach,
+                                  Visit& visit) const {
         std::array<float, width> gaps;
         std::uint64_t open = 0;
         for (std::size_t slot = 0; slot < width; slot += Lanes::size) {
@@ -88,8 +90,10 @@ class BoxTree {
         }
         while (open) {
             int nearest = std::countr_zero(open);
-            for_each_set_bit(open & (open - 1),
-                             [&](int slot) { nearest = gaps[slot] < gaps[nearest] ? slot : nearest; });
+            for (auto rest = open & (open - 1); rest; rest &= rest - 1) {
+                const int slot = std::countr_zero(rest);
+                nearest = gaps[slot] < gaps[nearest] ? slot : nearest;
+            }
             if (gaps[nearest] >= reach) return;
             open ^= std::uint64_t{1} << nearest;
             if (node.count[nearest])

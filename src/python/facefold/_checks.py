@@ -233,6 +233,8 @@ def _has_shape(found: tuple[int, ...], wanted: Shape) -> bool:
     if wanted and wanted[0] is ...:
         wanted = wanted[1:]
         found = found[max(len(found) - len(wanted), 0) :]
+    if found == wanted:
+        return True
     if len(found) != len(wanted):
         return False
     for length, axis in zip(found, wanted, strict=True):
