@@ -5,7 +5,7 @@ the frontal view's frame; at every yaw they have the face's middle at the origin
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -97,6 +97,14 @@ class Atlas:
             return {min(after, len(yaws) - 1): 1.0}
         share = (yaw - yaws[after - 1]) / (yaws[after] - yaws[after - 1])
         return {after: share, after - 1: 1 - share} if share > 0.5 else {after - 1: 1 - share, after: share}
+
+    def nearest(self, indices: Iterable[int], yaw: float) -> int:
+        """Which of some views is nearest to a yaw."""
+        return min(indices, key=lambda index: abs(self._yaws[index] - yaw))
+
+    def within_views(self, yaw: float) -> float:
+        """The yaw, or the first or last view's if it is beyond them."""
+        return float(min(max(yaw, self._yaws[0]), self._yaws[-1]))
 
     def opposite(self, index: int) -> int | None:
         """The view that is this one's mirror image, if there is one."""

@@ -13,7 +13,7 @@ from ..warping import PiecewiseAffine, remap
 from .atlas import Atlas, Chart
 from .meshes import remap_stack
 from .patches import Patches
-from .view_model import grey
+from .view_model import BLACK_LEVEL, grey
 from .visibility import shares
 
 _ACROSS = 20
@@ -70,7 +70,7 @@ class DetailLink:
         carried = self._spread(shares(atlas, source, *yaws, self.reliability).weights * atlas.fade(target))
         missing = patches.split(after - np.einsum("syxm,syx->yxm", warped, carried))
         # People are compared by contrast, so a difference counts for more where the face is dark.
-        contrast = 1 / (view.frame.spread(grey(view.appearance.texture.mean))[..., 0].clip(0) + 0.05)
+        contrast = 1 / (view.frame.spread(grey(view.appearance.texture.mean))[..., 0].clip(0) + BLACK_LEVEL)
         self._seen = self._spread(shares(atlas, source, *yaws).weights) * contrast
         features = patches.varying(patches.split(np.einsum("syxm,syx->yxm", warped, self._seen)))
         self._regress(patches.band_pass @ features, patches.varying(missing))

@@ -112,7 +112,7 @@ def _detected(image: Image, face: int | None) -> Floats:
 def face_landmarks(atlas: Atlas, estimator: YawEstimator, name: str, source: Any) -> Floats:
     """Landmarks in a scheme of the model's, refused unless they are laid out like a face in some view."""
     landmarks = _in_scheme(atlas, name, load_landmarks(name, source))
-    mean = atlas.views[estimator.nearest_view(landmarks)].mean_shape
+    mean = atlas.views[estimator.from_landmarks.nearest_view(landmarks)].mean_shape
     as_landmarks(name, landmarks, like=mean)
     if size_of(fit_similarity(mean, landmarks)(mean)) < _LEAST_FACE * size_of(landmarks):
         raise ValueError(f"the points of {name} are not laid out like a face; give them in the model's order")
@@ -139,13 +139,13 @@ def _in_scheme(atlas: Atlas, name: str, landmarks: Floats) -> Floats:
 def _checked_yaw(atlas: Atlas, estimator: YawEstimator, name: str, value: Any, landmarks: Floats) -> float:
     low, high = float(atlas.yaws[0]), float(atlas.yaws[-1])
     yaw = as_number(name, value, low - _BEYOND, high + _BEYOND)
-    apparent = atlas.yaws[estimator.nearest_view(landmarks)]
+    apparent = atlas.yaws[estimator.from_landmarks.nearest_view(landmarks)]
     if yaw * apparent < 0 and min(abs(yaw), abs(apparent)) >= _CONTRADICTED:
         raise ValueError(
             f"{name} is {yaw:g}, but the landmarks look like {apparent:g}; "
             "a negative yaw turns the nose to the image's left"
         )
-    return min(max(yaw, low), high)
+    return atlas.within_views(yaw)
 
 
 def _view_for(atlas: Atlas, name: str, count: int, yaw: float) -> int:

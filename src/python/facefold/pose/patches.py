@@ -30,18 +30,24 @@ class Patches:
         sine = np.sin(np.pi * (np.arange(2 * step) + 0.5) / (2 * step))
         self.windows = (inside * np.outer(sine, sine))[self._is_kept].reshape(self._pixels.shape).astype("f")
         self._averaging = self.windows**2 / np.square(self.windows).sum(axis=1, keepdims=True)
+        cycles = np.hypot(*np.indices((2 * step, 2 * step))).ravel() / 2
+        self._coarse_first = np.argsort(cycles, kind="stable")
+        self._cycles = cycles[self._coarse_first]
+
+    @cached_property
+    def cosines(self) -> Floats:
+        """An orthonormal basis (patterns, pixels) for a patch, from its coarsest pattern to its finest."""
+        from scipy.fft import dct
+
+        along_side = dct(np.eye(2 * self._step, dtype=np.float32), axis=0, norm="ortho")
+        return np.asarray(np.kron(along_side, along_side)[self._coarse_first])
 
     @cached_property
     def band_pass(self) -> Floats:
         """The symmetric matrix that keeps a patch's details, and not its shading or noise."""
-        from scipy.fft import dct
-
-        side = 2 * self._step
-        cosines = dct(np.eye(side), axis=0, norm="ortho")
-        basis, cycles = np.kron(cosines, cosines), np.hypot(*np.indices((side, side))).ravel() / 2
         low, high = _BAND
-        gains = (1 - np.exp(-((cycles / low) ** 2))) * np.exp(-((cycles / high) ** 2))
-        return np.asarray((basis.T * gains) @ basis, np.float32)
+        gains = (1 - np.exp(-((self._cycles / low) ** 2))) * np.exp(-((self._cycles / high) ** 2))
+        return np.asarray((self.cosines.T * gains) @ self.cosines, np.float32)
 
     def split(self, picture: Floats) -> Floats:
         """A picture (height, width, ...) as patches (patches, pixels, ...), not yet windowed."""

@@ -14,7 +14,7 @@ from .._checks import Floats, Indices, Mask
 from ..warping import PiecewiseAffine, remap
 from .atlas import Atlas
 from .meshes import grid, remap_stack
-from .view_model import ViewModel, common_people, grey
+from .view_model import ViewModel, common_people, grey, log_levels
 
 # In pixels of a face 128 high: the size of the details compared, from first round to last.
 _DETAIL_SIZES = (3.0, 2.0, 1.2, 0.8)
@@ -36,7 +36,7 @@ class _Picture:
     @classmethod
     def of(cls, view: ViewModel, rows: Indices) -> Self:
         levels = np.dstack([view.frame.spread(grey(view.appearance.texture.mean)), view.faces()[..., rows]])
-        return cls(np.log(np.maximum(levels, 0) + 0.05), view.outline > 1)
+        return cls(log_levels(levels), view.outline > 1)
 
     def details(self, size: float) -> Floats:
         """Band-passed levels, with about unit length at each pixel, and zero outside the mask."""

@@ -30,6 +30,8 @@ from .samples import Photograph
 _RIM = 2.0
 # A face darker than this is black: there is no light to normalise.
 _DARKEST = 1e-6
+# Added to grey levels before they are compared by ratio, so that noise in the darkest does not count.
+BLACK_LEVEL = 0.05
 # Fine detail is kept for this many people in each view, which bounds a large model's size.
 _MOST_DETAILS = 80
 # The mean face is also kept this many times as finely, from this many people.
@@ -95,7 +97,7 @@ class ViewModel:
         return cls(
             as_number("yaw", yaw, -180, 180),
             appearance,
-            frozen(as_indices("people", arrays["people"], (count,), 2**31)),
+            frozen(as_indices("people", arrays["people"], (count,))),
             frozen(as_floats("shapes", arrays["shapes"], (count, *frame.landmarks.shape))),
             frozen(as_floats("levels", arrays["levels"], (count, appearance.channels))),
             frozen(details),
@@ -152,6 +154,11 @@ class ViewModel:
 def rooted(texture: Floats) -> Floats:
     """Square roots of working pixels. Brows and shadows darken by a factor, which these make more alike."""
     return np.sqrt(np.maximum(texture, 0))
+
+
+def log_levels(greys: Floats) -> Floats:
+    """The logarithm of grey levels, in which contrast is the same for dark skin as for light."""
+    return np.asarray(np.log(np.maximum(greys, 0) + BLACK_LEVEL))
 
 
 def grey(textures: Floats) -> Floats:

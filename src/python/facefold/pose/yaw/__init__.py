@@ -1,0 +1,62 @@
+"""The yaw of a face: from its landmarks, corrected by its shading."""
+
+from functools import lru_cache
+
+from ..._checks import Floats, Image
+from ..atlas import Atlas
+from ..meshes import same_scheme
+from .landmarks import LandmarkGauge
+from .shading import Estimate, ShadingGauge
+
+# In degrees. Shading changes in proportion to a turn of up to this much,
+_REACH = 15.0
+# and its slope is learnt from the views nearest to this far on either side.
+_SPACING = 4.0
+# Landmarks are seldom out by more than this, so a larger correction comes of an unknown light.
+_MOST_CORRECTION = 5.0
+# Half of a correction is taken when its patches disagree by this much.
+_HALVING_SPREAD = 8.0
+_KEPT_GAUGES = 16
+
+
+class YawEstimator:
+    """What it needs of each view is learnt when it is first needed."""
+
+    def __init__(self, atlas: Atlas) -> None:
+        self._atlas = atlas
+        self.from_landmarks = LandmarkGauge(atlas)
+        self._shading_gauge = lru_cache(_KEPT_GAUGES)(self._learn_shading)
+
+    def __call__(self, landmarks: Floats, image: Image | None = None) -> float:
+        """The yaw of a face. Its image is of use where the trained views are close together."""
+        rough = self.from_landmarks(landmarks)
+        if image is None:
+            return rough
+        # The second gauge is the one nearest to the first one's answer.
+        first = self._from_shading(image, landmarks, rough)
+        second = first and (self._from_shading(image, landmarks, first.yaw) or first)
+        if second is None or abs(second.yaw - rough) > _MOST_CORRECTION:
+            return rough
+        trust = 1 / (1 + (second.spread / _HALVING_SPREAD) ** 2)
+        return self._atlas.within_views(rough + trust * (second.yaw - rough))
+
+    def _from_shading(self, image: Image, landmarks: Floats, yaw: float) -> Estimate | None:
+        """What the gauge nearest to a yaw gives, if there is one."""
+        index = self._atlas.nearest(self.from_landmarks.views_with(len(landmarks)), yaw)
+        if abs(self._atlas.yaws[index] - yaw) <= _REACH and (gauge := self._shading_gauge(index)):
+            return gauge(image, landmarks)
+        return None
+
+    def _learn_shading(self, index: int) -> ShadingGauge | None:
+        views, view = self._atlas.views, self._atlas.views[index]
+        beside = []
+        for side in (-1, 1):
+            near = [
+                i
+                for i, other in enumerate(views)
+                if 0 < side * (other.yaw - view.yaw) <= _REACH
+                and same_scheme(other.mean_shape, view.mean_shape)
+            ]
+            if near:
+                beside.append(views[self._atlas.nearest(near, view.yaw + side * _SPACING)])
+        return ShadingGauge(view, beside) if beside else None
