@@ -64,9 +64,8 @@ def sheet(side, place):
     """A mesh of ``place(u, v)``, for u and v from 0 to 1."""
     u, v = np.indices((side, side)).reshape(2, -1) / (side - 1)
     corners = np.arange(side * side).reshape(side, side)[:-1, :-1].reshape(-1, 1, 1)
-    return np.column_stack(place(u, v)), (corners + np.array([[0, side, 1], [1, side, side + 1]])).reshape(
-        -1, 3
-    )
+    triangles = corners + np.array([[0, side, 1], [1, side, side + 1]])
+    return np.column_stack(place(u, v)), triangles.reshape(-1, 3)
 
 
 def ellipsoid(radii, centre=(0, 0, 0), side=40):

@@ -24,8 +24,9 @@ def miss(model, result, made):
     return np.linalg.norm(found - true, axis=1).mean() / result.pose.scale
 
 
-def marks(model, made):
-    return model.landmark_points.locate(made.truth)[FIVE], FIVE
+def marks(model, made, given=True):
+    """A scan's landmarks and indices arguments."""
+    return (model.landmark_points.locate(made.truth)[FIVE], FIVE) if given else (None, None)
 
 
 def with_everything(made, rng):
@@ -49,7 +50,7 @@ FAULTS = {
 @pytest.mark.parametrize("with_landmarks", [True, False])
 def test_a_faulty_scan_is_registered_in_any_pose_and_units(head, person, rng, fault, with_landmarks):
     made = FAULTS[fault](person, rng).moved(rng, scale=10 ** rng.uniform(-3, 3), away=1e4)
-    result = ff.fit(head, Scan(made.vertices, made.triangles, *marks(head, made) * with_landmarks))
+    result = ff.fit(head, Scan(made.vertices, made.triangles, *marks(head, made, with_landmarks)))
     assert result.converged
     assert miss(head, result, made) < (0.05 if fault in ("none", "inside out") else 1)
 
@@ -197,7 +198,7 @@ def test_an_open_mouth_does_not_change_who_it_is(ict, is_jaw, rng, noise, with_l
     for opening in (0, 0.9):
         made = Made.of(ict.decode(identity, opening * is_jaw), ict.triangles)
         made = made.keeping(np.arange(ict.n_vertices) < 11248).with_noise(rng, noise).moved(rng)
-        results.append(ff.fit(ict, Scan(made.vertices, made.triangles, *marks(ict, made) * with_landmarks)))
+        results.append(ff.fit(ict, Scan(made.vertices, made.triangles, *marks(ict, made, with_landmarks))))
         assert results[-1].expression[is_jaw] == pytest.approx(opening, abs=0.05)
     assert ff.identity.angle(results[0].coefficients, results[1].coefficients) < 10
 

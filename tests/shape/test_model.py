@@ -179,6 +179,7 @@ def test_the_first_mesh_that_does_not_correspond_is_named(rng, tmp_path):
         (lambda m: m.truncate(6), "from 1 to 5"),
         (lambda m: m.crop([1, 1]), "none twice"),
         (lambda m: m.sample(1, None), "rng must be"),
+        (lambda m: ff.ShapeModel.train(["unread.obj"], align=False, remove_size=True), "needs align"),
         (lambda m: ff.ShapeModel.train([m.mean], None), "at least 2 shapes"),
         (lambda m: ff.ShapeModel.train([m.mean, m.mean + 1], None), "all alike"),
     ],

@@ -1,5 +1,6 @@
 """Procrustes alignment, which never mirrors, and simple measures of points, in any dimension."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -77,7 +78,8 @@ def _centred(points: Floats, shares: Floats) -> tuple[Floats, Floats]:
 
 def size_of(points: Floats) -> float:
     """The root-mean-square distance of points (k, d) from their centre."""
-    return float(np.sqrt(np.var(np.array(points.T, np.float64, order="C"), axis=1).sum()))
+    offsets = _centred(points, np.full(len(points), 1 / len(points)))[1]
+    return math.sqrt(np.vdot(offsets, offsets) / len(points))
 
 
 def dimensions_spanned(points: Floats) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _core
-from .._checks import Floats
+from .._checks import Floats, Indices
 from ..model_base import once_per_model
 from ..shape.model import ShapeModel
 from ..shape.skin import skin_of
@@ -84,11 +84,7 @@ def _template(model: ShapeModel) -> _Template:
     origin, sides = points.min(axis=0) - 2 * margin, np.ptp(points, axis=0) + 4 * margin
     cell = max(_CELL * skin.size, float(sides.prod() / _MOST_CELLS) ** (1 / 3))
     shape = np.ceil(sides / cell).astype(int) + 1
-    in_cells = (points - origin) / cell
-    nearest, _ = Surface(in_cells).nearest(np.indices(shape).reshape(3, -1).T, margin / cell + 0.5)
-    planes = np.column_stack([normals, -(normals * in_cells).sum(axis=1)])
-    # A cell with nothing near has the index -1.
-    field = np.vstack([planes, _NO_PLANE]).astype(np.float32)[nearest].reshape(*shape, 4)
+    field = _plane_field((points - origin) / cell, normals, shape, margin / cell + 0.5)
 
     angles = np.arange(_SPINS) * (2 * np.pi / _SPINS)
     spins = np.array(
@@ -100,6 +96,19 @@ def _template(model: ShapeModel) -> _Template:
         linear = spacing / cell * (frames[:, None] @ spins).reshape(-1, 3, 3)
         starts.append(np.dstack([linear, np.repeat((tips - origin) / cell, _SPINS, axis=0)]))
     return _Template(field, origin, cell, np.concatenate(starts).astype(np.float32))
+
+
+def _plane_field(points: Floats, normals: Floats, shape: Indices, reach: float) -> Floats:
+    """For each cell of a grid, the plane (4,) of the nearest point within reach. Lengths are in cells."""
+    # Most cells are far from every point, and growing a box round each is quicker than asking.
+    near = np.zeros(shape, bool)
+    near[tuple(np.rint(points).astype(int).T)] = True
+    for axis in range(3):
+        near = np.any([np.roll(near, step, axis) for step in range(-round(reach), round(reach) + 1)], axis=0)
+    nearest = np.full(shape, -1)
+    nearest[near] = Surface(points).nearest(np.argwhere(near), reach)[0]
+    planes = np.column_stack([normals, -(normals * points).sum(axis=1)])
+    return np.vstack([planes, _NO_PLANE]).astype(np.float32).take(nearest, axis=0)
 
 
 def _dense_skin(model: ShapeModel) -> tuple[Floats, Floats]:

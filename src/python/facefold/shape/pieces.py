@@ -10,8 +10,10 @@ _TINY = 0.01
 
 def vertex_areas(vertices: Floats, triangles: Indices) -> Floats:
     """A third of the area of the triangles at each vertex."""
-    first, second, third = vertices[triangles.T]
-    thirds = np.linalg.norm(np.cross(second - first, third - first), axis=1) / 6
+    # An axis at a time, since NumPy is slow along short rows.
+    corners = vertices.T.take(triangles.T, axis=1)
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0], axis=0)
+    thirds = np.linalg.norm(normals, axis=0) / 6
     return np.bincount(triangles.ravel(), np.repeat(thirds, 3), len(vertices)).astype(np.float64)
 
 

@@ -51,7 +51,7 @@ class Skin:
 
     def some(self, count: int, chances: Floats) -> "Skin":
         """At most this many of the vertices, drawn in proportion to ``chances`` (k,)."""
-        rows = np.unique(draw_evenly(chances, count))
+        rows = _distinct_draws(chances, count)
         return replace(
             self,
             vertices=self.vertices[rows],
@@ -77,7 +77,7 @@ def skin_of(model: ShapeModel) -> Skin:
     if dimensions_spanned(mean) < 3:
         raise ValueError("the model is flat; a scan needs a 3D model, so use Vertices or Landmarks")
     surface = Surface(mean, model.triangles)
-    drawn = np.unique(draw_evenly(np.ones(len(mean)), _CANDIDATES))
+    drawn = _distinct_draws(np.ones(len(mean)), _CANDIDATES)
     areas: Floats
     if model.triangles is None:
         areas, normals = np.ones(len(drawn)), surface.closest(mean[drawn]).normals
@@ -103,6 +103,10 @@ def skin_of(model: ShapeModel) -> Skin:
     return Skin(drawn[seen], points, normals[seen], areas, interest, size)
 
 
+def _distinct_draws(chances: Floats, count: int) -> Indices:
+    return np.flatnonzero(np.bincount(draw_evenly(chances, count))).astype(np.int32)
+
+
 def _exposed(surface: Surface, points: Floats, normals: Floats, areas: Floats) -> Mask:
     usable = np.flatnonzero(normals.any(axis=1) & (areas > 0))
     frames = frames_of(normals[usable])
@@ -113,7 +117,7 @@ def _exposed(surface: Surface, points: Floats, normals: Floats, areas: Floats) -
         front = np.zeros(3)
     hidden = np.arange(len(usable))
     for sight in _SIGHTS:
-        directions = frames[hidden] @ sight
+        directions = np.tensordot(frames.take(hidden, axis=0), sight, 1)
         hidden = hidden[surface.blocked(origins[hidden], directions) | (directions @ front < -0.2)]
     seen = np.zeros(len(points), bool)
     seen[np.delete(usable, hidden)] = True

@@ -1,7 +1,7 @@
 """One view's landmarks, as their part in a fit."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,16 @@ _STRAY_RATIO, _STRAY_SHARE = 4, 0.05
 _REFRESHES = 12
 # As shares of the landmarks' size: the least noise, and the median error of a fit that has failed.
 _FINEST, _FAILED = 1e-3, 0.25
+
+
+class _Placed(NamedTuple):
+    """The model's landmarks for some weights and a pose: in its frame, posed, and less the given ones."""
+
+    weights: Floats
+    pose: Similarity
+    points: Floats
+    posed: Floats
+    errors: Floats
 
 
 class LandmarkTerm(ResidualTerm):
@@ -50,6 +60,7 @@ class LandmarkTerm(ResidualTerm):
         # Each point's error is multiplied by a matrix, which holds its weight in each direction.
         self._metric = np.sqrt(marks.weights)[:, None, None] * np.eye(seen)
         self._refreshes = 0
+        self._last: _Placed | None = None
 
     def start(self, weights: Floats, pose: Similarity | None) -> Similarity:
         known = self._points.locate(weights)
@@ -73,20 +84,20 @@ class LandmarkTerm(ResidualTerm):
         if self._sliding:
             away = pose(self.motion.centre) @ pose.rotation if self._camera else pose.rotation[2]
             self._sliding.move(self._points, weights, -away)
+            self._last = None
             shaping = self._sliding.slackness(lambda points: self._project(pose(points)))
-        trust = self._trust(self._errors(weights, pose))
+        trust = self._trust(self._placed(weights, pose).errors)
         self._metric = np.sqrt(self._marks.weights * trust)[:, None, None] * shaping
         self.count = float(trust.sum()) * self._n_coordinates
 
     def residuals(self, weights: Floats, pose: Similarity) -> Floats:
-        return self._weighted(self._errors(weights, pose))
+        return self._weighted(self._placed(weights, pose).errors)
 
     def linearise(self, weights: Floats, pose: Similarity) -> tuple[Floats, Floats]:
-        points = self._points.locate(weights)
-        posed = pose(points)
-        slopes = self._metric @ self._projection_slopes(posed) @ (pose.scale * pose.rotation)
-        jacobian = slopes @ self._points.jacobian(self.motion, points)
-        residuals = self._weighted(self._project(posed) - self._marks.points)
+        placed = self._placed(weights, pose)
+        slopes = self._metric @ self._projection_slopes(placed.posed) @ (pose.scale * pose.rotation)
+        jacobian = slopes @ self._points.jacobian(self.motion, placed.points)
+        residuals = self._weighted(placed.errors)
         return residuals, jacobian.reshape(len(residuals), -1)
 
     def pin_unseen(self, curvature: Floats, pose: Similarity) -> None:
@@ -94,7 +105,7 @@ class LandmarkTerm(ResidualTerm):
             self.motion.pin_depth(curvature, pose)
 
     def report(self, weights: Floats, pose: Similarity) -> Report:
-        lengths = np.linalg.norm(self._errors(weights, pose), axis=1)
+        lengths = np.linalg.norm(self._placed(weights, pose).errors, axis=1)
         distances = np.full(self._marks.n_given, np.nan)
         distances[self._marks.rows] = lengths
         residual = float(np.sqrt(np.average(lengths**2, weights=self._marks.weights)))
@@ -103,8 +114,15 @@ class LandmarkTerm(ResidualTerm):
             failure = f"the fitted landmarks miss the given ones by {residual / self._size:.0%} of their size"
         return Report(residual, "pixels" if self._in_picture else "target units", distances, failure)
 
-    def _errors(self, weights: Floats, pose: Similarity) -> Floats:
-        return self._project(pose(self._points.locate(weights))) - self._marks.points
+    def _placed(self, weights: Floats, pose: Similarity) -> _Placed:
+        """The last answer is kept, since a step asks the same thing three times."""
+        last = self._last
+        if not (last and last.pose is pose and np.array_equal(last.weights, weights)):
+            points = self._points.locate(weights)
+            posed = pose(points)
+            errors = self._project(posed) - self._marks.points
+            self._last = last = _Placed(weights.copy(), pose, points, posed, errors)
+        return last
 
     def _weighted(self, errors: Floats) -> Floats:
         return (self._metric @ errors[:, :, None]).ravel()

@@ -83,7 +83,7 @@ class NormalTerm(Term):
         return True
 
     def detour(self, weights: Floats, pose: Similarity, number: int) -> bool:
-        if self._matched or number == len(DETOURS):
+        if self._matched or number >= len(DETOURS):
             return False
         errors = Errors(self._angles(weights, pose), self._shares)
         if not errors.has_folds:
@@ -91,10 +91,8 @@ class NormalTerm(Term):
         detour = DETOURS[number]
         factors = detour.factors(errors, influence_of(self._basis, self._basis.decode(weights), self._wanted))
         self._emphasis = (self._shares * factors).astype(self._basis.dtype)
-        self._weighting, self.tolerance = (
-            detour.weighting or self._wanted,
-            _DETOUR_TOLERANCE * self._basis.size,
-        )
+        self._weighting = detour.weighting or self._wanted
+        self.tolerance = _DETOUR_TOLERANCE * self._basis.size
         return True
 
     def cost(self, weights: Floats, pose: Similarity) -> float:
