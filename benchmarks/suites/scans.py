@@ -4,16 +4,9 @@ import facefold as ff
 from facefold.camera import view_rotation
 from facefold.surface import Surface
 
-from .. import data
+from .. import data, meshes
 
 FIVE = [36, 45, 30, 48, 54]
-
-
-def bumpy_sheet(side):
-    x, y = np.indices((side, side)).reshape(2, -1) / side
-    corners = np.arange(side * side).reshape(side, side)[:-1, :-1].reshape(-1, 1, 1)
-    triangles = (corners + np.array([[0, side, 1], [1, side, side + 1]])).reshape(-1, 3)
-    return np.column_stack([x, y, 0.1 * np.sin(9 * x) * np.cos(7 * y)]), triangles
 
 
 class ClosestPoints:
@@ -21,16 +14,22 @@ class ClosestPoints:
     param_names = ("side", "kind")
 
     def setup(self, side, kind):
-        self.vertices, triangles = bumpy_sheet(side)
+        self.vertices, triangles = meshes.grid(side)
         self.triangles = triangles if kind == "mesh" else None
-        self.surface = Surface(self.vertices, self.triangles)
-        self.queries = np.random.default_rng(0).normal(bumpy_sheet(100)[0], 0.01)
+        self.queries = np.random.default_rng(0).normal(meshes.grid(100)[0], 0.02)
+        self.surface = self.prepared()
+
+    def prepared(self):
+        surface = Surface(self.vertices, self.triangles)
+        # The tree is built at the first query.
+        surface.nearest(self.queries[:1])
+        return surface
 
     def time_prepare(self, side, kind):
-        Surface(self.vertices, self.triangles)
+        self.prepared()
 
     def peakmem_prepare(self, side, kind):
-        Surface(self.vertices, self.triangles)
+        self.prepared()
 
     def time_closest(self, side, kind):
         self.surface.closest(self.queries)
@@ -59,10 +58,8 @@ class FitScan:
         if scan == "real":
             self.model = data.ict(expressions=True)
             mesh = ff.read_mesh(data.folder() / "scan" / "james.obj", texture=False)
-            self.scan, marks = (
-                (mesh.vertices, mesh.triangles),
-                np.loadtxt(data.folder() / "scan" / "james_ibug68.txt"),
-            )
+            self.scan = mesh.vertices, mesh.triangles
+            marks = np.loadtxt(data.folder() / "scan" / "james_ibug68.txt")
         else:
             self.model = ff.datasets.synthetic_head()
             face = self.model.decode(self.model.sample(1, 0)[0])
