@@ -10,6 +10,7 @@ import numpy as np
 from .._checks import Floats, Indices, Mask
 from ..alignment import dimensions_spanned
 from ..model_base import once_per_model
+from ..normals import vertex_normals
 from ..surface import Surface, draw_evenly, frames_of
 from .model import ShapeModel
 from .pieces import trimmings, vertex_areas
@@ -86,7 +87,7 @@ def skin_of(model: ShapeModel) -> Skin:
         areas = vertex_areas(mean, model.triangles)
         drawn = drawn[~trimmings(model.triangles, areas)[drawn]]
         areas = areas[drawn] * max(len(mean) / _CANDIDATES, 1)
-        normals = model.topology.vertex_normals(mean)[drawn]
+        normals = vertex_normals(mean, model.triangles)[drawn]
         seen = _exposed(surface, mean[drawn], normals, areas)
         # A closed shape that is wound inside out shows nothing.
         if seen.mean() < 0.1:

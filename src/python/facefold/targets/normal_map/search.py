@@ -36,10 +36,8 @@ def find_pose(model: ShapeModel, image: NormalImage) -> Similarity:
             scores = fft.irfft2(agreement).reshape(len(poses), -1) / np.sqrt(canvas[3].sum() + 1e-6)
             view, place = np.unravel_index(scores.argmax(), scores.shape)
             if scores[view, place] > best_score:
-                best_score, best_pose = (
-                    scores[view, place],
-                    frame.inverse() @ _shift_to(int(place)) @ poses[view],
-                )
+                best_score = scores[view, place]
+                best_pose = frame.inverse() @ _shift_to(int(place)) @ poses[view]
     return best_pose
 
 
