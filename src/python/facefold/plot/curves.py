@@ -47,7 +47,7 @@ def convergence(results: FitResult | Mapping[str, FitResult], ax: Axes | None = 
         ax.xaxis.set_major_formatter("{x:g}")
     keys = ax.get_legend_handles_labels()[0]
     if any(result.history_stages.any() for result in fits.values()):
-        keys.append(Line2D([], [], color="0.3", linestyle=":", label="new stage: cost redefined", **_RING))
+        keys.append(Line2D([], [], color="0.3", linestyle=":", label="new stage", **_RING))
     if keys:
         ax.legend(handles=keys)
     return figure
