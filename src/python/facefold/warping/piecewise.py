@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,12 @@ from .triangulation import as_corners, delaunay
 
 # A long batch returns to Python this often, so that Ctrl-C is heard.
 _PIXELS_PER_CALL = 1 << 25
+
+
+class _Options(TypedDict, total=False):
+    interpolation: Interpolation
+    border: Border
+    out: Image | None
 
 
 class PiecewiseAffine:
@@ -91,11 +97,16 @@ class PiecewiseAffine:
 
     @overload
     def __call__(
-        self, image: ArrayLike, source: ArrayLike, *, return_mask: Literal[False] = ..., **options: Any
+        self,
+        image: ArrayLike,
+        source: ArrayLike,
+        *,
+        return_mask: Literal[False] = ...,
+        **options: Unpack[_Options],
     ) -> Image: ...
     @overload
     def __call__(
-        self, image: ArrayLike, source: ArrayLike, *, return_mask: Literal[True], **options: Any
+        self, image: ArrayLike, source: ArrayLike, *, return_mask: Literal[True], **options: Unpack[_Options]
     ) -> tuple[Image, Mask]: ...
     def __call__(
         self,
