@@ -40,6 +40,25 @@ void for_each_row(std::size_t count, std::size_t chunk, Body&& body) {
     });
 }
 
+// Calls visit(row, query, its nearest point within the limit, if any).
+template <typename Index, typename Visit>
+void for_each_hit(const Index& index, const Frame& frame, std::span<const double> queries, double limit,
+                  Visit&& visit) {
+    constexpr float room_for_rounding = 1.001f;
+    const float reach = to_local(limit, frame);
+    parallel_for(queries.size() / 3, queries_per_task, [&](std::size_t begin, std::size_t end) {
+        std::optional<Hit> hit;
+        for (std::size_t row = begin; row < end; ++row) {
+            const Point query = to_local(&queries[3 * row], frame);
+            // Queries often come in spatial order, and then the last hit rules out most of the tree.
+            const float enough = hit ? room_for_rounding * (hit->point - query).norm() : reach;
+            hit = enough < reach ? index.nearest(query, enough) : std::nullopt;
+            if (!hit) hit = index.nearest(query, reach);
+            visit(row, query, hit);
+        }
+    });
+}
+
 }  // namespace
 
 template <typename Real>
@@ -64,9 +83,7 @@ Surface::~Surface() = default;
 
 void Surface::closest(std::span<const double> queries, double limit, double smoothing,
                       const Matches& matches) const {
-    for_each_row(matches.distances.size(), queries_per_task, [&](std::size_t row) {
-        const Point query = to_local(&queries[3 * row], frame_);
-        const auto hit = index_->nearest(query, to_local(limit, frame_));
+    for_each_hit(*index_, frame_, queries, limit, [&](std::size_t row, const Point& query, const auto& hit) {
         const Match match =
             hit ? index_->match(query, *hit, to_local(smoothing, frame_)) : Match{query, Point::Zero(), true};
         const Eigen::Vector3d point = to_world(match.point, frame_);
@@ -79,8 +96,7 @@ void Surface::closest(std::span<const double> queries, double limit, double smoo
 
 void Surface::nearest(std::span<const double> queries, double limit, std::span<std::int32_t> items,
                       std::span<double> distances) const {
-    for_each_row(items.size(), queries_per_task, [&](std::size_t row) {
-        const auto hit = index_->nearest(to_local(&queries[3 * row], frame_), to_local(limit, frame_));
+    for_each_hit(*index_, frame_, queries, limit, [&](std::size_t row, const Point&, const auto& hit) {
         items[row] = hit ? static_cast<std::int32_t>(hit->item) : -1;
         distances[row] = hit ? (to_world(hit->point, frame_) - ConstRow(&queries[3 * row])).norm() : infinity;
     });
