@@ -139,8 +139,9 @@ class Experiments:
         for name, has_image in (("Landmarks", False), ("Landmarks and image", True)):
             found = [self.poses.estimate_yaw(s.landmarks, s.image if has_image else None) for s in samples]
             errors = np.abs(np.subtract(found, [sample.yaw for sample in samples]))
-            rows.append([name, errors.mean(), np.percentile(errors, 95), errors.max()])
-        table(["From", "Mean", "95th percentile", "Largest"], rows)
+            at_inputs = errors[np.isin([sample.yaw for sample in samples], INPUTS)]
+            rows.append([name, errors.mean(), np.percentile(errors, 95), errors.max(), at_inputs.max()])
+        table(["From", "Mean", "95th percentile", "Largest", "Largest at the three inputs"], rows)
 
 
 def photograph(sample) -> tuple:

@@ -10,8 +10,8 @@ from .shading import Estimate, ShadingGauge
 
 # In degrees. Shading changes in proportion to a turn of up to this much,
 _REACH = 15.0
-# and its slope is learnt from the views nearest to this far on either side.
-_SPACING = 4.0
+# and its slope is learnt from the views nearest to these turns.
+_TURNS = (-4.0, -2.0, 2.0, 4.0)
 # Landmarks are seldom out by more than this, so a larger correction comes of an unknown light.
 _MOST_CORRECTION = 5.0
 # Half of a correction is taken when its patches disagree by this much.
@@ -49,14 +49,12 @@ class YawEstimator:
 
     def _learn_shading(self, index: int) -> ShadingGauge | None:
         views, view = self._atlas.views, self._atlas.views[index]
-        beside = []
-        for side in (-1, 1):
-            near = [
-                i
-                for i, other in enumerate(views)
-                if 0 < side * (other.yaw - view.yaw) <= _REACH
-                and same_scheme(other.mean_shape, view.mean_shape)
-            ]
-            if near:
-                beside.append(views[self._atlas.nearest(near, view.yaw + side * _SPACING)])
-        return ShadingGauge(view, beside) if beside else None
+        near = [
+            i
+            for i, other in enumerate(views)
+            if 0 < abs(other.yaw - view.yaw) <= _REACH and same_scheme(other.mean_shape, view.mean_shape)
+        ]
+        if not near:
+            return None
+        beside = {self._atlas.nearest(near, view.yaw + turn) for turn in _TURNS}
+        return ShadingGauge(view, [views[i] for i in sorted(beside)])

@@ -26,6 +26,8 @@ _PENALTY = 0.005
 _FLOOR = 0.01
 # A patch's misfit is taken with this share of the median's, so that no chance agreement decides.
 _DOUBT = 0.5
+# Any face has this share of the mean face's contrast.
+_LEAST_FACE = 0.1
 
 
 class Estimate(NamedTuple):
@@ -56,11 +58,14 @@ class ShadingGauge:
         self._filters = self._precision @ slope
         self._information = _dot(self._filters, slope) + 1e-20
 
-    def __call__(self, image: Image, landmarks: Floats) -> Estimate:
-        """The yaw of a photograph. A patch counts for less the less it is like the training people's."""
+    def __call__(self, image: Image, landmarks: Floats) -> Estimate | None:
+        """The yaw of a photograph, if it shows a face. A patch counts for less the more unusual it is."""
         view = self._view
         texture, _, _ = view.measure(image, landmarks, view.yaw)
-        offsets = self._features(view, view.frame.spread(grey(texture))) - self._mean
+        features = self._features(view, view.frame.spread(grey(texture)))
+        if np.vdot(features, self._mean) < _LEAST_FACE * np.vdot(self._mean, self._mean):
+            return None
+        offsets = features - self._mean
         evidence = _dot(self._filters, offsets)
         misfit = (_dot(self._precision @ offsets, offsets) - evidence**2 / self._information).clip(0)
         weights = self._information / (misfit + _DOUBT * np.median(misfit) + 1e-12)
@@ -78,8 +83,8 @@ class ShadingGauge:
 
 
 def _slope_weights(turns: Sequence[float]) -> Floats:
-    """Weights on values at these turns that give the slope, at no turn, of the polynomial through them."""
-    return np.linalg.inv(np.vander(turns, increasing=True))[1].astype(np.float32)
+    """Weights on values at these turns that give the slope, at no turn, of the parabola that fits them."""
+    return np.asarray(np.linalg.pinv(np.vander(turns, min(len(turns), 3), increasing=True))[1], np.float32)
 
 
 def _precision(residuals: Floats) -> Floats:
