@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import facefold as ff
 from facefold.io.manifest import read_manifest
@@ -88,6 +89,12 @@ def test_a_profile_mask_leaves_out_the_hollow_over_the_nose(model, london):
     x, y = np.rint((bridge + on_hull) / 2).astype(int)
     assert not view.mask[y, x]
     assert view.mask[y, x - 25]
+
+
+def test_a_profile_is_in_one_piece(model, london):
+    for sample in (sample for sample in london[0] + london[1] if sample.yaw == 0):
+        for yaw in (-90, 90):
+            assert ndimage.label(turned(model, sample, yaw).mask, np.ones((3, 3)))[1] == 1
 
 
 def test_landmarks_are_found(model, london):

@@ -8,9 +8,9 @@ import pytest
 
 import facefold as ff
 from facefold.io.manifest import Sample
-from facefold.pose import training
+from facefold.pose import registration, training
 
-from .measures import mean_error, pixel_error, turned
+from .measures import mean_error, pixel_error, rms, turned
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +63,32 @@ def test_a_view_with_its_own_landmarks_is_registered(own_profiles, poses, strang
     assert np.median(np.linalg.norm(ff.alignment.fit_similarity(found, known)(found) - known, axis=1)) < 2
 
 
+def test_loose_landmarks_settle_towards_their_places(own_profiles, strangers, rng):
+    model, near = own_profiles
+    settler, eye = model._atlas.settler(2), np.isin(near, range(36, 42))
+    before, after = [], []
+    for _, _, image, landmarks in (person[80] for person in strangers):
+        slip = 1.5 * eye[:, None] * rng.choice([-1, 1], 2)
+        exact, loose = (settler(image, landmarks[near] + offsets, None) for offsets in (0, slip))
+        before.append(rms(slip[eye]))
+        after.append(rms((loose - exact)[eye]))
+    assert np.mean(after) < np.mean(before) / 3
+
+
+def test_landmarks_that_slide_as_the_head_turns_are_corrected(samples, strangers, monkeypatch):
+    def slid(sample):
+        is_inner = np.arange(68)[:, None] >= 17
+        return sample._replace(landmarks=sample.landmarks + is_inner * (-sample.yaw / 30, 0))
+
+    def error():
+        model = ff.PoseModel.train(slid(sample) for sample in samples if sample.yaw in (0, 40))
+        return mean_error(model, [{yaw: slid(person[yaw]) for yaw in (0, 40)} for person in strangers], 0, 40)
+
+    corrected = error()
+    monkeypatch.setattr(registration, "_APART", 90)
+    assert corrected < error()
+
+
 @pytest.mark.parametrize("method", ["auto", "pursuit"])
 def test_a_saved_or_pickled_model_gives_the_same_views(own_profiles, stranger, tmp_path, method):
     model, _ = own_profiles
@@ -81,6 +107,7 @@ def test_a_damaged_record_is_refused(own_profiles, field):
         ff.PoseModel.from_record(record)
 
 
+@pytest.mark.usefixtures("poses")  # so that imports are not counted
 def test_photographs_are_not_held_in_memory(samples, monkeypatch):
     monkeypatch.setattr(training, "_HELD_IN_MEMORY", 1)
     large = (

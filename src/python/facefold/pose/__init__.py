@@ -1,6 +1,6 @@
 """One photograph of a person to other poses, learnt from photographs of other people."""
 
-from .manifold import CurveEstimate
 from .model import PoseModel
+from .published.manifold import CurveEstimate
 
 __all__ = ["CurveEstimate", "PoseModel"]

@@ -5,7 +5,7 @@ the frontal view's frame; at every yaw they have the face's middle at the origin
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -17,6 +17,7 @@ from .._checks import Floats, Indices, Mask, as_floats, frozen
 from ..appearance import ReferenceFrame
 from ..warping import remap, triangulate
 from .meshes import hidden_vertices, in_drawing_order, interpolation, same_scheme, signed_areas
+from .settling import Settler
 from .view_model import ViewModel
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 # What is derived for a yaw or a pair of views is kept for this many: a sweep of the paper's 91 poses.
 KEPT = 96
+# Skin that a view squeezes to less than this share of its frontal width is as good as hidden.
+THIN = 0.05
 
 # Lengths, as shares of the face's height.
 _GRID_STEP = 1 / 18
@@ -50,11 +53,11 @@ class Chart:
 
 
 class Atlas:
-    """Made from the views and, for those with landmarks of their own, the nodes in their frames."""
+    """Made from the views. Their landmarks place the nodes, unless a view is `register`ed."""
 
-    def __init__(self, views: Sequence[ViewModel], registered: dict[int, Floats]) -> None:
+    def __init__(self, views: Sequence[ViewModel]) -> None:
         self.views = views
-        self.registered = registered
+        self.registered: dict[int, Floats] = {}
         self._yaws = [view.yaw for view in views]
         self.yaws = np.array(self._yaws)
         self.front = int(np.abs(self.yaws).argmin())
@@ -64,7 +67,9 @@ class Atlas:
         self._from_front = _nodes_of(frame, _GRID_STEP * self._height)
         self._frontal: Floats = self._from_front @ views[self.front].mean_shape
         self._triangles = triangulate(self._frontal)
+        self._is_shared = [same_scheme(view.mean_shape, views[self.front].mean_shape) for view in views]
         self._charts: dict[int, Chart] = {}
+        self._settlers: dict[int, Settler] = {}
 
     @classmethod
     def checked(cls, views: Sequence[ViewModel], nodes: Sequence[ArrayLike | None]) -> Self:
@@ -73,21 +78,32 @@ class Atlas:
             raise ValueError("a pose model needs at least 2 views, in order of yaw")
         if len({view.appearance.channels for view in views}) > 1:
             raise ValueError("a pose model's views must be all grey or all in colour")
-        atlas = cls(views, {})
+        atlas = cls(views)
         for index, points in enumerate(nodes):
-            if not atlas.shares_landmarks(index):
-                atlas.registered[index] = frozen(as_floats("nodes", np.asarray(points), atlas._frontal.shape))
+            if points is not None or not atlas.shares_landmarks(index):
+                atlas.register(index, as_floats("nodes", np.asarray(points), atlas._frontal.shape))
         return atlas
 
     def shares_landmarks(self, index: int) -> bool:
         """Whether a view has the frontal view's landmark scheme."""
-        return same_scheme(self.views[index].mean_shape, self.views[self.front].mean_shape)
+        return self._is_shared[index]
 
     def chart(self, index: int) -> Chart:
         """The atlas on a view."""
         if index not in self._charts:
             self._charts[index] = self._make_chart(index)
         return self._charts[index]
+
+    def settler(self, index: int) -> Settler | None:
+        """What settles the landmarks of a view that has its own."""
+        if index not in self._settlers and not self.shares_landmarks(index):
+            self._settlers[index] = Settler(self.views[index])
+        return self._settlers.get(index)
+
+    def register(self, index: int, nodes: Floats) -> None:
+        """Say where the nodes are in a view's frame."""
+        self.registered[index] = frozen(nodes)
+        self._charts.pop(index, None)
 
     def neighbours(self, yaw: float) -> dict[int, float]:
         """The view at a yaw or the two around it, nearest first, with their shares."""
@@ -117,15 +133,24 @@ class Atlas:
 
     def mean_landmarks(self, index: int, yaw: float) -> Floats:
         """The mean of a view's landmarks in head coordinates, at its own yaw or one near it."""
-        chart = self.chart(index)
-        if yaw == self.yaws[index]:
-            return chart.head_landmarks
-        return np.asarray(
-            chart.head_landmarks + chart.to_landmarks @ (self.mean_nodes(yaw) - chart.head_nodes)
+        charts = {i: self.chart(i) for i in (index, *self.neighbours(yaw))}
+        landmarks = {i: chart.head_landmarks for i, chart in charts.items()}
+        return self.turned_landmarks(
+            index, yaw, landmarks, {i: chart.head_nodes for i, chart in charts.items()}
         )
 
+    def turned_landmarks(
+        self, index: int, yaw: float, landmarks: Mapping[int, Floats], nodes: Mapping[int, Floats]
+    ) -> Floats:
+        """A face's landmarks at a yaw, in a view's scheme, from the face in that view and those nearest."""
+        near = self.neighbours(yaw)
+        if all(map(self.shares_landmarks, (index, *near))):
+            return self.turned(yaw, {i: landmarks[i] for i in near})
+        motion = self.turned(yaw, {i: nodes[i] for i in near}) - nodes[index]
+        return np.asarray(landmarks[index] + self.chart(index).to_landmarks @ motion)
+
     def turned(self, yaw: float, nodes: dict[int, Floats]) -> Floats:
-        """Nodes at any yaw, from those of one or two views: they go round a vertical axis."""
+        """Points at any yaw, from those of one or two views: they go round a vertical axis."""
         if len(nodes) == 1:
             return next(iter(nodes.values()))
         (a, first), (b, second) = ((np.radians(self.yaws[index] - yaw), at) for index, at in nodes.items())
@@ -188,7 +213,7 @@ class Atlas:
         from scipy.sparse import csr_array, eye_array
 
         view, is_shared = self.views[index], self.shares_landmarks(index)
-        nodes = self._from_front @ view.mean_shape if is_shared else self.registered[index]
+        nodes = self.registered[index] if index in self.registered else self._from_front @ view.mean_shape
         scale = float(self._frontal[:, 1].std() / nodes[:, 1].std())
         hidden = self.hidden(nodes, view.yaw)
         frontal_areas = signed_areas(self._frontal, self._triangles)

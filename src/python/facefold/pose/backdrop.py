@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from .._checks import Floats, Image, Indices, Mask
+from .._checks import Floats, Image, Mask
 from ..appearance import ReferenceFrame
 from ..pixels import to_working, with_channels
+from ..regions import nearest_pixel
 
 _SAMPLES = 33
 _ANGLES = np.radians(np.linspace(-120, 120, _SAMPLES))
@@ -51,13 +52,6 @@ def without_backdrop(frame: ReferenceFrame, texture: Floats, color: Floats | Non
         return texture, np.zeros(frame.n_pixels, bool)
     rows = (np.cumsum(frame.mask) - 1).reshape(frame.shape)[nearest_pixel(frame.mask & ~tainted)]
     return texture.take(rows[frame.mask], axis=0), behind[frame.mask]
-
-
-def nearest_pixel(mask: Mask) -> tuple[Indices, ...]:
-    """An index that gives each pixel of a picture the value of the nearest one in the mask."""
-    from scipy.ndimage import distance_transform_edt
-
-    return tuple(distance_transform_edt(~mask, return_distances=False, return_indices=True))
 
 
 def outline_of(is_face: Mask) -> Floats:

@@ -1,6 +1,5 @@
 """Flat triangle meshes that may fold over themselves, as a face's does when it turns."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +14,8 @@ if TYPE_CHECKING:
 _GRID = 384
 # A vertex is hidden when it is this share of the face's width behind what is drawn.
 _BEHIND = 0.04
+# So many points at a time are compared with every triangle, which keeps the work in the cache.
+_BLOCK = 16
 
 
 def signed_areas(vertices: Floats, triangles: Indices) -> Floats:
@@ -28,15 +29,22 @@ def interpolation(points: Floats, vertices: Floats, triangles: Indices) -> "csr_
     """The matrix that takes values at vertices to values at points. Points outside get the edge's."""
     from scipy.sparse import csr_array
 
-    corners = vertices[triangles] @ np.array([1, 1j])
-    offsets = corners - (points @ np.array([1, 1j]))[:, None, None]
+    corners, turning = vertices[triangles] @ np.array([1, 1j]), np.sign(signed_areas(vertices, triangles))
+    blocks = np.array_split(points @ np.array([1, 1j]), len(points) // _BLOCK + 1)
+    found = zip(*(_nearest_triangles(block, corners, turning) for block in blocks), strict=True)
+    best, weights = map(np.concatenate, found)
+    parts = weights.ravel(), triangles[best].ravel(), np.arange(len(points) + 1) * 3
+    return csr_array(parts, (len(points), len(vertices)))
+
+
+def _nearest_triangles(points: Floats, corners: Floats, turning: Floats) -> tuple[Indices, Floats]:
+    """Each point's triangle, and its weights (points, 3) on that one's corners. Positions are complex."""
+    offsets = corners - points[:, None, None]
     weights = (offsets[..., [1, 2, 0]].conj() * offsets[..., [2, 0, 1]]).imag
-    weights = np.maximum(weights * np.sign(signed_areas(vertices, triangles))[:, None], 0) + 1e-30
+    weights = np.maximum(weights * turning[:, None], 0) + 1e-30
     weights /= weights.sum(axis=2, keepdims=True)
     best = np.abs(np.einsum("ptc,ptc->pt", weights, offsets)).argmin(axis=1)
-    rows = np.arange(len(points))
-    parts = weights[rows, best].ravel(), triangles[best].ravel(), np.arange(len(points) + 1) * 3
-    return csr_array(parts, (len(points), len(vertices)))
+    return best, weights[np.arange(len(points)), best]
 
 
 def in_drawing_order(triangles: Indices, frontal: Floats, yaw: float) -> Indices:
@@ -61,14 +69,3 @@ def hidden_vertices(vertices: Floats, triangles: Indices, frontal: Floats, yaw: 
 def same_scheme(first: Floats, second: Floats) -> bool:
     """Whether two mean shapes are of the same landmarks. Turning leaves their heights as they were."""
     return len(first) == len(second) and bool(np.corrcoef(first[:, 1], second[:, 1])[0, 1] > 0.95)
-
-
-def remap_stack(stack: Floats, points: Floats) -> Floats:
-    """`remap` for a picture (height, width, channels) of any number of channels."""
-    parts = [remap(stack[..., first : first + 4], points) for first in range(0, stack.shape[2], 4)]
-    return np.concatenate(parts, axis=-1)
-
-
-def grid(shape: Sequence[float], step: float) -> Floats:
-    """Points (rows, columns, 2), as (x, y), a step apart over a picture (height, width)."""
-    return np.stack(np.meshgrid(np.arange(0.0, shape[1], step), np.arange(0.0, shape[0], step)), axis=-1)

@@ -17,12 +17,12 @@ from ..view import View
 from .atlas import Atlas
 from .carrying import Carrier
 from .inputs import as_background, as_targets, face_landmarks, observe_all
-from .manifold import METHODS, CurveEstimate
 from .observation import Observation
 from .painting import Painter, Scene
 from .published import PARTS, ReferenceSpace, Settings
+from .published.manifold import METHODS, CurveEstimate
+from .published.smoothing import NORMS
 from .samples import Samples
-from .smoothing import NORMS
 from .training import train_atlas
 from .view_model import ViewModel, spell_counts
 from .yaw import YawEstimator

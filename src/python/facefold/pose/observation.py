@@ -8,8 +8,8 @@ from .._checks import Floats, Image, Mask
 from ..alignment import Similarity, fit_similarity
 from ..pixels import with_channels
 from ..warping import PiecewiseAffine, remap
-from .atlas import Atlas
-from .visibility import THIN
+from .atlas import THIN, Atlas
+from .backdrop import color_ahead
 
 # A photograph this share of the way to the next view looks no different.
 _NEGLIGIBLE = 0.05
@@ -35,7 +35,10 @@ class Observation:
 def observe(atlas: Atlas, image: Image, landmarks: Floats, yaw: float, index: int) -> Observation:
     """Measure a photograph at any yaw near that of a view."""
     view, chart = atlas.views[index], atlas.chart(index)
-    texture, light, behind = view.measure(image, landmarks, yaw)
+    backdrop = color_ahead(image, landmarks, yaw)
+    if settler := atlas.settler(index):
+        landmarks = settler(image, landmarks, backdrop)
+    texture, light, behind = view.measure(image, landmarks, backdrop)
     mean = view.appearance.texture.mean
     if texture.shape != mean.shape:
         # A grey photograph is taken to have the mean face's colours.

@@ -10,6 +10,7 @@ from .. import _core
 from .._checks import Floats, Image
 from ..alignment import Similarity
 from ..pixels import from_working, with_channels
+from ..regions import Window
 from ..view import View
 from .atlas import KEPT, Atlas
 from .observation import Observation
@@ -63,16 +64,16 @@ class Painter:
         landmarks, nodes = self._geometry(scene)
         vertices, size = placement(np.vstack([landmarks, nodes])), np.array(photograph.image.shape[1::-1])
         vertices += _shift_into(size, vertices, photograph.nodes)
-        top, left, height, width = box = _box(size, vertices)
-        local, ones = vertices - (left, top), np.ones(len(vertices))
+        window = Window.around(vertices, photograph.image.shape)
+        local, ones = vertices - window.corner, np.ones(len(vertices))
 
-        base = _core.warp.Coverage(local, stage.triangles, height, width)
+        base = _core.warp.Coverage(local, stage.triangles, *window.shape)
         picture, light = self._lit_picture(scene, stage, photograph)
         layers: list[tuple[_core.warp.Coverage, Image, Floats, Floats, list[float], bool]]
         layers = [(base, shown(picture, light), stage.vertices, ones, _three(light), True)]
         if scene.layers:
             mesh = _core.warp.Coverage(
-                local[len(landmarks) :], self._atlas.triangles(scene.yaw), height, width
+                local[len(landmarks) :], self._atlas.triangles(scene.yaw), *window.shape
             )
             layers += [
                 (mesh, one.image, one.nodes, one.weights, _three(one.gain), one.is_rooted)
@@ -82,17 +83,18 @@ class Painter:
 
         pixels = _blank(photograph.image, background)
         mask = np.zeros(pixels.shape[:2], bool)
+        box = window.rows.start, window.columns.start, *window.shape
         _core.layers.draw(layers, outline, box, _three(background), pixels, mask)
         return View(pixels.reshape(photograph.image.shape), vertices[: len(landmarks)], mask, scene.yaw)
 
     def _geometry(self, scene: Scene) -> tuple[Floats, Floats]:
         """The person's landmarks, in the nearest view's scheme, and their nodes, in head coordinates."""
-        near = list(self._atlas.neighbours(scene.yaw))
-        charts = {index: self._atlas.chart(index) for index in near}
+        atlas, near = self._atlas, list(self._atlas.neighbours(scene.yaw))
+        charts = {index: atlas.chart(index) for index in near}
         offsets = {index: scene.faces[index].shape * chart.scale for index, chart in charts.items()}
-        own = {index: chart.head_nodes + chart.to_nodes @ offsets[index] for index, chart in charts.items()}
-        nodes, chart = self._atlas.turned(scene.yaw, own), charts[near[0]]
-        return chart.head_landmarks + offsets[near[0]] + chart.to_landmarks @ (nodes - own[near[0]]), nodes
+        landmarks = {index: chart.head_landmarks + offsets[index] for index, chart in charts.items()}
+        nodes = {index: chart.head_nodes + chart.to_nodes @ offsets[index] for index, chart in charts.items()}
+        return atlas.turned_landmarks(near[0], scene.yaw, landmarks, nodes), atlas.turned(scene.yaw, nodes)
 
     def _lit_picture(self, scene: Scene, stage: Stage, photograph: Observation) -> tuple[Floats, Floats]:
         """The stage's picture, and the light to multiply it by."""
@@ -127,14 +129,6 @@ def _shift_into(size: Floats, points: Floats, before: Floats) -> Floats:
     (low, high), (was_low, was_high) = _bounds(points), _bounds(before)
     least, most = np.minimum(was_low, 0) - low, np.maximum(was_high, size - 1) - high
     return np.where(least <= most, np.clip(0, least, most), (least + most) / 2)
-
-
-def _box(size: Floats, points: Floats) -> tuple[int, int, int, int]:
-    """The top, left, height and width of the part of a picture (width, height) that has the points."""
-    low, high = _bounds(points)
-    corner = np.floor(low).clip(0, size - 1).astype(int)
-    width, height = (np.ceil(high).clip(corner, size - 1) + 1 - corner).astype(int).tolist()
-    return int(corner[1]), int(corner[0]), height, width
 
 
 def _bounds(points: Floats) -> tuple[Floats, Floats]:

@@ -11,9 +11,6 @@ from ..warping import remap
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# Details, in cycles across a patch.
-_BAND = (1.1, 4.5)
-
 
 class Patches:
     """The patches that touch a face: ``across`` along the frame's longer side, overlapping by half."""
@@ -32,7 +29,7 @@ class Patches:
         self._averaging = self.windows**2 / np.square(self.windows).sum(axis=1, keepdims=True)
         cycles = np.hypot(*np.indices((2 * step, 2 * step))).ravel() / 2
         self._coarse_first = np.argsort(cycles, kind="stable")
-        self._cycles = cycles[self._coarse_first]
+        self.cycles = cycles[self._coarse_first]  # across a patch, in each of `cosines`
 
     @cached_property
     def cosines(self) -> Floats:
@@ -42,12 +39,10 @@ class Patches:
         along_side = dct(np.eye(2 * self._step, dtype=np.float32), axis=0, norm="ortho")
         return np.asarray(np.kron(along_side, along_side)[self._coarse_first])
 
-    @cached_property
-    def band_pass(self) -> Floats:
-        """The symmetric matrix that keeps a patch's details, and not its shading or noise."""
-        low, high = _BAND
-        gains = (1 - np.exp(-((self._cycles / low) ** 2))) * np.exp(-((self._cycles / high) ** 2))
-        return np.asarray((self.cosines.T * gains) @ self.cosines, np.float32)
+    def filters(self, patterns: Floats) -> Floats:
+        """Filters (patches, r, pixels) for patterns (r, pixels): windowed, and blind to a patch's mean."""
+        windowed = patterns * self.windows[:, None]
+        return np.asarray(windowed - windowed.sum(axis=2, keepdims=True) * self._averaging[:, None])
 
     def split(self, picture: Floats) -> Floats:
         """A picture (height, width, ...) as patches (patches, pixels, ...), not yet windowed."""
@@ -59,22 +54,11 @@ class Patches:
         sums = np.bincount(self._pixels.ravel(), patches.ravel(), height * width)
         return sums.astype(np.float32).reshape(height, width)
 
-    def varying(self, patches: Floats) -> Floats:
-        """Patches (patches, pixels, m) windowed, and with their weighted means taken out."""
-        windowed = patches - self._averaging[:, None] @ patches
-        windowed *= self.windows[..., None]
-        return np.asarray(windowed)
-
     def shared(self, first: Floats, second: Floats) -> Floats:
-        """For each patch, the sum of products of what `varying` gives for two stacks (height, width, m)."""
+        """For each patch, the windowed sum of products of two stacks (height, width, m) about their means."""
         stacks = first, second, np.einsum("yxm,yxm->yx", first, second)[..., None]
         one, other, products = (self._means @ stack.reshape(-1, stack.shape[2]) for stack in stacks)
         return np.asarray((products[:, 0] - (one * other).sum(axis=1)) * np.square(self.windows).sum(axis=1))
-
-    def on_raw(self, filters: Floats) -> Floats:
-        """Filters (patches, r, pixels) for the result of `varying`, as filters for that of `split`."""
-        windowed = filters * self.windows[:, None]
-        return np.asarray(windowed - windowed.sum(axis=2, keepdims=True) * self._averaging[:, None])
 
     def at(self, values: Floats, points: Floats, smoothing: float) -> Floats:
         """Values (patches,) blurred over ``smoothing`` patches and read at points (n, 2) of the frame."""

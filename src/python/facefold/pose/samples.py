@@ -11,10 +11,11 @@ import numpy as np
 from .._checks import Floats, Image, PathLike, as_number
 from ..appearance import ReferenceFrame
 from ..appearance.landmark_checks import require_on_image, require_one_scheme
-from ..appearance.sources import blaming, load_image, load_landmarks
+from ..appearance.sources import blaming, load_image, load_landmarks, name_of
 from ..io.manifest import Sample, read_manifest
 from ..pixels import color_channels
 from ..progress import track
+from ..regions import Window
 from .backdrop import color_ahead
 
 Samples: TypeAlias = PathLike | Iterable[Any]
@@ -36,11 +37,15 @@ class Photograph:
     file: IO[bytes]
     offset: int
 
+    def image(self) -> Image:
+        """Its pixels."""
+        self.file.seek(self.offset)
+        return np.asarray(np.load(self.file))
+
     def texture(self, frame: ReferenceFrame, channels: int) -> Floats:
         """The face, sampled in its view's frame."""
-        self.file.seek(self.offset)
         with blaming(self.name):
-            return frame.sample(np.load(self.file), self.landmarks, channels)
+            return frame.sample(self.image(), self.landmarks, channels)
 
 
 def collect(samples: Samples, file: IO[bytes], progress: bool) -> dict[float, dict[str, Photograph]]:
@@ -70,31 +75,29 @@ def collect(samples: Samples, file: IO[bytes], progress: bool) -> dict[float, di
 
 def _put_by(name: str, yaw: float, image: Image, landmarks: Floats, file: IO[bytes]) -> Photograph:
     require_on_image(name, landmarks, image)
-    margin = 2 + _MARGIN * np.ptp(landmarks, axis=0).max()
-    left, top = np.maximum(landmarks.min(axis=0) - margin, 0).astype(int)
-    right, bottom = (landmarks.max(axis=0) + margin + 1).astype(int)
+    window = Window.around(landmarks, image.shape, 2 + _MARGIN * np.ptp(landmarks, axis=0).max())
     offset = file.tell()
-    np.save(file, image[top:bottom, left:right])
+    np.save(file, image[window])
     backdrop = color_ahead(image, landmarks, yaw)
-    return Photograph(name, landmarks - (left, top), color_channels(image), backdrop, file, offset)
+    return Photograph(name, landmarks - window.corner, color_channels(image), backdrop, file, offset)
 
 
-def _named(samples: Samples, progress: bool) -> Iterator[tuple[str, tuple[Any, ...]]]:
+def _named(samples: Samples, progress: bool) -> Iterator[tuple[str, Sample]]:
     items = read_manifest(samples) if isinstance(samples, str | os.PathLike) else samples
     if not isinstance(items, Iterable):
         raise ValueError(f"samples must be a manifest's path or an iterable, not {type(items).__name__}")
     for index, item in enumerate(track(items, "Reading photographs", progress)):
         fields = _fields(f"samples[{index}]", item)
-        yield str(fields[2]) if isinstance(fields[2], str | os.PathLike) else f"samples[{index}]", fields
+        yield name_of(fields.image, f"samples[{index}]"), fields
 
 
-def _fields(name: str, item: Any) -> tuple[Any, ...]:
+def _fields(name: str, item: Any) -> Sample:
     if isinstance(item, Mapping) and all(field in item for field in Sample._fields):
-        return tuple(item[field] for field in Sample._fields)
+        return Sample(*(item[field] for field in Sample._fields))
     if all(hasattr(item, field) for field in Sample._fields):
-        return tuple(getattr(item, field) for field in Sample._fields)
+        return Sample(*(getattr(item, field) for field in Sample._fields))
     if isinstance(item, tuple | list) and len(item) == len(Sample._fields):
-        return tuple(item)
+        return Sample(*item)
     raise ValueError(
         f"{name} must have a subject, yaw, image and landmarks; this {type(item).__name__} does not"
     )

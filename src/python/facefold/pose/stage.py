@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks import Floats, Indices, Mask
+from ..regions import nearest_pixel
 from ..warping import PiecewiseAffine, remap, triangulate
 from .atlas import Atlas
-from .backdrop import nearest_pixel, outline_of
+from .backdrop import outline_of
 from .view_model import ViewModel
 
 _BORDER = 2
@@ -82,7 +83,10 @@ def stage_at(atlas: Atlas, yaw: float) -> Stage:
     triangles = used[triangulate(vertices[used])]
     is_face &= PiecewiseAffine(vertices, mesh.shape, triangles).mask
     views = tuple(reading.view for reading in readings)
-    return Stage(views, vertices, triangles, outline_of(is_face), _completed(readings, is_face))
+    outline = outline_of(is_face)
+    # Full lips fold the mesh over the hollow in front of them, and must be drawn on top.
+    outermost_first = np.argsort(remap(outline, vertices[triangles].mean(axis=1)), kind="stable")
+    return Stage(views, vertices, triangles[outermost_first], outline, _completed(readings, is_face))
 
 
 def _between(atlas: Atlas, near: dict[int, float], mesh: PiecewiseAffine) -> tuple[Mask, list[Reading]]:

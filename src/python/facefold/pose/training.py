@@ -1,17 +1,20 @@
 """From samples to view models and their atlas."""
 
 import tempfile
+from dataclasses import replace
 
 import numpy as np
 
-from .._checks import as_count
+from .._checks import Floats, as_count
 from ..appearance.frame import MAX_SIZE, MIN_SIZE
 from ..appearance.training import default_size
 from ..pca import count_components
 from ..progress import track
 from .atlas import Atlas
+from .meshes import same_scheme
 from .registration import register
 from .samples import Photograph, Samples, collect
+from .settling import Settler
 from .view_model import FINER, ViewModel, visible_frame
 
 _LARGEST_DEFAULT_SIZE = 128
@@ -39,14 +42,29 @@ def _train_views(
 ) -> list[ViewModel]:
     count_components(n_components, np.ones(max(map(len, views.values())) - 1))
     channels = max(photograph.channels for people in views.values() for photograph in people.values())
+    yaws = sorted(views, key=abs)
+    size = size or default_size(np.array(_shapes(views[yaws[0]])), _LARGEST_DEFAULT_SIZE)
     models: dict[float, ViewModel] = {}
-    frontal = None
-    for yaw in track(sorted(views, key=abs), "Training views", progress):
-        shapes = [photograph.landmarks for photograph in views[yaw].values()]
-        size = size or default_size(np.array(shapes), _LARGEST_DEFAULT_SIZE)
-        frame = visible_frame(shapes, size, yaw, frontal)
-        frontal = frontal or frame
+
+    def train(yaw: float, photographs: dict[int, Photograph]) -> ViewModel:
+        frame = visible_frame(_shapes(photographs), size, yaw, models[yaws[0]].frame if models else None)
         # A view with few people keeps what they can give.
-        count = min(n_components, len(shapes) - 1) if n_components and n_components > 1 else n_components
-        models[yaw] = ViewModel.train(yaw, frame, views[yaw], count, channels)
+        count = min(n_components, len(photographs) - 1) if n_components and n_components > 1 else n_components
+        return ViewModel.train(yaw, frame, photographs, count, channels)
+
+    for yaw in track(yaws, "Training views", progress):
+        models[yaw] = train(yaw, views[yaw])
+        if not same_scheme(models[yaw].mean_shape, models[yaws[0]].mean_shape):
+            models[yaw] = train(yaw, _settled(views[yaw], Settler(models[yaw])))
     return [models[yaw] for yaw in views]
+
+
+def _shapes(photographs: dict[int, Photograph]) -> list[Floats]:
+    return [photograph.landmarks for photograph in photographs.values()]
+
+
+def _settled(photographs: dict[int, Photograph], settler: Settler) -> dict[int, Photograph]:
+    return {
+        person: replace(one, landmarks=settler(one.image(), one.landmarks, one.backdrop))
+        for person, one in photographs.items()
+    }

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,22 +22,35 @@ from .._checks import (
 from ..appearance import AppearanceModel, ReferenceFrame
 from ..io.archive import Record
 from ..warping import remap, triangulate
-from .backdrop import color_ahead, outline_of, without_backdrop
-from .meshes import grid, hidden_vertices, same_scheme
+from .backdrop import outline_of, without_backdrop
+from .meshes import hidden_vertices, same_scheme
+from .pictures import blurred, grey, grid, rooted
 from .samples import Photograph
 
 # Lighting is measured at least this many of the frame's pixels inside the face's outline.
 _RIM = 2.0
 # A face darker than this is black: there is no light to normalise.
 _DARKEST = 1e-6
-# Added to grey levels before they are compared by ratio, so that noise in the darkest does not count.
-BLACK_LEVEL = 0.05
 # Fine detail is kept for this many people in each view, which bounds a large model's size.
 _MOST_DETAILS = 80
+# Two views need this many people in common to show how detail passes between them.
+FEWEST_FOR_DETAIL = 5
 # The mean face is also kept this many times as finely, from this many people.
 FINER = 2
 _MOST_FOR_FINE_MEAN = 32
+# Lengths within a face are given for a frame this many pixels long.
+_USUAL_SIZE = 128
+# Finer patterns than this in the texture components belong to single training people.
+_COARSE = 2.5
 _ARRAYS = ("people", "shapes", "levels", "details", "outline", "fine_mean")
+
+
+class Measured(NamedTuple):
+    """A photograph in a view's frame."""
+
+    texture: Floats  # (pixels, the photograph's channels), under even light
+    light: Floats  # (channels,), its own
+    behind: Mask  # (pixels,), where it had backdrop
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,48 +137,54 @@ class ViewModel:
     def mean_shape(self) -> Floats:
         return self.appearance.shape.mean
 
-    def picture(self, coefficients: Floats) -> Floats:
-        """A texture's coefficients as a picture (height, width, channels) of the frame."""
-        return self.frame.spread(self.appearance.texture.decode(coefficients))
+    @property
+    def unit(self) -> float:
+        """How many of the frame's pixels make one pixel of a frame of the usual size."""
+        return max(self.frame.shape) / _USUAL_SIZE
 
-    def measure(self, image: Image, landmarks: Floats, yaw: float) -> tuple[Floats, Floats, Mask]:
-        """A photograph's texture under even light, its own light (channels,), and where it had backdrop."""
-        sampled = self.frame.sample(image, landmarks)
-        cleaned, behind = without_backdrop(self.frame, sampled, color_ahead(image, landmarks, yaw))
+    def inside(self, depth: float) -> Mask:
+        """The pixels (height, width) at least so far inside the face's outline, or else the deepest."""
+        return _inside(self.outline, depth)
+
+    def measure(self, image: Image, landmarks: Floats, backdrop: Floats | None) -> Measured:
+        """A photograph's texture, without the backdrop if its colour is known."""
+        cleaned, behind = without_backdrop(self.frame, self.frame.sample(image, landmarks), backdrop)
         texture = rooted(cleaned)
         light = np.maximum(self._meter @ texture, _DARKEST)
-        return texture @ np.diag(1 / light), light, behind
+        return Measured(texture @ np.diag(1 / light), light, behind)
 
     def faces(self) -> Floats:
         """Grey pictures (height, width, people) of the training faces whose details are kept."""
-        rows, texture = np.arange(len(self.details), dtype=np.int32), self.appearance.texture
-        return self.frame.spread(grey(texture.mean)) + self.greys(rows, texture.scores[rows])
+        return self._pictures(self._greys())
 
-    def greys(self, rows: Indices, scores: Floats) -> Floats:
-        """Pictures (height, width, people) of training faces' details, plus these texture components."""
-        greys = self.details[rows] + scores.astype(np.float32) @ grey(self.appearance.texture.modes)
+    def coarse_texture(self, coefficients: Floats) -> Floats:
+        """The mean texture (pixels, channels), plus the shading and colouring that coefficients stand for."""
+        modes = self._coarse_modes
+        return self.appearance.texture.mean + np.tensordot(coefficients.astype(modes.dtype), modes, 1)
+
+    def unexplained(self, rows: Indices, coefficients: Floats) -> Floats:
+        """Grey pictures (height, width, m) of some `faces`, less the `coarse_texture`s of coefficients."""
+        return self._pictures(self._greys()[rows] - grey(self.coarse_texture(coefficients)))
+
+    def _greys(self) -> Floats:
+        texture = self.appearance.texture
+        scores = texture.scores[: len(self.details)].astype(np.float32)
+        return np.asarray(grey(texture.mean) + scores @ grey(texture.modes) + self.details)
+
+    def _pictures(self, greys: Floats) -> Floats:
         return self.frame.spread(np.ascontiguousarray(greys.T, np.float32))
+
+    @cached_property
+    def _coarse_modes(self) -> Floats:
+        frame, modes = self.frame, self.appearance.texture.modes
+        coarse = [
+            frame.gather(blurred(frame.spread(mode), frame.mask, _COARSE * self.unit)) for mode in modes
+        ]
+        return np.reshape(coarse, modes.shape).astype(modes.dtype)
 
     @cached_property
     def _meter(self) -> Floats:
         return _light_meter(self.frame, self.outline)
-
-
-def rooted(texture: Floats) -> Floats:
-    """Square roots of working pixels. Brows and shadows darken by a factor, which these make more alike."""
-    return np.sqrt(np.maximum(texture, 0))
-
-
-def log_levels(greys: Floats) -> Floats:
-    """The logarithm of grey levels, in which contrast is the same for dark skin as for light."""
-    return np.asarray(np.log(np.maximum(greys, 0) + BLACK_LEVEL))
-
-
-def grey(textures: Floats) -> Floats:
-    """The mean of the channels, which are the last axis."""
-    channels = textures.shape[-1]
-    means = textures.reshape(-1, channels) @ np.full(channels, 1 / channels, np.float32)
-    return means.reshape(textures.shape[:-1])
 
 
 def common_people(first: ViewModel, second: ViewModel) -> tuple[Indices, Indices]:
@@ -214,8 +233,11 @@ def _fine_mean(
     return np.asarray(missed * (remap(outline, places)[..., None] / _RIM - 1).clip(0, 1))
 
 
+def _inside(depths: Floats, least: float) -> Mask:
+    return np.asarray(depths >= min(least, depths.max()))
+
+
 def _light_meter(frame: ReferenceFrame, outline: Floats) -> Floats:
     """Weights (pixels,) that average the inside of the face."""
-    depth = outline[frame.mask]
-    inside = depth >= min(_RIM, depth.max())
+    inside = _inside(outline[frame.mask], _RIM)
     return np.asarray(inside / inside.sum(), np.float32)

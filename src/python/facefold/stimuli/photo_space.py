@@ -20,6 +20,7 @@ from ..appearance.sources import (
     read_shapes,
 )
 from ..appearance.training import default_size
+from ..appearance.unfolding import unfolded
 from ..io.archive import Record
 from ..io.folders import find_photographs
 from ..io.landmarks import write_landmarks
@@ -31,7 +32,6 @@ from .photo_painter import PhotoPainter
 from .photo_texture import Photograph
 from .presentation import Presentation
 from .schemes import as_eyes, centres, eyes_of, face_points
-from .unfolding import unfolded
 
 # Detail finer than this many pixels a face comes from the photographs, not from the model.
 _LARGEST_FRAME = 512

@@ -11,9 +11,10 @@ import numpy as np
 from ..._checks import Floats, Image
 from ...appearance import ReferenceFrame
 from ...warping import remap
-from ..meshes import grid
+from ..backdrop import color_ahead
 from ..patches import Patches
-from ..view_model import ViewModel, grey, log_levels
+from ..pictures import grey, grid, log_levels
+from ..view_model import ViewModel
 
 # Faces are compared at most this many pixels high, in so many patches, by each patch's coarsest patterns.
 _SIZE = 128
@@ -48,6 +49,7 @@ class ShadingGauge:
         self._frame = ReferenceFrame(view.frame.landmarks * scale, view.frame.triangles)
         depth = remap(view.outline, grid(self._frame.shape, 1) / scale)
         self._patches = Patches(depth >= min(_RIM, depth.max()), _ACROSS)
+        self._filters = self._patches.filters(self._patches.cosines[:_PATTERNS])
 
         views = view, *beside
         features = [self._features(one, one.faces()) for one in views]
@@ -55,18 +57,18 @@ class ShadingGauge:
         slope = np.dstack(means) @ _slope_weights([one.yaw - view.yaw for one in views])[:, None]
         residuals = np.dstack([people - mean for people, mean in zip(features, means, strict=True)])
         self._mean, self._precision = means[0], _precision(residuals)
-        self._filters = self._precision @ slope
-        self._information = _dot(self._filters, slope) + 1e-20
+        self._weighted_slope = self._precision @ slope
+        self._information = _dot(self._weighted_slope, slope) + 1e-20
 
     def __call__(self, image: Image, landmarks: Floats) -> Estimate | None:
         """The yaw of a photograph, if it shows a face. A patch counts for less the more unusual it is."""
         view = self._view
-        texture, _, _ = view.measure(image, landmarks, view.yaw)
+        texture = view.measure(image, landmarks, color_ahead(image, landmarks, view.yaw)).texture
         features = self._features(view, view.frame.spread(grey(texture)))
         if np.vdot(features, self._mean) < _LEAST_FACE * np.vdot(self._mean, self._mean):
             return None
         offsets = features - self._mean
-        evidence = _dot(self._filters, offsets)
+        evidence = _dot(self._weighted_slope, offsets)
         misfit = (_dot(self._precision @ offsets, offsets) - evidence**2 / self._information).clip(0)
         weights = self._information / (misfit + _DOUBT * np.median(misfit) + 1e-12)
         turns = evidence / self._information
@@ -79,7 +81,7 @@ class ShadingGauge:
         faces = np.ascontiguousarray(greys.transpose(2, 0, 1))
         textures = np.hstack([self._frame.sample(face, view.frame.landmarks) for face in faces])
         patches = self._patches.split(self._frame.spread(log_levels(textures)))
-        return self._patches.cosines[:_PATTERNS] @ self._patches.varying(patches)
+        return self._filters @ patches
 
 
 def _slope_weights(turns: Sequence[float]) -> Floats:

@@ -1,6 +1,6 @@
 """Keeping a face's mesh from folding over itself.
 
-An antiface or a caricature may put an iris below its lid, or a lid above its brow. The triangles between
+A caricature may put an iris below its lid, and a regression one lip through the other. The triangles between
 them turn over, and the picture gets a jagged seam there.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._checks import Floats, Indices, Mask
-from ..appearance import ReferenceFrame
+from .frame import ReferenceFrame
 
 # A triangle keeps at least this share of its area on the mean face, give or take the tolerance.
 _LEAST_SHARE = 0.25
@@ -17,7 +17,7 @@ _TOLERANCE = 0.01
 _MAX_ROUNDS = 100
 
 
-def unfolded(points: Floats, frame: ReferenceFrame, real: Sequence[Floats]) -> Floats:
+def unfolded(points: Floats, frame: ReferenceFrame, real: Sequence[Floats] = ()) -> Floats:
     """Landmarks (k, 2) in the frame, with the corners of each crushed or folded triangle pushed apart.
 
     A triangle may be as thin as it is in any of the ``real`` shapes, so a real face is never changed.

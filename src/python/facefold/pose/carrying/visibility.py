@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Floats
-from .atlas import Atlas
+from ..._checks import Floats
+from ..atlas import THIN, Atlas
 
 # Skin is not carried when the photograph has under the first share of the pixels that the new view
 # needs for it, and is carried whole from the second.
 _STRETCH = (0.1, 0.4)
-# Skin that the new view squeezes to less than this width needs nothing of the photograph.
-THIN = 0.05
 # A turn of this many degrees changes enough that the photograph is no longer taken just as it is.
 _TURN = 15.0
 # Shares of the face, from the top.

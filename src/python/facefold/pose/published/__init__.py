@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Floats
-from .atlas import Atlas
+from ..._checks import Floats
+from ..atlas import Atlas
+from ..observation import Observation
+from ..painting import Face
 from .manifold import CurveEstimate, Manifold
-from .observation import Observation
-from .painting import Face
 
 PARTS = ("shape", "texture")
 
@@ -51,4 +51,5 @@ class ReferenceSpace:
         """The person in a view, read off their curves."""
         view = self._views[index]
         shape, texture = (self.manifolds[part].restore(index, curves[part].curve[index]) for part in PARTS)
-        return Face(view.appearance.shape.decode(shape) - view.mean_shape, view.picture(texture))
+        picture = view.frame.spread(view.appearance.texture.decode(texture))
+        return Face(view.appearance.shape.decode(shape) - view.mean_shape, picture)

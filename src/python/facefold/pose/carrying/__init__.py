@@ -5,17 +5,17 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from .._checks import Floats
-from ..pixels import white_level
-from .atlas import KEPT, Atlas
+from ..._checks import Floats
+from ...appearance.unfolding import unfolded
+from ...pixels import white_level
+from ..atlas import KEPT, THIN, Atlas
+from ..observation import Observation
+from ..painting import Face, Layer, shown
+from ..pictures import grey
+from ..view_model import FEWEST_FOR_DETAIL, FINER, common_people
 from .detail import DetailLink, Residuals
-from .link import Link
-from .observation import Observation
-from .painting import Face, Layer, shown
-from .view_model import FINER, common_people, grey
-from .visibility import THIN, Shares, portions, shares
-
-_FEWEST_FOR_DETAIL = 5
+from .link import Link, Prediction
+from .visibility import Shares, portions, shares
 
 
 class Carrier:
@@ -34,15 +34,17 @@ class Carrier:
         atlas, near = self._atlas, self._atlas.neighbours(yaw)
         sources = tuple(sorted({one.view for one in photographs}))
         predictions = {index: self._link(sources, index)(photographs) for index in views}
-        faces = {i: Face(p.shape, atlas.views[i].picture(p.texture)) for i, p in predictions.items()}
+        faces = {index: self._face(index, one) for index, one in predictions.items()}
 
         fade, light = atlas.fade(views[0]), photographs[0].light
         layers = [self._fine_mean(index, yaw, share * fade, light) for index, share in near.items()]
         found = [self._shares(one.view, one.yaw, yaw) for one in photographs]
         for one, taken, portion in zip(photographs, found, portions(found), strict=True):
             view = atlas.views[one.view]
-            coefficients = sum(share * predictions[i].explained[one.view] for i, share in near.items())
-            explained = view.appearance.texture.decode(coefficients)
+            coefficients = np.dot(
+                [*near.values()], [predictions[index].explained[one.view] for index in near]
+            )
+            explained = view.coarse_texture(coefficients)
             picture = view.frame.spread(explained if one.drift is None else explained + one.drift)
             usable = 1 - taken.turn * (1 - atlas.with_twins(one.shown))
             weights = taken.weights * usable * (portion * fade)
@@ -54,6 +56,13 @@ class Carrier:
                     part = detail.mesh.interpolate(portion) if len(found) > 1 else 1
                     face.brighten(taken.turn * part * detail.correction(residual))
         return faces, layers
+
+    def _face(self, index: int, prediction: Prediction) -> Face:
+        view, shape = self._atlas.views[index], prediction.shape
+        if not self._atlas.shares_landmarks(index):
+            # A view's own landmarks are all in sight, so a fold among them is a fault of the regression.
+            shape = unfolded(view.mean_shape + shape, view.frame) - view.mean_shape
+        return Face(shape, view.frame.spread(view.coarse_texture(prediction.texture)))
 
     def _fine_mean(self, index: int, yaw: float, weights: Floats, light: Floats) -> Layer:
         """What a view's frame misses of the mean face, as far as that view saw what shows at the yaw."""
@@ -95,7 +104,9 @@ class Carrier:
     def _residuals(self, source: int, target: int) -> Residuals | None:
         before, after = self._atlas.views[source], self._atlas.views[target]
         here, there = common_people(before, after)
-        if source == target or len(here) < _FEWEST_FOR_DETAIL:
+        if source == target or len(here) < FEWEST_FOR_DETAIL:
             return None
-        missed_here, missed_there = self._link((source,), target).texture_errors(before.people[here])
-        return Residuals(source, target, before.greys(here, missed_here), after.greys(there, missed_there))
+        found_here, found_there = self._link((source,), target).left_out_textures(before.people[here])
+        return Residuals(
+            source, target, before.unexplained(here, found_here), after.unexplained(there, found_there)
+        )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._checks import Floats
+from ..._checks import Floats
 
 NORMS = ("squared", "absolute")
 

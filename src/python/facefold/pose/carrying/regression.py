@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Floats
+from ..._checks import Floats
 
 # As shares of the mean squared length of a person's features.
 _PENALTIES = np.geomspace(1e-3, 1e2, 16)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Floats, Indices, sealed
-from ..alignment import nearest_orthogonal
-from ..appearance import Subspace
+from ..._checks import Floats, Indices, sealed
+from ...alignment import nearest_orthogonal
+from ...appearance import Subspace
 from .smoothing import Smoother
 
 METHODS = ("affine", "pursuit", "nearest", "mean")

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Floats, Indices
-from .atlas import Atlas
-from .observation import Observation
+from ..._checks import Floats, Indices
+from ..atlas import Atlas
+from ..observation import Observation
+from ..view_model import ViewModel
 from .regression import fit_ridge
-from .view_model import ViewModel
 from .visibility import portions, shares
 
 # What shape counts for in predicting texture, and texture in predicting shape.
@@ -71,10 +71,12 @@ class Link:
         }
         return Prediction(shape, by_texture @ self._scores, explained)
 
-    def texture_errors(self, people: Indices) -> tuple[Floats, Floats]:
-        """What some people's coefficients are missed by when each is left out: first source, then target."""
-        left_out = self._texture_ridge.left_out[np.searchsorted(self.people, people)]
-        return left_out @ self._source_scores[0], left_out @ self._scores
+    def left_out_textures(self, people: Indices) -> tuple[Floats, Floats]:
+        """The coefficients that some people get when each is left out: first source, then target."""
+        rows = np.searchsorted(self.people, people)
+        errors = self._texture_ridge.left_out[rows]
+        source, target = (scores[rows] - errors @ scores for scores in (self._source_scores[0], self._scores))
+        return source, target
 
     def _learn_carrying(self) -> None:
         """How much of a shape's residual recurs in the target view, across and down, for people left out."""

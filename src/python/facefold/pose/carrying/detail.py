@@ -8,29 +8,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import Floats
-from ..warping import PiecewiseAffine, remap
-from .atlas import Atlas, Chart
-from .meshes import remap_stack
-from .patches import Patches
-from .view_model import BLACK_LEVEL, grey
+from ..._checks import Floats
+from ...warping import PiecewiseAffine, remap
+from ..atlas import Atlas, Chart
+from ..patches import Patches
+from ..pictures import BLACK_LEVEL, grey, remap_stack
 from .visibility import shares
 
-_ACROSS = 20
+_ACROSS = 16
 # Detail is carried whole where at least this much of it recurs in training people.
-_RECURRING = 0.6
+_RECURRING = 0.55
 # Where even the better patches recur less than this, the fault is in the landmarks, and less is asked.
 _WELL_ALIGNED = 0.4
 # For this share of the mean patch's energy, detail is taken to recur. So marks on smooth skin are kept.
 _PRIOR = 0.3
 # Reliability is pooled over this many patches.
 _SMOOTHING = 0.7
+# A patch is read and corrected by this many of its coarsest patterns, and chiefly by those of so many cycles.
+_READ, _CORRECTED = 72, 110
+_BAND = (1.1, 4.5)
 # The ridge, as a share of a patch's energy, and how many patterns its correction is made from.
-_PENALTY = 0.8
-_RANK = 10
+_PENALTY = 0.65
+_RANK = 14
 _ITERATIONS = 3
+# What holds at one place nearly holds a pixel away, which makes more examples of the same people.
+_SHIFTS = (-1, 0, 1)
 # The correction is other people's detail, so it is held back in favour of the person's own.
-_STRENGTH = 0.8
+_STRENGTH = 0.9
 # A patch with more than this many times the usual energy shows something that training did not.
 _UNUSUAL = 10.0
 
@@ -57,7 +61,7 @@ class DetailLink:
         source, target, before, after = own
         view, nodes = atlas.views[target], atlas.chart(target).nodes
         self.mesh = PiecewiseAffine(nodes, view.frame.shape, atlas.triangles(view.yaw))
-        self._patches = patches = Patches(view.outline > -1, _ACROSS)
+        self._patches = Patches(view.outline > -1, _ACROSS)
         self._positions = self._sides(atlas.chart(source))
         warped = remap_stack(before, self._positions)
         if mirrored:
@@ -68,12 +72,11 @@ class DetailLink:
         self.reliability = self._reliability(warped * self.mesh.mask[..., None], after, nodes)
         yaws = atlas.yaws[source], view.yaw
         carried = self._spread(shares(atlas, source, *yaws, self.reliability).weights * atlas.fade(target))
-        missing = patches.split(after - np.einsum("syxm,syx->yxm", warped, carried))
+        missing = after - np.einsum("syxm,syx->yxm", warped, carried)
         # People are compared by contrast, so a difference counts for more where the face is dark.
         contrast = 1 / (view.frame.spread(grey(view.appearance.texture.mean))[..., 0].clip(0) + BLACK_LEVEL)
         self._seen = self._spread(shares(atlas, source, *yaws).weights) * contrast
-        features = patches.varying(patches.split(np.einsum("syxm,syx->yxm", warped, self._seen)))
-        self._regress(patches.band_pass @ features, patches.varying(missing))
+        self._regress(np.einsum("syxm,syx->yxm", warped, self._seen), missing)
 
     def correction(self, residual: Floats) -> Floats:
         """What to add (height, width) to the target for a grey residual in the source's frame."""
@@ -101,23 +104,40 @@ class DetailLink:
         )
         return np.asarray(((shared / asked + prior) / (energy + prior)).clip(0, 1))
 
-    def _regress(self, features: Floats, missing: Floats) -> None:
-        """Reduced-rank ridge regression for each patch, of (patches, pixels, people) arrays."""
-        people = features.shape[2]
-        gram = features.swapaxes(1, 2) @ features
-        energy = np.einsum("pmm->p", gram) / people
+    def _regress(self, seen: Floats, missing: Floats) -> None:
+        """Reduced-rank ridge regression for each patch, from one stack (height, width, people) to another."""
+        patches, (low, high) = self._patches, _BAND
+        gains = (1 - np.exp(-((patches.cycles / low) ** 2))) * np.exp(-((patches.cycles / high) ** 2))
+        reader = patches.filters((gains[:, None] * patches.cosines).astype(np.float32)[:_READ])
+        patterns = patches.cosines[:_CORRECTED]
+        features, wanted = (
+            np.dstack([filters @ patches.split(np.roll(stack, shift, (0, 1))) for shift in _SHIFTS])
+            for filters, stack in ((reader, seen), (patches.filters(patterns), missing))
+        )
+        weighted = (features * _robust_weights(features)).swapaxes(1, 2)
+        covariance, people = features @ weighted, seen.shape[2]
+        energy = np.einsum("pxx->p", covariance) / people
         penalty = _PENALTY * (energy + 0.01 * energy.mean() + 1e-20)
-        inverse = np.linalg.inv(gram + penalty[:, None, None] * np.eye(people, dtype=np.float32))
-        modes = _leading_patterns(missing @ (inverse @ gram)).swapaxes(1, 2)
-        encoder = modes @ missing @ inverse @ features.swapaxes(1, 2)
-        self._usual = _UNUSUAL * np.square(encoder @ features).sum(axis=(1, 2)) / people
-        self._encoder = self._patches.on_raw(encoder @ self._patches.band_pass)
-        self._decoder = np.ascontiguousarray(_STRENGTH * modes * self._patches.windows[:, None])
+        identity = np.eye(reader.shape[1], dtype=np.float32)
+        ridge = wanted @ weighted @ np.linalg.inv(covariance + penalty[:, None, None] * identity)
+
+        modes = _leading_modes(ridge @ covariance @ ridge.swapaxes(1, 2))
+        coder = modes @ ridge
+        self._usual = _UNUSUAL * np.einsum("prx,prx->p", coder @ covariance, coder)
+        self._encoder = coder @ reader
+        self._decoder = _STRENGTH * modes @ patterns * patches.windows[:, None]
 
 
-def _leading_patterns(patches: Floats) -> Floats:
-    """An orthonormal basis (patches, pixels, rank) for most of each patch, by subspace iteration."""
-    basis = patches[..., :_RANK]
+def _robust_weights(features: Floats) -> Floats:
+    """Weights (patches, 1, m) that sum to 1, and keep a few strong examples from deciding a patch."""
+    energy = np.square(features).sum(axis=1, keepdims=True)
+    weights = 1 / (1 + energy / (energy.mean(axis=2, keepdims=True) + 1e-20))
+    return np.asarray(weights / weights.sum(axis=2, keepdims=True))
+
+
+def _leading_modes(covariances: Floats) -> Floats:
+    """Orthonormal rows (patches, rank, d) that span most of each covariance, by subspace iteration."""
+    basis = covariances[..., :_RANK]
     for _ in range(_ITERATIONS):
-        basis = np.linalg.qr(patches @ (patches.swapaxes(1, 2) @ basis)).Q
-    return basis
+        basis = np.linalg.qr(covariances @ basis).Q
+    return basis.swapaxes(1, 2)
