@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .._checks import PathLike, sealed
 from .atomic import replacing
 from .npz import open_npz
-from .reading import as_path, decoding, reading
+from .reading import decoding, reading
 
 FORMAT_VERSION = 1
 HEADER = "facefold"
@@ -35,7 +35,7 @@ def write_archive(path: PathLike, kind: str, record: Record) -> None:
     header = {"format": "facefold", "version": FORMAT_VERSION, "kind": kind, "record": record}
     text = json.dumps(header, default=set_aside)
     arrays[HEADER] = np.frombuffer(text.encode(), np.uint8)
-    with replacing(as_path(path)) as file:
+    with replacing(path) as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 

@@ -5,16 +5,16 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import BinaryIO
 
 from .._checks import PathLike
+from .reading import as_path
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """A binary file that takes the place of ``path`` only if the block ends without an error."""
-    target = Path(path).resolve()
+    target = as_path(path).resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
         with draft.open("x+b") as file:

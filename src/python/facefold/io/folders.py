@@ -1,5 +1,6 @@
 """Finding the photographs or the shapes in a folder."""
 
+import os
 from pathlib import Path
 
 from .._checks import PathLike
@@ -27,7 +28,7 @@ def find_photographs(folder: PathLike, landmarks: str | None = None) -> list[tup
 def landmarks_beside(image: PathLike) -> list[Path]:
     """The landmark files that have this image's name, in order of preference."""
     path = as_path(image)
-    by_name = {folded(file.name): file for file in _list(path.parent)}
+    by_name = {folded(file.name): file for file in _list(path.parent, beginning=path.stem)}
     return [file for suffix in _BESIDE if (file := _partner(path, suffix, by_name))]
 
 
@@ -44,10 +45,14 @@ def _partner(image: Path, suffix: str, by_name: dict[str, Path]) -> Path | None:
     return by_name.get(folded(image.stem + suffix)) or by_name.get(folded(image.name + suffix))
 
 
-def _list(folder: PathLike) -> list[Path]:
-    """The visible files, in natural order."""
+def _list(folder: PathLike, beginning: str = "") -> list[Path]:
+    """The visible files whose names begin so, in natural order."""
     with naming(folder) as place:
         if not place.is_dir():
             raise ValueError("there is no such folder")
-    files = [file for file in place.iterdir() if not file.name.startswith(".") and not file.is_dir()]
-    return sorted(files, key=lambda file: natural_key(file.name))
+    start = folded(beginning)
+    with os.scandir(place) as entries:
+        names = [
+            entry.name for entry in entries if folded(entry.name).startswith(start) and not entry.is_dir()
+        ]
+    return [place / name for name in sorted(names, key=natural_key) if not name.startswith(".")]

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import Image, PathLike, as_image, require_finite
+from ..pixels import from_working
 from .atomic import replacing
-from .png import encode_deep_png
+from .deep_png import encode_deep_png
 from .reading import known_suffix, naming, reading
 
 # Only these are opened: Pillow would hand some others, such as EPS, to an interpreter.
@@ -46,7 +47,7 @@ def read_image(path: PathLike) -> Image:
     (height, width) or (height, width, channels) array
         Grey, grey and alpha, RGB or RGBA; uint8, or uint16 or float32 if the file is that deep.
     """
-    from .pictures import decode
+    from .image_decoding import decode
 
     with reading(path) as file:
         return decode(file, list(dict.fromkeys(_FORMATS.values())))
@@ -101,5 +102,5 @@ def _as_levels(image: ArrayLike) -> Image:
         require_finite("image", pixels)
         if pixels.max() > 2:
             raise ValueError(f"a float image runs from 0 to 1, but this reaches {pixels.max():g}")
-        pixels = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
+        pixels = from_working(pixels, np.uint8)
     return pixels[..., 0] if pixels.shape[2:] == (1,) else pixels

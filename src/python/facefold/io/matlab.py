@@ -81,10 +81,8 @@ def _array(matrix: memoryview, order: str) -> NDArray[Any]:
     kind, values, _ = _element(rest, order)
     if flags & 0xFF not in _NUMERIC_CLASSES or flags & _COMPLEX or kind not in _TYPES:
         raise ValueError(f"{name} is not an array of real numbers")
-    array, shape = (
-        np.frombuffer(values, order + _TYPES[kind]),
-        np.frombuffer(dimensions, f"{order}u4").tolist(),
-    )
+    array = np.frombuffer(values, order + _TYPES[kind])
+    shape = np.frombuffer(dimensions, f"{order}u4").tolist()
     if array.size != math.prod(shape):
         raise ValueError(f"{name} declares the shape {tuple(shape)} but has {array.size:,} values")
     return array.reshape(shape, order="F")

@@ -24,6 +24,7 @@ _ALLOWED = re.compile(
     r"|(__builtin__|builtins)\.(object|set|frozenset|bytes)"
     r"|copy_?reg\._reconstructor|_codecs\.encode|collections\.OrderedDict"
 )
+_REAL = re.compile("[fiu][1248]")
 
 
 class _StandIn:
@@ -90,8 +91,6 @@ def _from_bytes(data: Any, dtype: Any) -> Any:
     # Python 2 wrote bytes as a string, and Python 3 writes them as a call to encode one.
     data = data.arguments[0] if isinstance(data, _StandIn) else data
     match dtype:
-        case _StandIn(arguments=(str(code), *_), state=(_, str(order), *_)) if re.fullmatch(
-            "[fiu][1248]", code
-        ):
+        case _StandIn(arguments=(str(code), *_), state=(_, str(order), *_)) if _REAL.fullmatch(code):
             return np.frombuffer(data.encode("latin-1") if isinstance(data, str) else data, order + code)
     raise ValueError("an array holds something other than real numbers")

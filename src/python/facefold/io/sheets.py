@@ -1,16 +1,19 @@
 """Several pictures in one: contact sheets and animations."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from unicodedata import combining, normalize
 
 import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
 from .._checks import Image, PathLike, as_image, as_number
+from ..pixels import as_picture, from_working, white_level
 from .atomic import replacing
+from .reading import known_suffix, naming
 
 _PAPER, _INK = (255, 255, 255), (30, 30, 30)
+_SMALLEST_TEXT = 6
 _ANIMATIONS = {".gif": "GIF", ".webp": "WEBP", ".png": "PNG"}
 
 
@@ -42,17 +45,12 @@ def contact_sheet(
     sheet = Pillow.new("RGB", (gap + columns * (width + gap), top + len(rows) * row_height), _PAPER)
     pen = ImageDraw.Draw(sheet)
 
-    def write(words: str, x: float, y: float, size: float, room: float, centred: bool = False) -> None:
-        needed = pen.multiline_textbbox((0, 0), words, ImageFont.load_default(size))[2]
-        font = ImageFont.load_default(max(size * min(1, room / max(needed, 1)), 6))
-        pen.multiline_text((x, y), words, _INK, font, anchor="ma" if centred else "la", align="center")
-
     if title:
-        write(title, gap, gap, 1.35 * text, sheet.width - 2 * gap)
+        _write(pen, title, gap, gap, 1.35 * text, sheet.width - 2 * gap)
     for r, row in enumerate(pictures):
         y = top + r * row_height
         if row_titles:
-            write(row_titles[r], gap, y + gap // 2, 1.1 * text, sheet.width - 2 * gap)
+            _write(pen, row_titles[r], gap, y + gap // 2, 1.1 * text, sheet.width - 2 * gap)
             y += line + gap
         for c, picture in enumerate(row):
             x = gap + c * (width + gap)
@@ -60,7 +58,7 @@ def contact_sheet(
             corner = x + (width - size[0]) // 2, y + (height - size[1]) // 2
             sheet.paste(picture.resize(size, Pillow.Resampling.LANCZOS), corner)
             if labels:
-                write(labels[r][c], x + width / 2, y + height + gap // 3, text, width, centred=True)
+                _write(pen, labels[r][c], x + width / 2, y + height + gap // 3, text, width, centred=True)
     return np.array(sheet)
 
 
@@ -73,9 +71,8 @@ def thumbnail(image: Image, largest: int) -> Image:
 
 def write_animation(path: PathLike, images: Sequence[Image], fps: float = 12) -> None:
     """Write a looping .gif, .webp or .png. Frames of unequal size are centred."""
-    kind = _ANIMATIONS.get(Path(path).suffix.lower())
-    if kind is None:
-        raise ValueError(f"{path}: an animation must end in one of {', '.join(_ANIMATIONS)}")
+    with naming(path) as target:
+        kind = _ANIMATIONS[known_suffix(target, _ANIMATIONS, "an animation")]
     pictures = [_as_picture(image) for image in images]
     if not pictures:
         raise ValueError(f"{path}: an animation needs at least one frame")
@@ -90,11 +87,22 @@ def write_animation(path: PathLike, images: Sequence[Image], fps: float = 12) ->
         )
 
 
+def _write(
+    pen: ImageDraw.ImageDraw, words: str, x: float, y: float, size: float, room: float, centred: bool = False
+) -> None:
+    """Write words at a size, or smaller if they need more width than there is room for."""
+    # Pillow's own font has no accented letters.
+    words = "".join(letter for letter in normalize("NFKD", words) if not combining(letter))
+    for font in map(ImageFont.load_default, range(round(size), _SMALLEST_TEXT - 1, -1)):
+        if pen.multiline_textbbox((0, 0), words, font)[2] <= room:
+            break
+    pen.multiline_text((x, y), words, _INK, font, anchor="ma" if centred else "la", align="center")
+
+
 def _as_picture(image: Image) -> Pillow.Image:
     """Any of our images as 8-bit RGB, with what is transparent shown as paper."""
     pixels = as_image("image", image)
     if pixels.dtype != np.uint8:
-        white = 65535 if pixels.dtype == np.uint16 else 1
-        pixels = np.rint(np.clip(np.nan_to_num(pixels / white), 0, 1) * 255).astype(np.uint8)
-    picture = Pillow.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).convert("RGBA")
+        pixels = from_working(np.nan_to_num(pixels / white_level(pixels.dtype)).clip(0, 1), np.uint8)
+    picture = Pillow.fromarray(as_picture(np.atleast_3d(pixels))).convert("RGBA")
     return Pillow.alpha_composite(Pillow.new("RGBA", picture.size, _PAPER), picture).convert("RGB")

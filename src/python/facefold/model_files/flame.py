@@ -62,6 +62,5 @@ def _landmarks(path: Path, triangles: Indices, n_vertices: int) -> SurfacePoints
         arrays = read_pickled_arrays(file.read(), names)
         require_arrays(arrays, names, "FLAME landmark")
         which, weights = (arrays[name] for name in names)
-        return SurfacePoints.on_triangles(triangles, which.ravel(), weights.reshape(-1, 3)).checked(
-            n_vertices
-        )
+        points = SurfacePoints.on_triangles(triangles, which.ravel(), weights.reshape(-1, 3))
+        return points.checked(n_vertices)

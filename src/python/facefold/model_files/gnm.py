@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from .. import ibug
 from .._checks import Floats, as_floats, sealed
 from ..io.meshes.numbers import as_whole, parse_rows
 from ..io.reading import reading
 from ..shape.model import ShapeModel
 from ..shape.surface_points import SurfacePoints
-from .opened import Opened, require_arrays
+from .opened import Opened, require_arrays, strings_in
 
 _LANDMARKS = "head_sparse_68.txt"
 _CHIN = 8
@@ -29,9 +30,7 @@ def from_arrays(arrays: Mapping[str, Any], path: Path) -> Opened:
         arrays["triangles"],
         _landmarks(embedding, mean) if embedding else None,
         sealed(arrays["expression_basis"]) if "expression_basis" in arrays else None,
-        expression_names=arrays["expression_names"].ravel().astype(str)
-        if "expression_names" in arrays
-        else None,
+        expression_names=strings_in(arrays, "expression_names"),
         blendshapes=False,
         units="m",
         name=path.stem,
@@ -50,12 +49,11 @@ def _landmarks(path: Path, mean: Floats) -> SurfacePoints:
         rows = parse_rows(b"\n%b\n" % path.read_bytes().strip(), "landmarks", 6)
         weights = as_floats("weights", rows[:, 1:6:2], ("landmarks", 3))
         weights = weights / weights.sum(axis=1, keepdims=True).clip(0.99, 1.01)
-        points = SurfacePoints(as_whole(rows[:, 0:6:2], "vertices").astype(np.int32), weights).checked(
-            len(mean)
-        )
-    if len(points) != 68:
+        vertices = as_whole(rows[:, 0:6:2], "vertices").astype(np.int32)
+        points = SurfacePoints(vertices, weights).checked(len(mean))
+    if len(points) != ibug.COUNT:
         return points
     # The maker's file has one side of the jaw out of order. iBUG's goes down to the chin and up again.
     heights = points.locate(mean)[:, 1]
     down, up = np.argsort(-heights[:_CHIN]), np.argsort(heights[_CHIN + 1 : 2 * _CHIN + 1]) + _CHIN + 1
-    return points[np.r_[down, _CHIN, up, 2 * _CHIN + 1 : 68]]
+    return points[np.r_[down, _CHIN, up, 2 * _CHIN + 1 : ibug.COUNT]]

@@ -57,9 +57,8 @@ def _settings(path: Path) -> tuple[list[str], Any]:
     """The expressions' names in the maker's order, and the landmarks' vertices."""
     with reading(path), decoding("ICT-FaceKit's settings"):
         settings = json.loads(read_text(path))
-        return [Path(name).name for name in settings.get("expressions", [])], settings.get(
-            "idx_to_landmark_verts"
-        )
+        names = [Path(name).name for name in settings.get("expressions", [])]
+        return names, settings.get("idx_to_landmark_verts")
 
 
 def _identity_files(folder: Path) -> list[Path]:

@@ -9,7 +9,7 @@ from .._checks import sealed
 from ..io.archive import read_archive
 from ..io.reading import decoding
 from ..shape.model import ShapeModel
-from .opened import Opened, require_arrays
+from .opened import Opened, require_arrays, strings_in
 
 # Imported only when a file needs them.
 _KINDS = {
@@ -38,10 +38,8 @@ def from_arrays(arrays: Mapping[str, Any], path: Path) -> Opened:
         fields["landmarks"] = arrays["landmarks68"]
     model = ShapeModel(
         **fields,  # type: ignore[arg-type]
-        expression_names=arrays["expression_names"].ravel().astype(str)
-        if "expression_names" in arrays
-        else None,
-        units="".join(arrays["units"].ravel().astype(str)) if "units" in arrays else None,
+        expression_names=strings_in(arrays, "expression_names"),
+        units="".join(strings_in(arrays, "units") or ()) or None,
         name=path.stem,
     )
     return Opened(

@@ -25,6 +25,11 @@ def require_arrays(arrays: Mapping[str, Any], names: Iterable[str], maker: str) 
         raise ValueError(f"it has no {', '.join(absent)}, so it is not a {maker} model")
 
 
+def strings_in(arrays: Mapping[str, Any], name: str) -> list[str] | None:
+    """An array of text as a list, if the file has it."""
+    return list(map(str, arrays[name].ravel().astype(str))) if name in arrays else None
+
+
 def as_points(name: str, vector: ArrayLike, dimensions: int = 3) -> Floats:
     """Rows of coordinates from one long vector x, y, z, x, y, z, ..."""
     values = as_floats(name, np.ravel(vector), ("values",))
@@ -44,9 +49,7 @@ def as_modes(
     if deviations is not None and (len(deviations) != count or (deviations < 0).any()):
         raise ValueError(f"{name} has {count} modes, and needs as many spreads, none of them negative")
     modes = np.empty((count, len(basis)), np.float32 if basis.itemsize <= 4 else np.float64)
-    scales = (
-        np.ones((count, 1), modes.dtype) if deviations is None else deviations.astype(modes.dtype)[:, None]
-    )
+    scales = np.asarray(np.ones(count) if deviations is None else deviations, modes.dtype)[:, None]
     # In blocks that stay in the cache.
     for start in range(0, len(basis), _TRANSPOSED_ROWS):
         rows = slice(start, start + _TRANSPOSED_ROWS)

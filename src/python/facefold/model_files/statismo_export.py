@@ -8,7 +8,6 @@ import numpy as np
 from .._checks import Floats, PathLike
 from ..io.atomic import replacing
 from ..io.hdf5 import import_h5py
-from ..io.reading import as_path
 from ..shape.model import ShapeModel
 from .statismo import DETAILS
 
@@ -27,7 +26,7 @@ def export_statismo(model: ShapeModel, path: PathLike) -> None:
     if not isinstance(model, ShapeModel):
         raise ValueError(f"model must be a ShapeModel, not {type(model).__name__}")
     h5py = import_h5py()
-    with replacing(as_path(path)) as stream, h5py.File(stream, "w") as file:
+    with replacing(path) as stream, h5py.File(stream, "w") as file:
         _write_part(file, model, model.mean, model.modes)
         if model.colors is not None or model.expressions is not None:
             # Scalismo looks for the shape at the root, and scalismo-faces under shape/.

@@ -26,6 +26,7 @@ _READERS: dict[str, Callable[[Path], Sequence[Face]]] = {
 }
 _WRITERS = {".pts": pts.encode, ".tem": tem.encode, ".csv": plain.encode}
 SUFFIXES = tuple(_READERS)
+_NAMES_SHOWN = 3
 
 
 def read_landmarks(path: PathLike, index: int | str | None = None) -> Floats:
@@ -95,9 +96,9 @@ def _place(faces: Sequence[Face], index: int | str | None) -> int:
     places = [] if index is None else [place for place, face in enumerate(faces) if face.name == index]
     if len(places) == 1:
         return places[0]
-    names = ", ".join(repr(faces[place].name) for place in range(min(len(faces), 3))) + ", ..." * (
-        len(faces) > 3
-    )
+    names = ", ".join(repr(faces[place].name) for place in range(min(len(faces), _NAMES_SHOWN)))
+    if len(faces) > _NAMES_SHOWN:
+        names += ", ..."
     problem = f"{len(faces)} sets of landmarks" if index is None else f"{len(places)} sets named {index!r}"
     choice = f", or a name: {names}" if faces[0].name and not places else ""
     raise ValueError(f"it holds {problem}; choose one with index, from 0 to {len(faces) - 1}{choice}")

@@ -97,10 +97,10 @@ def _in_srgb(picture: Pillow.Image, profile: bytes, mode: str) -> Pillow.Image:
         description = ImageCms.getProfileDescription(source).lower()
         if "srgb" in description and "linear" not in description:
             return picture
-        return (
-            ImageCms.profileToProfile(picture, source, ImageCms.createProfile("sRGB"), outputMode=mode)
-            or picture
+        converted = ImageCms.profileToProfile(
+            picture, source, ImageCms.createProfile("sRGB"), outputMode=mode
         )
+        return converted or picture
     except (OSError, ImageCms.PyCMSError):
         return picture  # as viewers do with a damaged profile
 
