@@ -151,6 +151,28 @@ class PiecewiseAffine:
         return f"<PiecewiseAffine: {len(self._triangles):,} triangles on {width} x {height} pixels>"
 
 
+@overload
+def warp(
+    image: ArrayLike,
+    source: ArrayLike,
+    target: ArrayLike,
+    shape: tuple[int, int],
+    triangles: ArrayLike | None = ...,
+    *,
+    return_mask: Literal[False] = ...,
+    **options: Unpack[_Options],
+) -> Image: ...
+@overload
+def warp(
+    image: ArrayLike,
+    source: ArrayLike,
+    target: ArrayLike,
+    shape: tuple[int, int],
+    triangles: ArrayLike | None = ...,
+    *,
+    return_mask: Literal[True],
+    **options: Unpack[_Options],
+) -> tuple[Image, Mask]: ...
 def warp(
     image: ArrayLike,
     source: ArrayLike,
