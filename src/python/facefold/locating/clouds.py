@@ -12,6 +12,22 @@ _FEWEST_CELLS = 70
 _CELLS_PER_AXIS = 1 << 15
 # In spacings: the radius over which a bump's height is measured.
 _BUMP_RADIUS = 2.6
+# As shares of that radius: surroundings farther to one side mark a rim, and closer tips are one bump.
+_LOPSIDED, _TIPS_APART = 0.25, 0.8
+# The cells around a tip are nearly as high as it is, so this many are shortlisted for each bump.
+_CELLS_PER_BUMP = 12
+# A cell is light if it holds fewer samples than this, and under this share of the usual number.
+_LIGHT_MASS, _LIGHT_SHARE = 3, 0.2
+# A clean surface clips the corners of some cells, so up to this share of light ones is no sign of strays.
+_USUALLY_LIGHT = 0.15
+# In spacings: a cell is in a sheet with those within the radius if it is this near their plane and centre.
+_SHEET_RADIUS, _NEAR_PLANE, _NEAR_CENTRE = 2, 0.15, 0.5
+# The extent holds this share of the samples, so that strays cannot stretch it.
+_BULK = 0.8
+# A grid with more cells than this for each sample shows no more than the samples do.
+_MOST_CELLS_PER_SAMPLE = 0.85
+# Enough points to find a middle or an extent from.
+_FEW = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +55,15 @@ class Cloud:
     def without_strays(self) -> "Cloud":
         """Without the cells that hold a mere sample or two and lie in no sheet with their neighbours."""
         typical = float(np.average(self.masses, weights=self.masses))
-        light = np.flatnonzero(self.masses < min(3, 0.2 * typical))
-        if len(light) < 0.15 * len(self.points):
+        light = np.flatnonzero(self.masses < min(_LIGHT_MASS, _LIGHT_SHARE * typical))
+        if len(light) < _USUALLY_LIGHT * len(self.points):
             return self
-        centres, normals = self.surface.planes(self.points[light], 2 * self.spacing)
+        centres, normals = self.surface.planes(self.points[light], _SHEET_RADIUS * self.spacing)
         offsets = (self.points[light] - centres) / self.spacing
         heights = np.abs(np.einsum("kd,kd->k", offsets, normals))
-        in_sheet = (heights < 0.15) & (np.linalg.norm(offsets, axis=1) < 0.5) & normals.any(axis=1)
+        in_sheet = (heights < _NEAR_PLANE) & (np.linalg.norm(offsets, axis=1) < _NEAR_CENTRE)
         kept = np.ones(len(self.points), bool)
-        kept[light] = in_sheet
+        kept[light] = in_sheet & normals.any(axis=1)
         return Cloud(self.points[kept], self.masses[kept], self.spacing) if kept.any() else self
 
     @cached_property
@@ -64,20 +80,20 @@ class Cloud:
         centres, normals = self.surface.planes(self.points, radius)
         offsets = self.points - centres
         heights = np.einsum("kd,kd->k", offsets, normals)
-        # At a rim the surroundings lie to one side.
-        central = np.einsum("kd,kd->k", offsets, offsets) - heights**2 < (0.25 * radius) ** 2
+        central = np.einsum("kd,kd->k", offsets, offsets) - heights**2 < (_LOPSIDED * radius) ** 2
         rows = np.flatnonzero(central & (heights != 0))
-        rows = rows[np.argsort(-np.abs(heights[rows]))[: 12 * most]]
+        rows = rows[np.argsort(-np.abs(heights[rows]))[: _CELLS_PER_BUMP * most]]
         tips: list[int] = []
         while len(rows) and len(tips) < most:
             tips.append(rows[0])
-            rows = rows[np.square(self.points[rows] - self.points[rows[0]]).sum(axis=1) > (0.8 * radius) ** 2]
+            squares = np.square(self.points[rows] - self.points[rows[0]]).sum(axis=1)
+            rows = rows[squares > (_TIPS_APART * radius) ** 2]
         return self.points[tips], frames_of(normals[tips] * np.sign(heights[tips, None]))
 
 
 def pyramid(samples: Floats, most: int) -> list[Cloud]:
     """Clouds from coarse to fine, each with about twice the cells of the last, up to about ``most``."""
-    extent = float(np.quantile(np.linalg.norm(_few(samples) - _middle(samples), axis=1), 0.8))
+    extent = float(np.quantile(np.linalg.norm(_few(samples) - _middle(samples), axis=1), _BULK))
     if not extent:
         return []
     # A sphere of that radius would have about `most` cells.
@@ -86,8 +102,7 @@ def pyramid(samples: Floats, most: int) -> list[Cloud]:
     finer = [Cloud.of(samples)] * 2
     levels: list[Cloud] = []
     while len((cloud := finer[-2].thinned(spacing)).points) >= _FEWEST_CELLS and spacing < extent:
-        # A grid much finer than the samples shows no more than they do.
-        if len(cloud.points) < 0.85 * len(samples):
+        if len(cloud.points) < _MOST_CELLS_PER_SAMPLE * len(samples):
             levels.insert(0, cloud.without_strays())
         finer.append(cloud)
         spacing *= np.sqrt(2)
@@ -95,7 +110,7 @@ def pyramid(samples: Floats, most: int) -> list[Cloud]:
 
 
 def _few(points: Floats) -> Floats:
-    return points[:: len(points) // 500 + 1]
+    return points[:: len(points) // _FEW + 1]
 
 
 def _middle(points: Floats) -> Floats:

@@ -20,9 +20,14 @@ _MOST_CELLS = 300_000
 _PATCH_RADIUS = 5.0
 # A patch is tried on this many of the model's bumps at each spacing, in this many spins about each.
 _MODEL_BUMPS, _SPINS = 12, 10
+# A finer level has more that could be the model, so it gives one more bump for each so many cells.
+_FEWEST_BUMPS, _CELLS_PER_BUMP = 8, 160
 _KEPT_PER_BUMP, _MOST_PROPOSALS = 2, 110
 # Smooth patches fit well anywhere, so a level's highest bump gets this lead in score over its lowest.
 _LEAD = 0.15
+_SKIN_SAMPLES = 20_000
+# A sample is exposed if it is within this many vertex spacings of the skin, and this share of that in depth.
+_SKIN_REACH, _SKIN_DEPTH = 1.5, 0.25
 # A plane so far away that nothing fits it.
 _NO_PLANE = (0, 0, 0, 1e3)
 
@@ -45,7 +50,7 @@ def propose(model: ShapeModel, levels: list[Cloud]) -> Floats:
     tolerance = _TOLERANCE * skin_of(model).size / template.cell
     proposals, merits = [np.empty((0, 3, 4))], [np.empty(0)]
     for level in levels:
-        tips, frames = level.bumps(8 + len(level.points) // 160)
+        tips, frames = level.bumps(_FEWEST_BUMPS + len(level.points) // _CELLS_PER_BUMP)
         if not len(tips):
             continue
         patches = _patches(level, tips) @ frames
@@ -117,10 +122,10 @@ def _dense_skin(model: ShapeModel) -> tuple[Floats, Floats]:
     if model.triangles is None:
         return skin.points, skin.normals
     surface = Surface(model.mean, model.triangles)
-    samples = surface.sample(20_000)
+    samples = surface.sample(_SKIN_SAMPLES)
     nearest, _ = Surface(skin.points).nearest(samples)
     offsets = samples - skin.points[nearest]
-    reach = 1.5 * np.sqrt(skin.areas[nearest])
+    reach = _SKIN_REACH * np.sqrt(skin.areas[nearest])
     depths = np.abs(np.einsum("kd,kd->k", offsets, skin.normals[nearest]))
-    kept = (np.linalg.norm(offsets, axis=1) < reach) & (depths < 0.25 * reach)
+    kept = (np.linalg.norm(offsets, axis=1) < reach) & (depths < _SKIN_DEPTH * reach)
     return samples[kept], skin.normals[nearest[kept]]

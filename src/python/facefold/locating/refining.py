@@ -15,6 +15,8 @@ Finder = Callable[[Floats], tuple[Floats, Floats, Mask]]
 _TOLERANCE, _FINE_TOLERANCE = 0.07, 0.03
 # A gap's standard deviation, as a share of the reach.
 _NOISE = 0.25
+# For each point. It holds still a pose that has few matches, or that could slide along them.
+_DAMPING = 1e-3
 
 
 class _Fit(NamedTuple):
@@ -93,7 +95,7 @@ def _step(skin: Skin, shapes: Floats, poses: Floats, fit: _Fit) -> Floats:
     growth = np.einsum("...d,...d->...", fit.normals, arms)[..., None]
     jacobian = np.concatenate([np.cross(arms, fit.normals), fit.normals, growth], axis=2)
     weighted = jacobian.transpose(0, 2, 1) * fit.weights[:, None]
-    system = weighted @ jacobian + 1e-3 * len(skin.points) * np.eye(7)
+    system = weighted @ jacobian + _DAMPING * len(skin.points) * np.eye(7)
     steps = -np.linalg.solve(system, weighted @ fit.gaps[..., None] / skin.size)[..., 0]
     # The Cayley transform of half the turn is a rotation by about the whole.
     half = np.cross(np.eye(3), steps[:, None, :3] / 2)

@@ -21,6 +21,12 @@ from .surface_points import SurfacePoints
 PATH_STEPS = 24
 # The largest share of an outline landmark's normal that points at the viewer.
 _STEEP = 0.62
+# It is outermost to within this share of the landmarks' size.
+_OUTERMOST = 0.1
+# One within this share of the shape's size from the middle has surface beyond it, however steep its spot is.
+_CENTRAL = 0.5
+# If more than this share of iBUG's jaw points pass those tests, the scheme is iBUG's and all are taken.
+_JAW_SHARE = 1 / 3
 # A path stops at this share of its landmark's distance from the midline, short of a face's nose.
 _INNERMOST = 0.33
 # Fewer landmarks than this trace no outline.
@@ -126,11 +132,10 @@ def _frontal_places(model: ShapeModel) -> tuple[Floats, Floats]:
 
 def _outline_landmarks(places: Floats, normals: Floats, shape_size: float) -> Indices:
     reach = unit_rows(normals[:, :2]) @ places.T
-    outermost = reach.diagonal() >= reach.max(axis=1) - 0.1 * size_of(places)
+    outermost = reach.diagonal() >= reach.max(axis=1) - _OUTERMOST * size_of(places)
     steep = (np.abs(normals[:, 2]) < _STEEP) & normals.any(axis=1)
-    # A landmark in the middle has surface beyond it, however steep its own spot is.
-    found = outermost & steep & (np.linalg.norm(places, axis=1) > 0.5 * shape_size)
-    if len(places) == ibug.COUNT and found[ibug.JAW].mean() > 1 / 3:
+    found = outermost & steep & (np.linalg.norm(places, axis=1) > _CENTRAL * shape_size)
+    if len(places) == ibug.COUNT and found[ibug.JAW].mean() > _JAW_SHARE:
         return np.arange(ibug.COUNT, dtype=np.int32)[ibug.JAW]
     return np.flatnonzero(found & (found.sum() >= _FEWEST)).astype(np.int32)
 

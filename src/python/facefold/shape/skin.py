@@ -20,8 +20,16 @@ _CANDIDATES = 30_000
 _FEWEST = 8
 # Lines of sight, in a frame whose third axis is the normal. A vertex is exposed if one is clear.
 _SIGHTS = np.array([[0, 0, 1], [1, 0, 1], [-1, 0, 1], [0, 1, 1], [0, -1, 1]], float)
+# They start this many vertex spacings out, clear of the vertex's own triangles.
+_CLEARANCE = 0.05
 # A surface is a mask if its mean normal is longer than this.
 _ONE_SIDED = 0.4
+# A sight whose dot product with that normal is below this comes from behind the mask.
+_BEHIND = -0.2
+# A closed shape that shows under this share of its vertices is wound inside out.
+_INSIDE_OUT = 0.1
+# A blurred normal whose cosine with the vertex's own is under this has no clear side, and is not used.
+_CLEAR_SIDE = 0.3
 # Interest falls to the least at about this share of the size from the nearest landmark.
 _LANDMARK_REACH, _LEAST_INTEREST = 0.3, 0.15
 
@@ -66,7 +74,7 @@ class Skin:
         """The normals (k, 3) of the skin within a share of its size around each vertex."""
         normals = Surface(self.points).planes(self.points, radius * self.size)[1]
         sides = np.einsum("kd,kd->k", normals, self.normals)[:, None]
-        return np.where(np.abs(sides) > 0.3, normals * np.sign(sides), self.normals)
+        return np.where(np.abs(sides) > _CLEAR_SIDE, normals * np.sign(sides), self.normals)
 
 
 @once_per_model
@@ -89,8 +97,7 @@ def skin_of(model: ShapeModel) -> Skin:
         areas = areas[drawn] * max(len(mean) / _CANDIDATES, 1)
         normals = vertex_normals(mean, model.triangles)[drawn]
         seen = _exposed(surface, mean[drawn], normals, areas)
-        # A closed shape that is wound inside out shows nothing.
-        if seen.mean() < 0.1:
+        if seen.mean() < _INSIDE_OUT:
             seen = _exposed(surface, mean[drawn], -normals, areas)
     if seen.sum() < _FEWEST:
         raise ValueError(f"the model has {seen.sum()} vertices on an outer surface; a scan needs {_FEWEST}")
@@ -111,7 +118,7 @@ def _distinct_draws(chances: Floats, count: int) -> Indices:
 def _exposed(surface: Surface, points: Floats, normals: Floats, areas: Floats) -> Mask:
     usable = np.flatnonzero(normals.any(axis=1) & (areas > 0))
     frames = frames_of(normals[usable])
-    origins = points[usable] + 0.05 * np.sqrt(areas[usable, None]) * normals[usable]
+    origins = points[usable] + _CLEARANCE * np.sqrt(areas[usable, None]) * normals[usable]
     # A mask is open at the back, but what it stands for is not.
     front = areas @ normals / (areas.sum() or 1)
     if np.linalg.norm(front) <= _ONE_SIDED:
@@ -119,7 +126,7 @@ def _exposed(surface: Surface, points: Floats, normals: Floats, areas: Floats) -
     hidden = np.arange(len(usable))
     for sight in _SIGHTS:
         directions = np.tensordot(frames.take(hidden, axis=0), sight, 1)
-        hidden = hidden[surface.blocked(origins[hidden], directions) | (directions @ front < -0.2)]
+        hidden = hidden[surface.blocked(origins[hidden], directions) | (directions @ front < _BEHIND)]
     seen = np.zeros(len(points), bool)
     seen[np.delete(usable, hidden)] = True
     return seen

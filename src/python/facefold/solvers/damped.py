@@ -11,6 +11,8 @@ from .solution import Point, Solution, Stop
 
 # The share of its promised decrease that a step must deliver to be taken, to keep the boldness, to raise it.
 _SUFFICIENT, _FAIR, _GOOD = 0.01, 0.25, 0.6
+# The boldness is raised by the first factor, lowered by the second, and never cut by more than the third.
+_BOLDER, _WARIER, _DEEPEST_CUT = 4, 0.5, 0.1
 # A boldness this low shows that the curvature is far out; at the second figure the search gives up.
 _TIMID, _LEAST_BOLDNESS = 0.05, 1e-12
 # When no step helps, a promise this small beside the tolerance or the cost is put down to rounding.
@@ -115,11 +117,12 @@ def _search(
         trial = problem.move(point, best.step)
         share = (quadratic.cost - problem.cost(trial)) / promise
         if share > _SUFFICIENT:
-            return trial, min(1.0, boldness * (4 if share > _GOOD else 1 if share > _FAIR else 0.5))
+            factor = _BOLDER if share > _GOOD else 1 if share > _FAIR else _WARIER
+            return trial, min(1.0, boldness * factor)
         if not promise > problem.tolerance:
             break
         # The minimum of the parabola through what is now known along the step.
-        boldness *= max(0.1, 1 / (2 - share)) if math.isfinite(share) else 0.1
+        boldness *= max(_DEEPEST_CUT, 1 / (2 - share)) if math.isfinite(share) else _DEEPEST_CUT
     return None, boldness
 
 

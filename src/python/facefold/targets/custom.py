@@ -15,6 +15,8 @@ from .protocol import Report, Setup, Target, Term, as_noise, posed
 
 # Without a noise level, the prior weighs only this much beside the function's typical change.
 _PRIOR_SHARE = 1e-11
+# The posterior is then so narrow that a looser tolerance than usual loses nothing.
+_PLAIN_TOLERANCE = 0.05
 # These three are in standard deviations, or their like for a pose.
 _DIFFERENCE_STEP, _PROBE_STEP, _RUNAWAY = 1e-3, 0.1, 1e5
 # A gradient with this relative error is wrong.
@@ -117,7 +119,7 @@ class _CustomTerm(Term):
         if self._alone and not self._target.noise:
             bend = np.mean(self._first_curvature.diagonal() * self._natural**2)
             typical_change = np.linalg.norm(gradient * self._natural) + bend
-            self.noise, self.tolerance = math.sqrt(_PRIOR_SHARE * (typical_change or 1)), 0.05
+            self.noise, self.tolerance = math.sqrt(_PRIOR_SHARE * (typical_change or 1)), _PLAIN_TOLERANCE
         return pose
 
     def cost(self, weights: Floats, pose: Similarity) -> float:

@@ -15,6 +15,8 @@ from .protocol import Motion, Report, Setup, Target, Term, as_noise, posed
 
 # A residual above this share of the shape's size is no variation of it, but another shape or order.
 _HOPELESS = 0.25
+# A residual within this many times a given noise is that noise.
+_NOISE_ALLOWED = 5
 
 
 class Vertices(Target):
@@ -126,7 +128,7 @@ class _VertexTerm(Term):
 
     def _failure(self, residual: float, shape: Floats, pose: Similarity) -> str | None:
         size = size_of(self._goal) if self.motion.size else pose.scale * size_of(shape)
-        if residual <= max(_HOPELESS * size, 5 * (self.noise or 0)) or not size:
+        if residual <= max(_HOPELESS * size, _NOISE_ALLOWED * (self.noise or 0)) or not size:
             return None
         miss = f"the fit misses the vertices by {residual / size:.0%} of their size"
         if not self.motion.size:

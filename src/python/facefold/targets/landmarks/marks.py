@@ -67,7 +67,7 @@ class Marks:
         kept = points[rows].astype(np.float64)
         if dimensions_spanned(kept) < 2:
             raise ValueError(f"{name} all coincide or lie on one line, which leaves the pose unknown")
-        which = None if indices is None else frozen(as_indices("indices", indices, (count,), 2**31 - 1))
+        which = None if indices is None else frozen(as_indices("indices", indices, (count,)))
         if which is not None and len(set(which.tolist())) < count:
             raise ValueError(f"indices names landmark {statistics.mode(which.tolist())} more than once")
         return cls(name, kept, shares[rows], rows, which, count)

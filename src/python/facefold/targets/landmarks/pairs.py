@@ -12,8 +12,18 @@ from ...viewpoint import fit_orthographic
 
 # Lengths are shares of the landmarks' size. One point's misfit under this may be just another shape.
 _PLAUSIBLE = 0.25
-# And for the typical point's misfit:
+# A typical misfit over the first is worth correcting, and one over the second is no shape's.
 _SUSPECT, _HOPELESS = 0.15, 0.45
+# A model that varies much needs more: this many times its variation, for one point and for the typical one.
+_FAR_VARIATIONS, _HOPELESS_VARIATIONS = 2, 3
+# A swapped point stands out by this many median errors, and the other's place leaves this share of its gap.
+_FAR_MEDIANS, _GAP_LEFT = 5, 0.5
+# A correction must leave under this share of the misfit.
+_MISFIT_LEFT = 0.6
+# The risk that it does so by chance: as is borne at a suspect misfit, and at most for a larger one.
+_RISK, _MOST_RISK = 0.01, 0.1
+# Rounds of reweighting, and an error that is never distrusted, however well the other points fit.
+_ROUNDS, _HARMLESS = 3, 0.01
 # Among so few, a wrong pair spoils any alignment, so each swap is tried instead.
 _FEW = 12
 _MOST_LISTED = 4
@@ -71,7 +81,7 @@ class LandmarkPairs:
             if len(swaps) > _MOST_LISTED:
                 listed += f" and {len(swaps) - _MOST_LISTED} more pairs"
             raise ValueError(f"{name} seem to be swapped ({listed}); give them in the model's order")
-        if np.median(errors) > max(_HOPELESS, 3 * self.variation):
+        if np.median(errors) > max(_HOPELESS, _HOPELESS_VARIATIONS * self.variation):
             raise ValueError(
                 f"{name} match the model's in no pose: are they swapped about, or in another scheme's "
                 "order? Give them in the model's order, or say which they are with indices"
@@ -88,8 +98,8 @@ class LandmarkPairs:
 
     def _align_majority(self, errors: Floats) -> _Alignment:
         """The pose that suits most of the points, reweighted from these first errors."""
-        for _ in range(3):
-            trust = 1 / (1 + (errors / (np.median(errors) + 0.01)) ** 2) ** 2
+        for _ in range(_ROUNDS):
+            trust = 1 / (1 + (errors / (np.median(errors) + _HARMLESS)) ** 2) ** 2
             pose, errors = replace(self, weights=self.weights * trust)._align()
         return _Alignment(pose, errors)
 
@@ -106,8 +116,9 @@ class LandmarkPairs:
         pose_freedoms = 6 if self._is_picture else 7
         spare = max(self.seen.size - pose_freedoms, 1)
         # The larger the misfit, the less it takes to believe that it is not chance.
-        chance = min(0.01 * (then / _SUSPECT) ** 3, 0.1)
-        return bool(then > max(_SUSPECT, self.variation) and now < then * min(0.6, chance ** (1 / spare)))
+        risk = min(_RISK * (then / _SUSPECT) ** 3, _MOST_RISK)
+        most_left = min(_MISFIT_LEFT, risk ** (1 / spare))
+        return bool(then > max(_SUSPECT, self.variation) and now < then * most_left)
 
     def _mirrored(self) -> "LandmarkPairs":
         return replace(self, seen=self.seen * [-1, 1, 1][: self.seen.shape[1]])
@@ -134,13 +145,14 @@ class LandmarkPairs:
 
     def _crossings(self, pose: Similarity, errors: Floats) -> list[tuple[int, int]]:
         """The pairs of points that each lie far from their own place and close to the other's."""
-        far = np.flatnonzero(errors > max(_PLAUSIBLE, 2 * self.variation, 5 * float(np.median(errors))))
+        limit = max(_PLAUSIBLE, _FAR_VARIATIONS * self.variation, _FAR_MEDIANS * float(np.median(errors)))
+        far = np.flatnonzero(errors > limit)
         if not len(far):
             return []
         gaps = np.linalg.norm(self.seen[far, None] - self._placed(pose)[far], axis=2)
         nearest, each = gaps.argmin(axis=1), np.arange(len(far))
-        close = gaps[each, nearest] < 0.5 * gaps.diagonal()
+        close = gaps[each, nearest] < _GAP_LEFT * gaps.diagonal()
         # Where a whole feature is swapped, its points may each land nearest to a neighbour's place.
-        back = gaps[nearest, each] < 0.5 * gaps[nearest, nearest]
+        back = gaps[nearest, each] < _GAP_LEFT * gaps[nearest, nearest]
         pairs = np.sort(np.column_stack([far, far[nearest]])[close & back], axis=1)
         return sorted({(first, second) for first, second in pairs.tolist()})

@@ -23,6 +23,8 @@ _STRAY_RATIO, _STRAY_SHARE = 4, 0.05
 _REFRESHES = 12
 # As shares of the landmarks' size: the least noise, and the median error of a fit that has failed.
 _FINEST, _FAILED = 1e-3, 0.25
+# With fewer coordinates for each weight, the model would spend many steps on passing through them exactly.
+_SPARSE = 3
 
 
 class _Placed(NamedTuple):
@@ -54,8 +56,7 @@ class LandmarkTerm(ResidualTerm):
         self.count = marks.points.size
         self.sparse_scale = setup.solve_pose and not self._camera
         self._size = size_of(marks.points)
-        if self.count < 3 * setup.basis.size:
-            # The model can pass through so few points, and would spend many steps on doing so exactly.
+        if self.count < _SPARSE * setup.basis.size:
             self.least_noise = _FINEST * self._size * float(np.sqrt(marks.weights.mean()))
         # Each point's error is multiplied by a matrix, which holds its weight in each direction.
         self._metric = np.sqrt(marks.weights)[:, None, None] * np.eye(seen)

@@ -17,6 +17,14 @@ _WIDEST = 640
 # At this many pixels across, a map's noise no longer hides whether it shows a surface.
 _CHECKED_WIDTH = 64
 _FEWEST_PIXELS = 100
+# An encoded normal is unit to within this. Grey is far too short to be one, and black far too long.
+_LENGTH_ERROR = 0.3
+# A map is binned before it is blurred, until the blur's deviation is about this many pixels.
+_BLUR_PIXELS = 1.5
+# True normals' x and y average near 0, and those encoded from 0 to 1 near 0.5. This tells them apart.
+_ENCODED_MEAN = 0.3
+# A height's mixed derivatives are equal. If they correlate less than this, one axis is reversed.
+_OPPOSED = -0.4
 
 
 class NormalImage(NamedTuple):
@@ -40,8 +48,7 @@ class NormalImage(NamedTuple):
         as_image_shape(given.shape[:2], "normals")
         vectors = _decoded(given) * np.array(AXES[as_choice("axes", axes, AXES)], np.float32)
         lengths = np.sqrt(np.square(vectors) @ np.ones(3, np.float32))
-        # In an encoded map, grey is no normal and black is far too long for one.
-        present = lengths > 0 if given.dtype.kind == "f" else np.abs(lengths - 1) < 0.3
+        present = lengths > 0 if given.dtype.kind == "f" else np.abs(lengths - 1) < _LENGTH_ERROR
         if mask is not None:
             present &= as_array("mask", mask, given.shape[:2]) > 0
         if np.count_nonzero(present) < _FEWEST_PIXELS:
@@ -88,7 +95,7 @@ class NormalImage(NamedTuple):
             return self
         from scipy.ndimage import gaussian_filter
 
-        small = self.binned(max(1, int(width * self.extent / 1.5)))
+        small = self.binned(max(1, int(width * self.extent / _BLUR_PIXELS)))
         smooth = gaussian_filter(small.pixels, width * small.extent, mode="constant", axes=(0, 1))
         return NormalImage(smooth, small.frame)
 
@@ -112,18 +119,19 @@ def _decoded(given: Image) -> Floats:
 def _require_surface(pixels: Floats, axes: str) -> None:
     """Refuse normals that no surface in view could have, naming the likely slip."""
     x, y, z, coverage = np.moveaxis(pixels, -1, 0)
-    if min(x.min(), (y * AXES[axes][1]).min()) >= 0 and min(x.sum(), abs(y.sum())) > 0.3 * coverage.sum():
+    never_negative = min(x.min(), (y * AXES[axes][1]).min()) >= 0
+    if never_negative and min(x.sum(), abs(y.sum())) > _ENCODED_MEAN * coverage.sum():
         raise ValueError("normals look encoded from 0 to 1; pass 2 * normals - 1, and a mask")
     if z.sum() >= 0:
         raise ValueError(
             f"normals point away from the viewer if axes={axes!r}; check axes and the channels' order"
         )
-    # A height's mixed derivatives are equal. With one axis reversed they are opposite.
     whole = coverage > 0.999
     inside = whole[1:, 1:] & whole[:-1, 1:] & whole[1:, :-1] & whole[:-1, :-1]
     down = np.diff(x[:, 1:] + x[:, :-1], axis=0)[inside]
     across = np.diff(y[1:] + y[:-1], axis=1)[inside]
-    if len(down) > _FEWEST_PIXELS and down @ across < -0.4 * np.linalg.norm(down) * np.linalg.norm(across):
+    opposed = down @ across < _OPPOSED * np.linalg.norm(down) * np.linalg.norm(across)
+    if opposed and len(down) > _FEWEST_PIXELS:
         raise ValueError(
             f"normals fit no surface with axes={axes!r}, but would with x or y reversed; "
             '"opengl" has y up, and "directx" has y down'

@@ -46,9 +46,21 @@ _LEAST_NOISE = math.radians(0.7)
 _CURVATURE_SAMPLE = 800
 # A vertex seen more obliquely than this cosine is too near an edge to be sampled.
 _LEAST_FACING = 0.2
+# A vertex is on the map if this much of its pixel is, so that no edge is blended in.
+_COVERED = 0.99
 _FEWEST_VERTICES = 20
+# A head's longer side in a picture, over the square root of its area there.
+_ELONGATION = 1.5
+# However small the stage's slack, an error within this many times the median is no outlier.
+_OUTLYING = 3
+# A gain under this much for each independent normal is not worth a step.
+_JITTER = 2e-4
+# In pixels. It is short, so that the slopes are mostly those of one bilinear cell.
+_SLOPE_STEP = 0.25
 # A fit has failed if its median error is over this many degrees, or it covers under this share of the map.
 _HOPELESS, _LEAST_EXPLAINED = 15.0, 0.2
+# A median error within this many times a given noise is that noise.
+_NOISE_ALLOWED = 2
 _AROUND = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 _ADVICE = "give landmarks or a pose, and mask out what the model lacks"
 
@@ -140,7 +152,8 @@ class MapTerm(Term):
         median = float(np.quantile(angles, 0.5, weights=self._areas, method="inverted_cdf"))
         explained = self._areas.sum() / self._target.image.area
         failure = None
-        if median > max(_HOPELESS, 2 * (self._target.noise or 0)) or explained < _LEAST_EXPLAINED:
+        allowed = max(_HOPELESS, _NOISE_ALLOWED * (self._target.noise or 0))
+        if median > allowed or explained < _LEAST_EXPLAINED:
             failure = (
                 f"the fit covers {explained:.0%} of the normal map and is {median:.0f} degrees off; {_ADVICE}"
             )
@@ -153,18 +166,19 @@ class MapTerm(Term):
         self._rows = np.flatnonzero(self._visible(points, normals))
         flattened = points * image.frame.scale * [1, 1, 0]
         self._areas = vertex_areas(flattened, self._topology.triangles)[self._rows]
-        model_extent = 1.5 * math.sqrt(self._areas.sum())
+        model_extent = _ELONGATION * math.sqrt(self._areas.sum())
         self._image = image.blurred(stage.blur * min(model_extent / image.extent, 1))
 
         squares = np.square(normals[self._rows] - self._image.sample(points[self._rows])[0]).sum(axis=1)
-        slack = max(math.radians(stage.slack) ** 2, 9 * float(np.median(squares)) if len(squares) else 0)
+        typical = float(np.median(squares)) if len(squares) else 0
+        slack = max(math.radians(stage.slack) ** 2, _OUTLYING**2 * typical)
         # A vertex is one observation, unless it shares its pixel with others.
         self._shares = np.minimum(self._areas, 1) / (1 + squares / slack) ** 2
         self.count = 2 * float(self._shares.sum())
         stiffness = math.sqrt(float(self._shares @ squares) / (2 * stage.independent))
         self.least_noise = max(stiffness, _LEAST_NOISE)
         self.noise = self._target.noise and max(math.radians(self._target.noise), stiffness)
-        self.tolerance = 2e-4 * min(stage.independent, self.count) + 1e-3
+        self.tolerance = _JITTER * min(stage.independent, self.count) + Term.tolerance
 
     def _visible(self, points: Floats, normals: Floats) -> Mask:
         """Which of all the vertices face the viewer, unhidden, and fall on the map."""
@@ -181,7 +195,7 @@ class MapTerm(Term):
         depths = remap(np.where(picture.mask, picture.depth, 0), pixels[:, :2], interpolation="nearest")
         # The nearest pixel's centre may be on a slope in front of the vertex.
         unhidden = (pixels[:, 2] - depths) * facing < 1
-        visible: Mask = unhidden & (facing > _LEAST_FACING) & (image.sample(points)[1] > 0.99)
+        visible: Mask = unhidden & (facing > _LEAST_FACING) & (image.sample(points)[1] > _COVERED)
         return visible
 
     def _errors(self, shape: Floats, pose: Similarity) -> tuple[Floats, Floats]:
@@ -192,7 +206,7 @@ class MapTerm(Term):
 
     def _map_slopes(self, points: Floats) -> Floats:
         """The map's derivatives (2, k, 3) across and down."""
-        step = 0.25 / self._image.frame.scale
+        step = _SLOPE_STEP / self._image.frame.scale
         around = self._image.sample(points[:, :2] + step * _AROUND[:, None])[0]
         slopes: Floats = (around[:2] - around[2:]) / (2 * step)
         return slopes

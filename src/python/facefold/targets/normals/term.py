@@ -28,6 +28,8 @@ _RESOLUTION = {4: 2e-6, 8: 1e-9}
 _WHOLE_ROUNDING = 10
 # Mean errors that call for a second look, and that no fitted shape should have.
 _SUSPECT, _HOPELESS = math.radians(10), math.radians(35)
+# A mean error within this many times a given noise is that noise.
+_NOISE_ALLOWED = 3
 # The tolerance, for each weight, of the stages that only lead up to the last.
 _SAMPLE_TOLERANCE, _AREA_TOLERANCE, _DETOUR_TOLERANCE = 1 / 50, 1 / 4, 1 / 500
 _FIXED = Motion.fixed(3)
@@ -162,9 +164,11 @@ class NormalTerm(Term):
 
     def _failure(self, mean: float, weights: Floats) -> str | None:
         miss = f"the fit misses the normals by {math.degrees(mean):.0f} degrees on average"
-        if mean > max(_SUSPECT, 3 * (self.noise or 0)) and self._sample.is_reflected(weights):
+        if mean <= _NOISE_ALLOWED * (self.noise or 0):
+            return None
+        if mean > _SUSPECT and self._sample.is_reflected(weights):
             return f"{miss}; they look mirrored, or point inwards and not outwards"
-        if mean > max(_HOPELESS, 3 * (self.noise or 0)):
+        if mean > _HOPELESS:
             return f"{miss}; are they in the model's vertex order{'' if self.motion.size else ' and frame'}?"
         return None
 

@@ -12,6 +12,9 @@ from ...alignment import Similarity
 from ...solvers import Quadratic
 from .motion import Motion
 
+# A curvature under this share of the greatest is float32's rounding.
+_UNSEEN = 1e-5
+
 
 @dataclass(frozen=True, eq=False)
 class Report:
@@ -105,7 +108,7 @@ class Term(ABC):
         block = curvature[self.motion.shifts, self.motion.shifts]
         if block.size and math.isfinite(block.trace()):
             values, directions = np.linalg.eigh(block)
-            unseen = directions[:, values <= 1e-5 * values[-1]]
+            unseen = directions[:, values <= _UNSEEN * values[-1]]
             block += values[-1] * (unseen @ unseen.T)
 
     def redundancy(self, weights: Floats, pose: Similarity) -> float:

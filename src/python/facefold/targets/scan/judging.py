@@ -19,6 +19,8 @@ _COVERING, _CLOSE, _RELIEF_SMOOTHING = 0.15, 0.04, 0.04
 # An expression that moves nothing farther than this is within the reach of matching.
 _LARGE_MOVE = 0.15
 _EXPRESSIONS_TRIED, _MODES_TRIED = 2, 30
+# The values tried: a blendshape half and nearly all on, or a standard mode far out on either side.
+_BLENDSHAPE_VALUES, _STANDARD_VALUES = (0.5, 0.9), (-2.5, 2.5)
 _REACHES = (0.2, 0.15, 0.1, 0.08, 0.06)
 # An expression must raise the share of the skin that the scan bears out by this factor.
 _CLEAR_GAIN = 1.03
@@ -50,7 +52,7 @@ def large_expression(
     From a closed mouth, nearest points lead the lower lip to an open mouth's upper one, and it stays there.
     """
     skin, modes = probes.skin, probes.basis.modes
-    values = (0.5, 0.9) if model.blendshapes else (-2.5, 2.5)
+    values = _BLENDSHAPE_VALUES if model.blendshapes else _STANDARD_VALUES
     moves = np.linalg.norm(modes[..., model.n_components :], axis=1) * max(values)
     broadest = np.argsort(-moves.sum(axis=0))[:_EXPRESSIONS_TRIED]
     columns = [model.n_components + int(i) for i in broadest if moves[:, i].max() > _LARGE_MOVE * skin.size]

@@ -10,10 +10,13 @@ from ...surface import Surface
 from .probes import Probes
 
 # As shares of the skin's size. Finer detail than the first is a scanner's noise; the search for a match goes
-# as far as the second, and farther with slack.
+# as far as the second.
 SMOOTHING, _LEAST_SEARCH = 0.015, 0.05
 # A gap of this many standard deviations has a quarter of the trust.
 _OUTLYING = 3.0
+# The search goes this many slacks farther. A gap counts against its region as this many reaches at most, so
+# that one wild match cannot condemn it.
+_SEARCH_SLACKS, _MOST_REACHES = 3, 3
 # A match is dropped if the two surfaces cross more steeply than this.
 _LEAST_COSINE = 0.25
 _MEDIAN_TO_DEVIATION = 1.48
@@ -33,7 +36,8 @@ class Matching:
     def __init__(self, scan: Surface, probes: Probes, posed: Floats, pose: Similarity, slack: float) -> None:
         self.probes = probes
         self.size = probes.skin.size * pose.scale
-        found = scan.closest(posed, (_LEAST_SEARCH + 3 * slack) * self.size, SMOOTHING * self.size)
+        search = _LEAST_SEARCH + _SEARCH_SLACKS * slack
+        found = scan.closest(posed, search * self.size, SMOOTHING * self.size)
         self._points, self.normals, self._covered = found.points, found.normals, ~found.beyond_rim
         self._gaps = self.gaps(posed)
         self._cosines = np.einsum("kd,kd->k", found.normals @ pose.rotation, probes.skin.normals)
@@ -56,7 +60,7 @@ class Matching:
         if not self._usable.any():
             return np.zeros(len(self._gaps))
         squares = (self._gaps / self.reach) ** 2
-        capped = np.minimum(squares, 9)[:, None]
+        capped = np.minimum(squares, _MOST_REACHES**2)[:, None]
         nearby = self.probes.nearby_mean(capped, self._covered.astype(float))[:, 0] + 1e-9
         usual = np.median(nearby[self._usable])
         trust: Floats = self._usable * (2 * usual / (usual + nearby) / (1 + squares)) ** 2

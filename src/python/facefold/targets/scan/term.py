@@ -30,6 +30,8 @@ _CLOSE_TO_CLOUD = 0.08
 # Renewing the matches stirs the cost by about this much for each, so smaller gains are not worth a step.
 # A fit that goes on shows that it is more, and the figure grows.
 _LEAST_JITTER, _JITTER_GROWTH, _MOST_JITTER = 5e-4, 1.4, 0.02
+# With fewer matches than this the tolerance falls no further, so that a fit that has lost the scan ends.
+_FEWEST_MATCHES = 100
 # What the model lacks of a face leaves gaps that are alike, and a broad blendshape would take them up: a
 # long chin would open the mouth.
 _RESTRAINT, _LEAST_BREADTH = 30.0, 0.1
@@ -101,7 +103,7 @@ class ScanTerm(ResidualTerm):
         if len(self._stages) == 1:
             self._jitter = min(_JITTER_GROWTH * self._jitter, _MOST_JITTER)
             self.restraint = 1 + _RESTRAINT * matching.correlation**2 * (_LEAST_BREADTH + probes.breadths)
-        self.tolerance = math.inf if self._is_restless else self._jitter * max(self.count, 100)
+        self.tolerance = math.inf if self._is_restless else self._jitter * max(self.count, _FEWEST_MATCHES)
 
         # Gaps that are alike say less than independent ones of their size would.
         estimate = matching.deviation * (1 + matching.correlation / 3)
