@@ -15,8 +15,9 @@ from numpy.typing import ArrayLike
 
 from .._checks import Floats, Indices, Mask, as_floats, frozen
 from ..appearance import ReferenceFrame
-from ..warping import remap, triangulate
+from ..warping import PiecewiseAffine, remap, triangulate
 from .meshes import hidden_vertices, in_drawing_order, interpolation, same_scheme, signed_areas
+from .pictures import mask_at
 from .settling import Settler
 from .view_model import ViewModel
 
@@ -28,11 +29,18 @@ KEPT = 96
 # Skin that a view squeezes to less than this share of its frontal width is as good as hidden.
 THIN = 0.05
 
-# Lengths, as shares of the face's height.
+# As shares of the face's height: the step of the grid of nodes,
 _GRID_STEP = 1 / 18
+# the distance over which the skin's width is averaged,
 _BLUR = 0.025
+# how near a landmark's reflection must come to another for them to be twins,
 _TWIN_DISTANCE = 0.02
+# and how far inside the outline `Chart.inset` reaches 1.
 _EDGE = 0.02
+# The grid keeps this many steps away from the landmarks.
+_CLEARANCE = 0.7
+# Views more degrees apart than this face each other, and say nothing of depth.
+_FACING = 135.0
 # Beyond this yaw the most frontal view is too lopsided to show the face's symmetry.
 _FRONTAL = 10.0
 
@@ -122,6 +130,10 @@ class Atlas:
         """The yaw, or the first or last view's if it is beyond them."""
         return float(min(max(yaw, self._yaws[0]), self._yaws[-1]))
 
+    def inner(self, index: int) -> int:
+        """The next view towards the front."""
+        return index - int(np.sign(index - self.front))
+
     def opposite(self, index: int) -> int | None:
         """The view that is this one's mirror image, if there is one."""
         yaw = -self._yaws[index]
@@ -135,9 +147,8 @@ class Atlas:
         """The mean of a view's landmarks in head coordinates, at its own yaw or one near it."""
         charts = {i: self.chart(i) for i in (index, *self.neighbours(yaw))}
         landmarks = {i: chart.head_landmarks for i, chart in charts.items()}
-        return self.turned_landmarks(
-            index, yaw, landmarks, {i: chart.head_nodes for i, chart in charts.items()}
-        )
+        nodes = {i: chart.head_nodes for i, chart in charts.items()}
+        return self.turned_landmarks(index, yaw, landmarks, nodes)
 
     def turned_landmarks(
         self, index: int, yaw: float, landmarks: Mapping[int, Floats], nodes: Mapping[int, Floats]
@@ -156,8 +167,7 @@ class Atlas:
         (a, first), (b, second) = ((np.radians(self.yaws[index] - yaw), at) for index, at in nodes.items())
         share = float(np.clip(a / (a - b), 0, 1))
         points = (1 - share) * first + share * second
-        # Views that face each other say nothing of depth.
-        if abs(a - b) < 0.75 * np.pi:
+        if abs(a - b) < np.radians(_FACING):
             points[:, 0] = (np.sin(b) * first[:, 0] - np.sin(a) * second[:, 0]) / np.sin(b - a)
         return points
 
@@ -173,6 +183,11 @@ class Atlas:
         """The mesh, in the order in which to draw it."""
         return self._drawing_orders[yaw > self.yaws[self.front]]
 
+    def mesh(self, index: int) -> PiecewiseAffine:
+        """The mesh on a view's frame."""
+        view = self.views[index]
+        return PiecewiseAffine(self.chart(index).nodes, view.frame.shape, self.triangles(view.yaw))
+
     def fade(self, index: int) -> Floats:
         """0 at the nodes where the mesh ends inside a view's face, which would leave a seam; else 1."""
         return 1 - self._rim * self.chart(index).inset
@@ -183,6 +198,7 @@ class Atlas:
 
     @cached_property
     def _mirror(self) -> "csr_array":
+        """The matrix that takes values at the nodes to values at their twins."""
         from scipy.optimize import linear_sum_assignment
 
         points = self.views[self.front].mean_shape
@@ -195,6 +211,7 @@ class Atlas:
 
     @cached_property
     def _rim(self) -> Floats:
+        """1 at the nodes on the mesh's boundary, and 0 at the rest."""
         edges = np.sort(self._triangles[:, [[0, 1], [1, 2], [2, 0]]].reshape(-1, 2))
         distinct, counts = np.unique(edges, axis=0, return_counts=True)
         return np.isin(np.arange(len(self._frontal)), distinct[counts == 1]).astype(float)
@@ -218,26 +235,25 @@ class Atlas:
         hidden = self.hidden(nodes, view.yaw)
         frontal_areas = signed_areas(self._frontal, self._triangles)
         areas = signed_areas(nodes * scale, self._triangles) * np.sign(frontal_areas)
-        shown = (areas > 0) & (hidden[self._triangles].sum(axis=1) < 2)
-        width = self._blur @ (areas * shown) / (self._blur @ np.abs(frontal_areas)) * ~hidden
+        in_sight = (areas > 0) & (hidden[self._triangles].sum(axis=1) < 2)
+        width = self._blur @ (areas * in_sight) / (self._blur @ np.abs(frontal_areas)) * ~hidden
         inset = (remap(view.outline, nodes, border="edge") * scale / (_EDGE * self._height)).clip(0, 1)
         if is_shared:
             to_nodes, to_landmarks = self._from_front, csr_array(eye_array(len(view.mean_shape), len(nodes)))
         else:
             to_nodes = interpolation(nodes, view.mean_shape, view.frame.triangles)
-            to_landmarks = interpolation(view.mean_shape, nodes, self._triangles[shown | ~shown.any()])
+            to_landmarks = interpolation(view.mean_shape, nodes, self._triangles[in_sight | ~in_sight.any()])
         centre = (nodes[:, 0].min() + nodes[:, 0].max()) / 2, nodes[:, 1].mean()
-        head_nodes, head_landmarks = ((p - centre) * scale for p in (nodes, view.mean_shape))
         return Chart(
-            nodes,
-            self._mirror @ nodes,
-            scale,
-            head_nodes,
-            head_landmarks,
-            to_nodes,
-            to_landmarks,
-            width,
-            inset,
+            nodes=nodes,
+            twins=self._mirror @ nodes,
+            scale=scale,
+            head_nodes=(nodes - centre) * scale,
+            head_landmarks=(view.mean_shape - centre) * scale,
+            to_nodes=to_nodes,
+            to_landmarks=to_landmarks,
+            width=width,
+            inset=inset,
         )
 
 
@@ -247,7 +263,7 @@ def _nodes_of(frame: ReferenceFrame, step: float) -> "csr_array":
 
     height, width = frame.shape
     grid = np.mgrid[0 : width - 1 : step, 0 : height - 1 : step].reshape(2, -1).T
-    is_inside = remap(frame.mask.astype(np.float32), grid) > 0.99
-    is_clear = np.linalg.norm(grid[:, None] - frame.landmarks, axis=2).min(axis=1) > 0.7 * step
+    is_inside = mask_at(frame.mask, grid) > 0.99
+    is_clear = np.linalg.norm(grid[:, None] - frame.landmarks, axis=2).min(axis=1) > _CLEARANCE * step
     between = interpolation(grid[is_inside & is_clear], frame.landmarks, frame.triangles)
     return csr_array(vstack([eye_array(len(frame.landmarks)), between]))

@@ -7,10 +7,15 @@ from ..appearance import ReferenceFrame
 from ..pixels import to_working, with_channels
 from ..regions import nearest_pixel
 
+# The backdrop's colour is the median of this many pixels. As shares of the face's size,
 _SAMPLES = 33
+# they are on an arch of this radius over a frontal face,
 _ANGLES = np.radians(np.linspace(-120, 120, _SAMPLES))
 _ARCH = 0.95 * np.column_stack([np.sin(_ANGLES), -np.cos(_ANGLES)])
-_TURNED = 15.0
+# or this far ahead of a face that is turned by so many degrees.
+_AHEAD, _TURNED = 0.04, 15.0
+# The skin's colour is the median of one pixel in this many.
+_SKIN_STRIDE = 16
 # A colour is the backdrop's if it is within this share of the way from the backdrop's to the skin's.
 _TOLERANCE = 0.3
 _OUTLINE_SMOOTHING = 1.2
@@ -29,7 +34,7 @@ def color_ahead(image: Image, landmarks: Floats, yaw: float) -> Floats | None:
     if abs(yaw) < _TURNED:
         return None
     low, high = landmarks.min(axis=0), landmarks.max(axis=0)
-    x = (high if yaw > 0 else low)[0] + np.sign(yaw) * 0.04 * (high - low).max()
+    x = (high if yaw > 0 else low)[0] + np.sign(yaw) * _AHEAD * (high - low).max()
     return _median_at(image, np.linspace((x, low[1]), (x, high[1]), _SAMPLES))
 
 
@@ -40,7 +45,7 @@ def without_backdrop(frame: ReferenceFrame, texture: Floats, color: Floats | Non
     if color is None:
         return texture, np.zeros(frame.n_pixels, bool)
     color = with_channels(color, texture.shape[1])
-    skin = np.median(texture[::16], axis=0)
+    skin = np.median(texture[::_SKIN_STRIDE], axis=0)
     alike = np.square(texture - color) @ np.ones_like(color) < _TOLERANCE**2 * np.square(skin - color).sum()
     outside = ~frame.mask
     outside[frame.mask] = alike

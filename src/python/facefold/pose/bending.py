@@ -1,22 +1,32 @@
 """Bending pictures of some people until they match other pictures of the same people."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._checks import Floats, Indices, Mask
-from ..warping import PiecewiseAffine, remap
-from .pictures import band_passed, blurred, grey, grid, log_levels, remap_stack
+from ..warping import PiecewiseAffine
+from .pictures import band_passed, blurred, grey, grid, log_levels, mask_at, remap_stack
 from .view_model import ViewModel
 
-_STEPS = 5
+# The first search tries these scales. In `ViewModel.unit`s: its step, and the size of the details compared.
 _SCALES = np.geomspace(0.6, 1.7, 19)
+_SEARCH_STEP, _SEARCH_SIZE = 3, 2.5
+# Gauss-Newton steps for each size of detail.
+_STEPS = 5
+# A bend has this many bumps along the face, and this penalty a pixel on its mean squared coefficient.
 _KNOTS = 9
 _STIFFNESS = 0.02
+# Its affine part is scaled up so much that the penalty hardly resists it.
+_AFFINE_GAIN = 8
 # What the mean face and the outline count for, beside all the people's own details.
 _MEAN_WEIGHT = 0.5
 _OUTLINE_WEIGHT = 0.3
+# The least contrast that counts, as a share of the usual.
+_FAINTEST = 0.1
+# So many rows at either end of an outline are its top and bottom, not its side.
+_END_ROWS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +38,7 @@ class Faces:
 
     @classmethod
     def of(cls, view: ViewModel, rows: Indices) -> Self:
+        """A view's mean face, and some of its `ViewModel.faces`."""
         levels = np.dstack([view.frame.spread(grey(view.appearance.texture.mean)), view.faces()[..., rows]])
         return cls(log_levels(levels), view.inside(1))
 
@@ -42,7 +53,7 @@ class Faces:
         if people.size:
             people -= people.mean(axis=2, keepdims=True)
             energy = blurred(np.square(people).sum(axis=2, keepdims=True), self.mask, 2 * size)
-            people /= np.sqrt(energy + 0.1 * energy[self.mask].mean() + 1e-12)
+            people /= np.sqrt(energy + _FAINTEST * energy[self.mask].mean() + 1e-12)
         mean *= _MEAN_WEIGHT / (mean[self.mask].std() + 1e-6)
         return band
 
@@ -57,19 +68,28 @@ def find_scale_and_shift(source: Faces, target: Faces, unit: float) -> tuple[flo
     """The scale and shift with which the source's coarse details best match the target's."""
     from scipy import fft
 
-    step = max(round(3 * unit), 1)
-    moving, fixed = source.details(2.5 * unit), target.details(2.5 * unit)[::step, ::step]
+    step = max(round(_SEARCH_STEP * unit), 1)
+    moving, fixed = source.details(_SEARCH_SIZE * unit), target.details(_SEARCH_SIZE * unit)[::step, ::step]
     size = [fft.next_fast_len(3 * side, True) for side in fixed.shape[:2]]
     spectrum = fft.rfft2(fixed, size, axes=(0, 1))
-    found = []
+    best, best_scale, best_shift = 0.0, 1.0, np.zeros(2)
     for scale in _SCALES:
         scaled = remap_stack(moving, grid(source.mask.shape, step / scale))
         product = (spectrum * fft.rfft2(scaled, size, axes=(0, 1)).conj()).sum(axis=2)
         agreement = fft.irfft2(product, size) / (np.linalg.norm(scaled) + 1e-12)
         peak = np.array(np.unravel_index(agreement.argmax(), size))
-        shift = np.where(peak < fixed.shape[:2], peak, peak - size)[::-1] * step
-        found.append((agreement.max(), float(scale), shift))
-    return max(found, key=lambda item: item[0])[1:]
+        if agreement.max() > best:
+            best, best_scale = agreement.max(), float(scale)
+            # The correlation wraps round, so its far end holds the negative shifts.
+            best_shift = np.where(peak < fixed.shape[:2], peak, peak - size)[::-1] * step
+    return best_scale, best_shift
+
+
+class _Terms(NamedTuple):
+    """Normal equations for the move of each of some points."""
+
+    curvature: Floats  # (points, 2, 2)
+    pull: Floats  # (points, 2)
 
 
 class Bend:
@@ -85,14 +105,21 @@ class Bend:
         self.coefficients = np.zeros((len(self._knots) + 3, 2))
 
     def basis(self, points: Floats) -> Floats:
+        """What each coefficient moves points by: (points, coefficients)."""
         bumps = np.exp(-np.square(points[:, None] - self._knots).sum(axis=2) / self._spacing**2)
-        # Scaled up so that the one penalty on the coefficients hardly resists the affine part.
-        affine = 8 * np.column_stack([np.ones(len(points)), (points - self._centre) / self._size])
+        affine = _AFFINE_GAIN * np.column_stack([np.ones(len(points)), (points - self._centre) / self._size])
         return np.hstack([affine, bumps])
 
     def __call__(self, points: Floats, basis: Floats | None = None) -> Floats:
         basis = self.basis(points) if basis is None else basis
         return points * self._scale + self._shift + basis @ self.coefficients
+
+    def step(self, basis: Floats, terms: _Terms, stiffness: float) -> None:
+        """Take the Gauss-Newton step that the points of a basis ask for."""
+        blocks = [[basis.T @ (basis * terms.curvature[:, i, j, None]) for j in range(2)] for i in range(2)]
+        matrix = np.block(blocks) + stiffness * np.eye(self.coefficients.size)
+        gradient = basis.T @ terms.pull - stiffness * self.coefficients
+        self.coefficients += np.linalg.solve(matrix, gradient.T.ravel()).reshape(2, -1).T
 
 
 def refine(bend: Bend, source: Faces, target: Faces, size: float, side: int = 0) -> None:
@@ -100,35 +127,34 @@ def refine(bend: Bend, source: Faces, target: Faces, size: float, side: int = 0)
     stride = max(round(size), 2)
     inside = source.mask[::stride, ::stride]
     area = grid(source.mask.shape, stride)[inside]
-    edge = source.leading_edge(side) if side else np.empty((0, 2))
-    wanted = source.details(size)[::stride, ::stride][inside]
-    details = target.details(size)
-    fields = [details, *np.gradient(details, axis=(1, 0))]
-    points = np.vstack([area, edge])
+    points = np.vstack([area, source.leading_edge(side)]) if side else area
     basis = bend.basis(points)
-    for _ in range(_STEPS):
-        moved, moved_edge = np.split(bend(points, basis), [len(area)])
+    stiffness = _STIFFNESS * len(area) * stride**2 / len(bend.coefficients)
+    wanted, details = source.details(size)[::stride, ::stride][inside], target.details(size)
+    fields = [details, *np.gradient(details, axis=(1, 0))]
+
+    def detail_terms(moved: Floats) -> _Terms:
         values, *slopes = (remap_stack(field, moved) for field in fields)
-        jacobian = np.stack(slopes, axis=1) * remap(target.mask.astype(np.float32), moved)[:, None, None]
-        jacobian *= size * stride
+        jacobian = np.stack(slopes, axis=1) * mask_at(target.mask, moved)[:, None, None] * (size * stride)
         misfit = (wanted - values) * (size * stride)
-        normal, gap = _outline_gap(moved_edge, target.leading_edge(side), size)
-        curvature = np.vstack([jacobian @ jacobian.swapaxes(1, 2), normal[:, :, None] * normal[:, None]])
-        pull = np.vstack([np.einsum("pdc,pc->pd", jacobian, misfit), normal * gap[:, None]])
+        return _Terms(jacobian @ jacobian.swapaxes(1, 2), np.einsum("pdc,pc->pd", jacobian, misfit))
 
-        blocks = [[basis.T @ (basis * curvature[:, i, j, None]) for j in range(2)] for i in range(2)]
-        stiffness = _STIFFNESS * len(area) * stride**2 / len(bend.coefficients)
-        matrix = np.block(blocks) + stiffness * np.eye(bend.coefficients.size)
-        gradient = basis.T @ pull - stiffness * bend.coefficients
-        bend.coefficients += np.linalg.solve(matrix, gradient.T.ravel()).reshape(2, -1).T
+    for _ in range(_STEPS):
+        moved_area, moved_edge = np.split(bend(points, basis), [len(area)])
+        terms = detail_terms(moved_area)
+        if side:
+            curvature, pull = _outline_terms(moved_edge, target.leading_edge(side), size)
+            terms = _Terms(np.vstack([terms.curvature, curvature]), np.vstack([terms.pull, pull]))
+        bend.step(basis, terms, stiffness)
 
 
-def _outline_gap(points: Floats, edge: Floats, size: float) -> tuple[Floats, Floats]:
-    """The weighted normal of an outline level with each point, and the way to the outline along it."""
-    columns, rows = edge.T
-    slope = np.interp(points[:, 1], rows[1:-1], (columns[2:] - columns[:-2]) / 2)
+def _outline_terms(points: Floats, edge: Floats, size: float) -> _Terms:
+    """Each point is drawn along the normal to the outline level with it, and less so if that is far."""
+    (x, y), (columns, rows) = points.T, edge.T
+    slope = np.interp(y, rows[1:-1], (columns[2:] - columns[:-2]) / 2)
     length = np.hypot(1, slope)
-    gap = (np.interp(points[:, 1], rows, columns) - points[:, 0]) / length
-    is_level = (points[:, 1] > rows[0] + 2) & (points[:, 1] < rows[-1] - 2)
+    gap = (np.interp(y, rows, columns) - x) / length
+    is_level = (y > rows[0] + _END_ROWS) & (y < rows[-1] - _END_ROWS)
     weight = np.sqrt(_OUTLINE_WEIGHT * is_level / (1 + (gap / (2 * size)) ** 2))
-    return np.column_stack([weight, -slope * weight]) / length[:, None], gap * weight
+    normal = np.column_stack([weight, -slope * weight]) / length[:, None]
+    return _Terms(normal[:, :, None] * normal[:, None], normal * (gap * weight)[:, None])

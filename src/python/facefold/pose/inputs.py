@@ -36,14 +36,12 @@ def observe_all(
         if points is not None and face is not None:
             raise ValueError("face chooses among detected faces, so it cannot be given with landmarks")
         name = f"landmarks{suffix}"
-        landmarks = face_landmarks(
-            atlas, estimator, name, _detected(image, face) if points is None else points
-        )
-        yaw = (
-            estimator(landmarks, image)
-            if yaw is None
-            else _checked_yaw(atlas, estimator, f"yaw{suffix}", yaw, landmarks)
-        )
+        points = _detected(image, face) if points is None else points
+        landmarks = face_landmarks(atlas, estimator, name, points)
+        if yaw is None:
+            yaw = estimator(landmarks, image)
+        else:
+            yaw = _checked_yaw(atlas, estimator, f"yaw{suffix}", yaw, landmarks)
         index = _view_for(atlas, name, len(landmarks), yaw)
         observations.append(observe(atlas, image, landmarks, yaw, index))
     return observations

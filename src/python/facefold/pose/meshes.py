@@ -16,6 +16,8 @@ _GRID = 384
 _BEHIND = 0.04
 # So many points at a time are compared with every triangle, which keeps the work in the cache.
 _BLOCK = 16
+# The heights of the same landmarks in two views have at least this correlation.
+_SAME_HEIGHTS = 0.95
 
 
 def signed_areas(vertices: Floats, triangles: Indices) -> Floats:
@@ -31,8 +33,8 @@ def interpolation(points: Floats, vertices: Floats, triangles: Indices) -> "csr_
 
     corners, turning = vertices[triangles] @ np.array([1, 1j]), np.sign(signed_areas(vertices, triangles))
     blocks = np.array_split(points @ np.array([1, 1j]), len(points) // _BLOCK + 1)
-    found = zip(*(_nearest_triangles(block, corners, turning) for block in blocks), strict=True)
-    best, weights = map(np.concatenate, found)
+    by_block = [_nearest_triangles(block, corners, turning) for block in blocks]
+    best, weights = map(np.concatenate, zip(*by_block, strict=True))
     parts = weights.ravel(), triangles[best].ravel(), np.arange(len(points) + 1) * 3
     return csr_array(parts, (len(points), len(vertices)))
 
@@ -68,4 +70,4 @@ def hidden_vertices(vertices: Floats, triangles: Indices, frontal: Floats, yaw: 
 
 def same_scheme(first: Floats, second: Floats) -> bool:
     """Whether two mean shapes are of the same landmarks. Turning leaves their heights as they were."""
-    return len(first) == len(second) and bool(np.corrcoef(first[:, 1], second[:, 1])[0, 1] > 0.95)
+    return len(first) == len(second) and bool(np.corrcoef(first[:, 1], second[:, 1])[0, 1] > _SAME_HEIGHTS)

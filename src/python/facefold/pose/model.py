@@ -7,9 +7,9 @@ from typing import Any, Self, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from .._checks import Floats, PathLike, as_choice, as_number, frozen
+from .._checks import Floats, as_choice, as_number, frozen
 from ..appearance import AppearanceModel
-from ..appearance.sources import load_image
+from ..appearance.sources import Source, load_image
 from ..batch import map_with_model
 from ..io.archive import Record
 from ..model_base import Model
@@ -27,11 +27,11 @@ from .training import train_atlas
 from .view_model import ViewModel, spell_counts
 from .yaw import YawEstimator
 
-Source: TypeAlias = ArrayLike | PathLike
 Images: TypeAlias = Source | Sequence[Source]
 Landmarks: TypeAlias = Source | Sequence[Source | None] | None
 Yaws: TypeAlias = float | Sequence[float | None] | None
 
+_METHODS = ("auto", *METHODS)
 _SMOOTHNESS = 1.0
 _MOST_SMOOTHNESS = 1e6
 
@@ -149,7 +149,7 @@ class PoseModel(Model):
             One for each yaw, with the (first) photograph's size, type and light, and the landmark scheme of
             the nearest trained view.
         """
-        settings = _settings(as_choice("method", method, ("auto", *METHODS)), smoothness, norm)
+        settings = _settings(as_choice("method", method, _METHODS), smoothness, norm)
         targets, seen = as_targets(self._atlas, to), self._observe(image, landmarks, yaw, face)
         color = as_background(background, seen[0])
         return [self._painter(scene, seen[0], color) for scene in self._scenes(seen, targets, settings)]
@@ -176,7 +176,7 @@ class PoseModel(Model):
             ``to``, ``method`` and the rest, as for `synthesize`.
         """
         as_targets(self._atlas, options.get("to", ()))
-        as_choice("method", options.get("method", "auto"), ("auto", *METHODS))
+        as_choice("method", options.get("method", "auto"), _METHODS)
         return map_with_model(partial(_synthesize_one, **options), self, photographs, executor, progress)
 
     def estimate_yaw(self, landmarks: Source, image: Source | None = None) -> float:
@@ -263,7 +263,7 @@ class PoseModel(Model):
             if is_published:
                 yield Scene(yaw, {index: self._space.face(curves, index) for index in views})
             else:
-                yield Scene(yaw, *self._carrier(seen, yaw, views))
+                yield self._carrier(seen, yaw, views)
 
     @cached_property
     def _space(self) -> ReferenceSpace:

@@ -7,7 +7,7 @@ import numpy as np
 from .._checks import Floats, Image, Mask
 from ..alignment import Similarity, fit_similarity
 from ..pixels import with_channels
-from ..warping import PiecewiseAffine, remap
+from ..warping import remap
 from .atlas import THIN, Atlas
 from .backdrop import color_ahead
 
@@ -29,7 +29,7 @@ class Observation:
     light: Floats  # (the image's colour channels,)
     placement: Similarity  # from head coordinates to the image
     nodes: Floats  # (n, 2), the atlas in the image
-    shown: Floats  # (n,), 1 where the image has face at a node, and 0 where it ends or has backdrop
+    on_face: Floats  # (n,), 1 where the image has face at a node, and 0 where it ends or has backdrop
 
 
 def observe(atlas: Atlas, image: Image, landmarks: Floats, yaw: float, index: int) -> Observation:
@@ -51,7 +51,7 @@ def observe(atlas: Atlas, image: Image, landmarks: Floats, yaw: float, index: in
     offsets = placement.inverse()(landmarks) - mean_landmarks
     nodes = placement(atlas.mean_nodes(yaw) + chart.to_nodes @ offsets)
     x, y = nodes.T
-    shown = (x > -1) & (x < image.shape[1]) & (y > -1) & (y < image.shape[0])
+    is_on_image = (x > -1) & (x < image.shape[1]) & (y > -1) & (y < image.shape[0])
     return Observation(
         image=image,
         yaw=yaw,
@@ -63,21 +63,25 @@ def observe(atlas: Atlas, image: Image, landmarks: Floats, yaw: float, index: in
         light=light,
         placement=placement,
         nodes=nodes,
-        shown=shown * _clear_of(atlas, index, behind),
+        on_face=is_on_image * _clear_of(atlas, index, behind),
     )
 
 
 def _drift(atlas: Atlas, index: int, yaw: float) -> Floats | None:
+    """What a view's mean texture gains on the way to a yaw, as the view on its other side shows it."""
     others = [(i, share) for i, share in atlas.neighbours(yaw).items() if i != index and share > _NEGLIGIBLE]
     if not others:
         return None
     ((other, share),) = others
     view, there, chart = atlas.views[index], atlas.views[other], atlas.chart(other)
-    mesh = PiecewiseAffine(atlas.chart(index).nodes, view.frame.shape, atlas.triangles(view.yaw))
+    mesh = atlas.mesh(index)
     quality = share * chart.inset * np.minimum(chart.width / (atlas.width(yaw) + THIN), 1) * atlas.fade(index)
-    found = view.frame.gather(mesh.interpolate(np.column_stack([chart.nodes, quality]).astype(np.float32)))
-    mean = remap(there.frame.spread(there.appearance.texture.mean), found[:, :2], border="edge")
-    return np.asarray((mean - view.appearance.texture.mean) * found[:, 2:])
+    at_pixels = view.frame.gather(
+        mesh.interpolate(np.column_stack([chart.nodes, quality]).astype(np.float32))
+    )
+    positions, weights = at_pixels[:, :2], at_pixels[:, 2:]
+    mean = remap(there.frame.spread(there.appearance.texture.mean), positions, border="edge")
+    return np.asarray((mean - view.appearance.texture.mean) * weights)
 
 
 def _clear_of(atlas: Atlas, index: int, behind: Mask) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,6 +52,17 @@ class Scene:
     layers: Sequence[Layer] = ()
 
 
+class _CoreLayer(NamedTuple):
+    """A `Layer` as the core takes it, with the mesh that it is drawn on."""
+
+    coverage: _core.warp.Coverage
+    image: Image
+    sources: Floats
+    weights: Floats
+    gain: list[float]
+    is_rooted: bool = True
+
+
 class Painter:
     """Draws views like a photograph: of its size, type and light, with the face where it was and as large."""
 
@@ -62,30 +74,34 @@ class Painter:
     def __call__(self, scene: Scene, photograph: Observation, background: Floats) -> View:
         stage, placement = self.stage(scene.yaw), _placement(photograph, scene.yaw)
         landmarks, nodes = self._geometry(scene)
-        vertices, size = placement(np.vstack([landmarks, nodes])), np.array(photograph.image.shape[1::-1])
-        vertices += _shift_into(size, vertices, photograph.nodes)
+        vertices = placement(np.vstack([landmarks, nodes]))
+        vertices += _shift_into(photograph, vertices)
         window = Window.around(vertices, photograph.image.shape)
-        local, ones = vertices - window.corner, np.ones(len(vertices))
+        in_window, whole = vertices - window.corner, np.ones(len(vertices))
 
-        base = _core.warp.Coverage(local, stage.triangles, *window.shape)
+        coverage = _core.warp.Coverage(in_window, stage.triangles, *window.shape)
         picture, light = self._lit_picture(scene, stage, photograph)
-        layers: list[tuple[_core.warp.Coverage, Image, Floats, Floats, list[float], bool]]
-        layers = [(base, shown(picture, light), stage.vertices, ones, _three(light), True)]
-        if scene.layers:
-            mesh = _core.warp.Coverage(
-                local[len(landmarks) :], self._atlas.triangles(scene.yaw), *window.shape
-            )
-            layers += [
-                (mesh, one.image, one.nodes, one.weights, _three(one.gain), one.is_rooted)
-                for one in scene.layers
-            ]
-        outline = (base, stage.outline[..., None], stage.vertices, ones, [placement.scale] * 3, True)
+        base = _CoreLayer(coverage, in_channels_of(light, picture), stage.vertices, whole, _as_rgb(light))
+        outline = _CoreLayer(coverage, stage.outline[..., None], stage.vertices, whole, [placement.scale] * 3)
+        added = self._added_layers(scene, in_window[len(landmarks) :], window)
 
         pixels = _blank(photograph.image, background)
         mask = np.zeros(pixels.shape[:2], bool)
         box = window.rows.start, window.columns.start, *window.shape
-        _core.layers.draw(layers, outline, box, _three(background), pixels, mask)
+        _core.layers.draw([base, *added], outline, box, _as_rgb(background), pixels, mask)
         return View(pixels.reshape(photograph.image.shape), vertices[: len(landmarks)], mask, scene.yaw)
+
+    def _added_layers(self, scene: Scene, nodes: Floats, window: Window) -> list[_CoreLayer]:
+        """The scene's layers, on the atlas's mesh with its nodes at these places in the window."""
+        if not scene.layers:
+            return []
+        coverage = _core.warp.Coverage(nodes, self._atlas.triangles(scene.yaw), *window.shape)
+        return [
+            _CoreLayer(
+                coverage, layer.image, layer.nodes, layer.weights, _as_rgb(layer.gain), layer.is_rooted
+            )
+            for layer in scene.layers
+        ]
 
     def _geometry(self, scene: Scene) -> tuple[Floats, Floats]:
         """The person's landmarks, in the nearest view's scheme, and their nodes, in head coordinates."""
@@ -100,19 +116,18 @@ class Painter:
         """The stage's picture, and the light to multiply it by."""
         views, light = self._atlas.views, photograph.light
         from_source = partial(self._shading, views[photograph.view])
-        own = sum(
-            share * from_source(views[i]) for i, share in self._atlas.neighbours(photograph.yaw).items()
-        )
+        near = self._atlas.neighbours(photograph.yaw)
+        own = sum(share * from_source(views[index]) for index, share in near.items())
         gains = {index: from_source(views[index]) / own for index in stage.views}
         if stage.readings:
             return stage.blend({index: face.picture for index, face in scene.faces.items()}, gains), light
         (index,) = stage.views
-        return scene.faces[index].picture, light * shown(gains[index], light)
+        return scene.faces[index].picture, light * in_channels_of(light, gains[index])
 
 
-def shown(values: Floats, light: Floats) -> Floats:
-    """The model's colours (..., channels) as a photograph with this light has them; grey serves for any."""
-    return with_channels(values, 1) if len(light) == 1 else values
+def in_channels_of(light: Floats, colors: Floats) -> Floats:
+    """The model's colours (..., channels) made grey if the light is. Grey ones suit any light."""
+    return with_channels(colors, 1) if len(light) == 1 else colors
 
 
 def _placement(photograph: Observation, yaw: float) -> Similarity:
@@ -124,9 +139,10 @@ def _placement(photograph: Observation, yaw: float) -> Similarity:
     return Similarity(was.scale, np.array([[cosine, -sine], [sine, cosine]]), was.translation)
 
 
-def _shift_into(size: Floats, points: Floats, before: Floats) -> Floats:
-    """The least move that keeps a face in a picture (width, height), or no further out than it was."""
-    (low, high), (was_low, was_high) = _bounds(points), _bounds(before)
+def _shift_into(photograph: Observation, points: Floats) -> Floats:
+    """The least move that keeps a face's points in the photograph, or no further out than they were."""
+    size = np.array(photograph.image.shape[1::-1])
+    (low, high), (was_low, was_high) = _bounds(points), _bounds(photograph.nodes)
     least, most = np.minimum(was_low, 0) - low, np.maximum(was_high, size - 1) - high
     return np.where(least <= most, np.clip(0, least, most), (least + most) / 2)
 
@@ -145,5 +161,6 @@ def _blank(like: Image, background: Floats) -> Image:
     return pixels
 
 
-def _three(color: Floats) -> list[float]:
+def _as_rgb(color: Floats) -> list[float]:
+    """A colour, or a grey level three times."""
     return [float(color[channel % len(color)]) for channel in range(3)]

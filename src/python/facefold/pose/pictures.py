@@ -1,6 +1,7 @@
 """Grey levels, and stacks (height, width, people) of pictures of one frame."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -33,13 +34,18 @@ def blurred(stack: Floats, mask: Mask, sigma: float) -> Floats:
     from scipy.ndimage import gaussian_filter
 
     inside = mask[..., None].astype(np.float32)
-    total, cover = (gaussian_filter(one, (sigma, sigma, 0), truncate=2.5) for one in (stack * inside, inside))
-    return np.asarray(total / (cover + 1e-6))
+    blur = partial(gaussian_filter, sigma=(sigma, sigma, 0), truncate=2.5)
+    return np.asarray(blur(stack * inside) / (blur(inside) + 1e-6))
 
 
 def band_passed(stack: Floats, mask: Mask, size: float) -> Floats:
     """The details of about this many pixels, and zero outside a mask."""
     return np.asarray((blurred(stack, mask, size) - blurred(stack, mask, 3 * size)) * mask[..., None])
+
+
+def mask_at(mask: Mask, points: Floats) -> Floats:
+    """How far points (..., 2) are in a mask, from 0 to 1."""
+    return remap(mask.astype(np.float32), points)
 
 
 def remap_stack(stack: Floats, points: Floats) -> Floats:

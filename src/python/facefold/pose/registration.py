@@ -21,42 +21,47 @@ _PLACING_SIZES = (3.0, 2.0, 1.2, 0.8)
 _CORRECTING_SIZES = (1.5, 0.9)
 # Views nearer than this many degrees to the last are not corrected: the errors would add up.
 _APART = 20.0
+# Pixels of margin round a turned picture.
+_BORDER = 2
+# A lone view is taken for a cylinder a little wider than the face, which falls back at the top and bottom:
+# the square of its radius, and that fall, in half widths.
+_DOME_SQUARE, _DOME_FALL = 1.05, 0.2
 
 
 def register(views: Sequence[ViewModel]) -> Atlas:
     """The atlas of some views, which are registered from the front outwards."""
     atlas = Atlas(views)
-    for index in sorted(range(len(views)), key=lambda index: abs(index - atlas.front))[1:]:
-        inner = index - int(np.sign(index - atlas.front))
+    _, *outwards = sorted(range(len(views)), key=lambda index: abs(index - atlas.front))
+    for index in outwards:
+        inner = atlas.inner(index)
         inner_rows, rows = common_people(views[inner], views[index])
         is_placed = atlas.shares_landmarks(index)
-        if is_placed and (abs(views[index].yaw - views[inner].yaw) < _APART or len(rows) < FEWEST_FOR_DETAIL):
-            continue
-        source, target = Faces.of(views[inner], inner_rows), Faces.of(views[index], rows)
-        atlas.register(index, (_correct if is_placed else _place)(atlas, index, inner, source, target))
+        can_correct = abs(views[index].yaw - views[inner].yaw) >= _APART and len(rows) >= FEWEST_FOR_DETAIL
+        if can_correct or not is_placed:
+            source, target = Faces.of(views[inner], inner_rows), Faces.of(views[index], rows)
+            find_nodes = _correct if is_placed else _place
+            atlas.register(index, find_nodes(atlas, index, source, target))
     return atlas
 
 
-def _place(atlas: Atlas, index: int, inner: int, source: Faces, target: Faces) -> Floats:
+def _place(atlas: Atlas, index: int, source: Faces, target: Faces) -> Floats:
     """The nodes in a view whose landmarks say nothing of them. Its outline helps."""
-    view = atlas.views[index]
+    view, inner = atlas.views[index], atlas.inner(index)
     nodes = _guess(atlas, view.yaw, inner)
-    nodes = nodes - nodes.min(axis=0) + 2
-    width, height = nodes.max(axis=0).astype(int) + 3
-    turned = source.moved(
-        atlas.chart(inner).nodes, PiecewiseAffine(nodes, (height, width), atlas.triangles(view.yaw))
-    )
+    nodes = nodes - nodes.min(axis=0) + _BORDER
+    width, height = nodes.max(axis=0).astype(int) + _BORDER + 1
+    mesh = PiecewiseAffine(nodes, (height, width), atlas.triangles(view.yaw))
+    turned = source.moved(atlas.chart(inner).nodes, mesh)
     bend = Bend(nodes, *find_scale_and_shift(turned, target, view.unit))
     for size in _PLACING_SIZES:
-        refine(bend, turned, target, size * view.unit, index - inner)
+        refine(bend, turned, target, size * view.unit, side=index - inner)
     return bend(nodes)
 
 
-def _correct(atlas: Atlas, index: int, inner: int, source: Faces, target: Faces) -> Floats:
+def _correct(atlas: Atlas, index: int, source: Faces, target: Faces) -> Floats:
     """The nodes in a view whose landmarks place them roughly. Those on its outline stay there."""
     view, chart = atlas.views[index], atlas.chart(index)
-    mesh = PiecewiseAffine(chart.nodes, view.frame.shape, atlas.triangles(view.yaw))
-    turned = source.moved(atlas.chart(inner).nodes, mesh)
+    turned = source.moved(atlas.chart(atlas.inner(index)).nodes, atlas.mesh(index))
     turned = replace(turned, mask=turned.mask & target.mask)
     bend = Bend(chart.nodes)
     for size in _CORRECTING_SIZES:
@@ -74,6 +79,8 @@ def _guess(atlas: Atlas, yaw: float, inner: int) -> Floats:
     else:
         x, y = atlas.chart(inner).head_nodes.T
         half_width = np.abs(x).max()
-        depth = half_width * (np.sqrt(1.05 - (x / half_width) ** 2) - 0.2 * (y / np.abs(y).max()) ** 2)
+        depth = half_width * (
+            np.sqrt(_DOME_SQUARE - (x / half_width) ** 2) - _DOME_FALL * (y / np.abs(y).max()) ** 2
+        )
     angle = np.radians(yaw)
     return np.column_stack([x * np.cos(angle) + depth * np.sin(angle), atlas.chart(inner).head_nodes[:, 1]])

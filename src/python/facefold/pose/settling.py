@@ -26,6 +26,7 @@ _RADIUS = 12.0
 _OWN = 0.3
 # The least contrast and the least difference between people that count, as shares of the usual.
 _FAINTEST, _LEAST_VARIANCE = 0.1, 0.05
+# Gauss-Newton steps in a round, and the pixels between the points that they compare.
 _STEPS = 3
 _STRIDE = 2
 
@@ -56,11 +57,13 @@ class Settler:
         frame = self._view.frame
         levels = log_levels(frame.spread(grey(self._view.measure(image, landmarks, backdrop).texture)))
         offsets = np.zeros(landmarks.shape)
-        for one in self._rounds:
-            details = self._details(levels, one.size)[..., 0]
+        for round_ in self._rounds:
+            details = self._details(levels, round_.size)[..., 0]
             for _ in range(_STEPS):
-                misfit = remap(details, self._points + self._to_points @ offsets) - one.mean
-                offsets -= (one.from_misfit @ misfit + one.from_offsets @ offsets.ravel()).reshape(-1, 2)
+                misfit = remap(details, self._points + self._to_points @ offsets) - round_.mean
+                offsets -= (round_.from_misfit @ misfit + round_.from_offsets @ offsets.ravel()).reshape(
+                    -1, 2
+                )
         placement = frame.placement(landmarks)
         return placement(placement.inverse()(landmarks) + offsets)
 

@@ -10,8 +10,10 @@ from ..regions import nearest_pixel
 from ..warping import PiecewiseAffine, remap, triangulate
 from .atlas import Atlas
 from .backdrop import outline_of
+from .pictures import mask_at
 from .view_model import ViewModel
 
+# Pixels of margin round a stage.
 _BORDER = 2
 # Skin at less than this share of its frontal width is near the outline.
 _CROWDED = 0.5
@@ -21,6 +23,12 @@ _FEATHER = 0.08
 _FOREHEAD = 0.3
 # and how much the step behind the temple, where the two meet, is smoothed.
 _ROUNDING = 0.05
+# Smoothing keeps as face what is at least this much face. Under a half, so that corners shrink less.
+_ROUNDED_LEVEL = 0.45
+# A view's frame holds backdrop from this many pixels outside its face's outline.
+_BACKDROP_BEYOND = 1.5
+# Weights that decide only where the others vanish: of a distant view, and of one that saw nothing there.
+_LEAST_SHARE, _LEAST_WEIGHT = 1e-4, 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +62,6 @@ class Stage:
 
 def stage_at(atlas: Atlas, yaw: float) -> Stage:
     """A trained view's own frame if that holds all the face, and otherwise one made from the atlas."""
-    from scipy.spatial import ConvexHull
-
     near = atlas.neighbours(yaw)
     index = next(iter(near))
     view, chart = atlas.views[index], atlas.chart(index)
@@ -66,20 +72,10 @@ def stage_at(atlas: Atlas, yaw: float) -> Stage:
     vertices = np.vstack([atlas.mean_landmarks(index, yaw), atlas.mean_nodes(yaw)])
     vertices += _BORDER - vertices.min(axis=0)
     width, height = vertices.max(axis=0).astype(int) + _BORDER + 2
-    nodes = vertices[len(view.mean_shape) :]
-    mesh = PiecewiseAffine(nodes, (height, width), atlas.triangles(yaw))
-    is_shown = ~atlas.hidden(nodes, yaw)
-    if all(map(atlas.shares_landmarks, near)):
-        # Nodes crowd at the outline, where a person's own would cross each other and make it ragged.
-        is_shown &= atlas.width(yaw) > _CROWDED
-        is_shown[ConvexHull(nodes).vertices] = True
-    if len(near) == 1:
-        is_shown &= remap(view.frame.mask.astype(np.float32), chart.nodes) == 0
-        landmarks, (is_face, readings) = np.unique(view.frame.triangles), _with_forehead(atlas, index, mesh)
-    else:
-        landmarks, (is_face, readings) = np.empty(0, int), _between(atlas, near, mesh)
+    mesh = PiecewiseAffine(vertices[len(view.mean_shape) :], (height, width), atlas.triangles(yaw))
+    is_face, readings = _with_forehead(atlas, index, mesh) if len(near) == 1 else _between(atlas, near, mesh)
 
-    used = np.append(landmarks, len(view.mean_shape) + np.flatnonzero(is_shown)).astype(np.int32)
+    used = _used_vertices(atlas, yaw, vertices)
     triangles = used[triangulate(vertices[used])]
     is_face &= PiecewiseAffine(vertices, mesh.shape, triangles).mask
     views = tuple(reading.view for reading in readings)
@@ -89,6 +85,24 @@ def stage_at(atlas: Atlas, yaw: float) -> Stage:
     return Stage(views, vertices, triangles[outermost_first], outline, _completed(readings, is_face))
 
 
+def _used_vertices(atlas: Atlas, yaw: float, vertices: Floats) -> Indices:
+    """The vertices to mesh: the nodes in sight or, at a view, its landmarks and the nodes beyond them."""
+    from scipy.spatial import ConvexHull
+
+    index, *others = atlas.neighbours(yaw)
+    view = atlas.views[index]
+    nodes = vertices[len(view.mean_shape) :]
+    landmarks = np.empty(0, int) if others else np.unique(view.frame.triangles)
+    is_used = ~atlas.hidden(nodes, yaw)
+    if not others:
+        is_used &= mask_at(view.frame.mask, atlas.chart(index).nodes) == 0
+    elif all(map(atlas.shares_landmarks, (index, *others))):
+        # Nodes crowd at the outline, where a person's own would cross each other and make it ragged.
+        is_used &= atlas.width(yaw) > _CROWDED
+        is_used[ConvexHull(nodes).vertices] = True
+    return np.append(landmarks, len(view.mean_shape) + np.flatnonzero(is_used)).astype(np.int32)
+
+
 def _between(atlas: Atlas, near: dict[int, float], mesh: PiecewiseAffine) -> tuple[Mask, list[Reading]]:
     """Two views, each counting for more the nearer it is and the better it saw each place."""
     readings, backdrop = [], np.zeros(mesh.shape)
@@ -96,8 +110,8 @@ def _between(atlas: Atlas, near: dict[int, float], mesh: PiecewiseAffine) -> tup
         view, chart = atlas.views[index], atlas.chart(index)
         positions = mesh.interpolate(chart.nodes)
         quality = _feather(view, positions) * mesh.interpolate(chart.width)
-        readings.append(Reading(index, positions, (share + 1e-4) * quality + 1e-6 * share))
-        backdrop += share * remap((view.frame.mask & (view.outline < -1.5)).astype(np.float32), positions)
+        readings.append(Reading(index, positions, (share + _LEAST_SHARE) * quality + _LEAST_WEIGHT * share))
+        backdrop += share * mask_at(view.frame.mask & (view.outline < -_BACKDROP_BEYOND), positions)
     return mesh.mask & (backdrop < 0.5), readings
 
 
@@ -105,24 +119,21 @@ def _with_forehead(atlas: Atlas, index: int, mesh: PiecewiseAffine) -> tuple[Mas
     """A view with landmarks of its own, and from the view beside it whatever lies above them."""
     from scipy.ndimage import gaussian_filter
 
-    view, chart, side = atlas.views[index], atlas.chart(index), int(np.sign(index - atlas.front))
+    view, chart, inner = atlas.views[index], atlas.chart(index), atlas.inner(index)
     height, width = mesh.shape
     rows, columns = np.indices(mesh.shape)
     positions = (np.dstack([columns, rows]) - mesh.target[0]) / chart.scale + chart.nodes[0]
-    is_in_hull = remap(view.frame.mask.astype(np.float32), positions) > 0.5
-    is_face = (remap(view.outline + 1, positions) > 0.5) | (
-        mesh.mask & ~is_in_hull & (rows < _FOREHEAD * height)
-    )
-    is_behind = side * (columns - width / 2) < 0
-    is_face[is_behind] = (
-        gaussian_filter(is_face.astype(float), _ROUNDING * height, mode="constant")[is_behind] > 0.45
-    )
+    is_own_face = remap(view.outline + 1, positions) > 0.5
+    is_forehead = mesh.mask & (mask_at(view.frame.mask, positions) <= 0.5) & (rows < _FOREHEAD * height)
+    is_face = is_own_face | is_forehead
+    is_rounded = gaussian_filter(is_face.astype(float), _ROUNDING * height, mode="constant") > _ROUNDED_LEVEL
+    is_back_half = (index - inner) * (columns - width / 2) < 0
 
     own = _feather(view, positions)
     above = ((_FOREHEAD - rows / height) / _FEATHER + 1).clip(0, 1)
-    inner, beside = atlas.chart(index - side), nearest_pixel(mesh.mask)
-    lent = Reading(index - side, mesh.interpolate(inner.nodes)[beside], (1 - own) * above)
-    return is_face, [Reading(index, positions, own + 1e-6), lent]
+    inner_positions = mesh.interpolate(atlas.chart(inner).nodes)[nearest_pixel(mesh.mask)]
+    lent = Reading(inner, inner_positions, (1 - own) * above)
+    return np.where(is_back_half, is_rounded, is_face), [Reading(index, positions, own + _LEAST_WEIGHT), lent]
 
 
 def _feather(view: ViewModel, positions: Floats) -> Floats:
@@ -135,6 +146,10 @@ def _completed(readings: list[Reading], is_face: Mask) -> tuple[Reading, ...]:
     """Readings whose weights sum to 1, and which go on past the face's edge as they are at it."""
     nearest, total = nearest_pixel(is_face), sum(reading.weights for reading in readings)
     return tuple(
-        Reading(one.view, one.positions[nearest].astype("f"), (one.weights / total)[nearest].astype("f"))
-        for one in readings
+        Reading(
+            reading.view,
+            reading.positions[nearest].astype(np.float32),
+            (reading.weights / total)[nearest].astype(np.float32),
+        )
+        for reading in readings
     )

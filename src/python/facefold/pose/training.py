@@ -29,10 +29,10 @@ def train_atlas(
     if size is not None:
         size = as_count("size", size, MIN_SIZE, MAX_SIZE // FINER)
     with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as file:
-        found = collect(samples, file, progress)
-        subjects = sorted(set().union(*found.values()))
+        by_name = collect(samples, file, progress)
+        subjects = sorted(set().union(*by_name.values()))
         numbers = {subject: number for number, subject in enumerate(subjects)}
-        views = {yaw: {numbers[name]: p for name, p in people.items()} for yaw, people in found.items()}
+        views = {yaw: {numbers[name]: p for name, p in people.items()} for yaw, people in by_name.items()}
         models = _train_views(views, n_components, size, progress)
     return register(models), subjects
 
@@ -65,6 +65,8 @@ def _shapes(photographs: dict[int, Photograph]) -> list[Floats]:
 
 def _settled(photographs: dict[int, Photograph], settler: Settler) -> dict[int, Photograph]:
     return {
-        person: replace(one, landmarks=settler(one.image(), one.landmarks, one.backdrop))
-        for person, one in photographs.items()
+        person: replace(
+            photograph, landmarks=settler(photograph.image(), photograph.landmarks, photograph.backdrop)
+        )
+        for person, photograph in photographs.items()
     }

@@ -40,7 +40,7 @@ FINER = 2
 _MOST_FOR_FINE_MEAN = 32
 # Lengths within a face are given for a frame this many pixels long.
 _USUAL_SIZE = 128
-# Finer patterns than this in the texture components belong to single training people.
+# Patterns finer than this many `unit`s in the texture components belong to single training people.
 _COARSE = 2.5
 _ARRAYS = ("people", "shapes", "levels", "details", "outline", "fine_mean")
 
@@ -214,8 +214,8 @@ def visible_frame(
     frame = ReferenceFrame.from_shapes(shapes, size)
     if frontal is None or not same_scheme(frame.landmarks, frontal.landmarks):
         return frame
-    shown = np.flatnonzero(~hidden_vertices(frame.landmarks, frontal.triangles, frontal.landmarks, yaw))
-    return ReferenceFrame(frame.landmarks, shown[triangulate(frame.landmarks[shown])])
+    in_sight = np.flatnonzero(~hidden_vertices(frame.landmarks, frontal.triangles, frontal.landmarks, yaw))
+    return ReferenceFrame(frame.landmarks, in_sight[triangulate(frame.landmarks[in_sight])])
 
 
 def _fine_mean(
@@ -223,10 +223,10 @@ def _fine_mean(
 ) -> Floats:
     """The first photographs' mean in a finer frame, less their mean in this one. It is 0 at the outline."""
 
-    def mean_in(one: ReferenceFrame) -> Floats:
+    def mean_in(target: ReferenceFrame) -> Floats:
         lit = zip(photographs, levels, strict=False)
-        faces = [rooted(photograph.texture(one, len(light))) @ (1 / light) for photograph, light in lit]
-        return one.spread(np.array(faces, np.float32).sum(axis=0) / levels.size)
+        faces = [rooted(photograph.texture(target, len(light))) @ (1 / light) for photograph, light in lit]
+        return target.spread(np.array(faces, np.float32).sum(axis=0) / levels.size)
 
     finer, places = ReferenceFrame(FINER * frame.landmarks, frame.triangles), grid(frame.shape, 1 / FINER)
     missed = remap(mean_in(finer), FINER * places) - remap(mean_in(frame), places)

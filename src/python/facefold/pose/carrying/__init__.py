@@ -1,6 +1,10 @@
-"""The default method: regression, with all that it leaves of the photographs carried across."""
+"""The default method: regression, with all that it leaves of the photographs carried across.
 
-from collections.abc import Sequence
+A `link` predicts coarse shape and texture by `regression`, and moves the rest of the shape as `offsets`. The
+rest of the pixels become layers, weighted by their `visibility`, and `detail` corrects them for the turn.
+"""
+
+from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -10,7 +14,7 @@ from ...appearance.unfolding import unfolded
 from ...pixels import white_level
 from ..atlas import KEPT, THIN, Atlas
 from ..observation import Observation
-from ..painting import Face, Layer, shown
+from ..painting import Face, Layer, Scene, in_channels_of
 from ..pictures import grey
 from ..view_model import FEWEST_FOR_DETAIL, FINER, common_people
 from .detail import DetailLink, Residuals
@@ -25,37 +29,50 @@ class Carrier:
         self._atlas = atlas
         self._link = lru_cache(KEPT)(partial(Link, atlas))
         self._detail = lru_cache(KEPT)(self._learn_detail)
-        self._shares = lru_cache(KEPT)(self._learnt_shares)
+        self._shares = lru_cache(KEPT)(self._learn_shares)
 
-    def __call__(
-        self, photographs: Sequence[Observation], yaw: float, views: Sequence[int]
-    ) -> tuple[dict[int, Face], list[Layer]]:
-        """The person in some views, and the layers to add to their picture at a yaw."""
+    def __call__(self, photographs: Sequence[Observation], yaw: float, views: Sequence[int]) -> Scene:
+        """The person in some views, with the layers to add to their picture at a yaw."""
         atlas, near = self._atlas, self._atlas.neighbours(yaw)
-        sources = tuple(sorted({one.view for one in photographs}))
+        sources = tuple(sorted({photograph.view for photograph in photographs}))
         predictions = {index: self._link(sources, index)(photographs) for index in views}
-        faces = {index: self._face(index, one) for index, one in predictions.items()}
+        faces = {index: self._face(index, prediction) for index, prediction in predictions.items()}
 
         fade, light = atlas.fade(views[0]), photographs[0].light
         layers = [self._fine_mean(index, yaw, share * fade, light) for index, share in near.items()]
-        found = [self._shares(one.view, one.yaw, yaw) for one in photographs]
-        for one, taken, portion in zip(photographs, found, portions(found), strict=True):
-            view = atlas.views[one.view]
-            coefficients = np.dot(
-                [*near.values()], [predictions[index].explained[one.view] for index in near]
-            )
-            explained = view.coarse_texture(coefficients)
-            picture = view.frame.spread(explained if one.drift is None else explained + one.drift)
-            usable = 1 - taken.turn * (1 - atlas.with_twins(one.shown))
-            weights = taken.weights * usable * (portion * fade)
-            layers += self._layers(one, picture, weights, light)
+        all_shares = [self._shares(photograph.view, photograph.yaw, yaw) for photograph in photographs]
+        for photograph, taken, portion in zip(photographs, all_shares, portions(all_shares), strict=True):
+            explained = self._explained(photograph.view, predictions, near)
+            usable = 1 - taken.turn * (1 - atlas.with_twins(photograph.on_face))
+            layers += self._layers(photograph, explained, taken.weights * usable * (portion * fade), light)
+            if taken.turn:
+                self._correct(
+                    faces, photograph, explained, taken.turn, portion if len(photographs) > 1 else None
+                )
+        return Scene(yaw, faces, layers)
 
-            residual = view.frame.spread(grey(one.texture - explained))[..., 0]
-            for index, face in faces.items():
-                if taken.turn and (detail := self._detail(one.view, index)):
-                    part = detail.mesh.interpolate(portion) if len(found) > 1 else 1
-                    face.brighten(taken.turn * part * detail.correction(residual))
-        return faces, layers
+    def _explained(
+        self, source: int, predictions: Mapping[int, Prediction], near: Mapping[int, float]
+    ) -> Floats:
+        """The texture of a source view that the predictions in the views near a yaw account for."""
+        coefficients = np.dot([*near.values()], [predictions[index].explained[source] for index in near])
+        return self._atlas.views[source].coarse_texture(coefficients)
+
+    def _correct(
+        self,
+        faces: Mapping[int, Face],
+        photograph: Observation,
+        explained: Floats,
+        turn: float,
+        portion: Floats | None,
+    ) -> None:
+        """Add to the faces how a photograph's detail changes as it turns. A lone one needs no ``portion``."""
+        frame = self._atlas.views[photograph.view].frame
+        residual = frame.spread(grey(photograph.texture - explained))[..., 0]
+        for index, face in faces.items():
+            if detail := self._detail(photograph.view, index):
+                strength = turn if portion is None else turn * detail.mesh.interpolate(portion)
+                face.brighten(strength * detail.correction(residual))
 
     def _face(self, index: int, prediction: Prediction) -> Face:
         view, shape = self._atlas.views[index], prediction.shape
@@ -74,22 +91,21 @@ class Carrier:
         self, photograph: Observation, explained: Floats, weights: Floats, light: Floats
     ) -> list[Layer]:
         """The photograph at its full resolution less what the model explains of it, and all that mirrored."""
-        image, chart = np.atleast_3d(photograph.image), self._atlas.chart(photograph.view)
-        fine_mean = self._atlas.views[photograph.view].fine_mean
+        view, chart = self._atlas.views[photograph.view], self._atlas.chart(photograph.view)
+        texture = explained if photograph.drift is None else explained + photograph.drift
+        image, picture = np.atleast_3d(photograph.image), in_channels_of(light, view.frame.spread(texture))
         gain = light / photograph.light / white_level(image.dtype) ** 0.5
-        sides = zip(
-            self._atlas.with_twins(photograph.nodes), (chart.nodes, chart.twins), weights, strict=True
-        )
+        image_sides, frame_sides = self._atlas.with_twins(photograph.nodes), (chart.nodes, chart.twins)
         layers = []
-        for in_image, in_frame, side in sides:
+        for in_image, in_frame, side_weights in zip(image_sides, frame_sides, weights, strict=True):
             layers += [
-                Layer(image, in_image, side, gain, is_rooted=False),
-                Layer(shown(explained, light), in_frame, side, -light),
-                Layer(fine_mean, FINER * in_frame, side, -light),
+                Layer(image, in_image, side_weights, gain, is_rooted=False),
+                Layer(picture, in_frame, side_weights, -light),
+                Layer(view.fine_mean, FINER * in_frame, side_weights, -light),
             ]
         return layers
 
-    def _learnt_shares(self, source: int, source_yaw: float, yaw: float) -> Shares:
+    def _learn_shares(self, source: int, source_yaw: float, yaw: float) -> Shares:
         details = [(share, self._detail(source, i)) for i, share in self._atlas.neighbours(yaw).items()]
         reliability = sum(share * (detail.reliability if detail else 1.0) for share, detail in details)
         return shares(self._atlas, source, source_yaw, yaw, reliability)
@@ -106,7 +122,10 @@ class Carrier:
         here, there = common_people(before, after)
         if source == target or len(here) < FEWEST_FOR_DETAIL:
             return None
-        found_here, found_there = self._link((source,), target).left_out_textures(before.people[here])
+        predicted_here, predicted_there = self._link((source,), target).left_out_textures(before.people[here])
         return Residuals(
-            source, target, before.unexplained(here, found_here), after.unexplained(there, found_there)
+            source,
+            target,
+            before.unexplained(here, predicted_here),
+            after.unexplained(there, predicted_there),
         )

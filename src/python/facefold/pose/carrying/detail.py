@@ -9,17 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._checks import Floats
-from ...warping import PiecewiseAffine, remap
+from ...warping import remap
 from ..atlas import Atlas, Chart
 from ..patches import Patches
 from ..pictures import BLACK_LEVEL, grey, remap_stack
 from .visibility import shares
 
+# Patches along the frame's longer side.
 _ACROSS = 16
 # Detail is carried whole where at least this much of it recurs in training people.
 _RECURRING = 0.55
 # Where even the better patches recur less than this, the fault is in the landmarks, and less is asked.
 _WELL_ALIGNED = 0.4
+# The quantile at which those patches are, and the least share of that figure that they are taken to reach.
+_BETTER, _WORST_ALIGNED = 0.75, 0.3
 # For this share of the mean patch's energy, detail is taken to recur. So marks on smooth skin are kept.
 _PRIOR = 0.3
 # Reliability is pooled over this many patches.
@@ -27,10 +30,10 @@ _SMOOTHING = 0.7
 # A patch is read and corrected by this many of its coarsest patterns, and chiefly by those of so many cycles.
 _READ, _CORRECTED = 72, 110
 _BAND = (1.1, 4.5)
-# The ridge, as a share of a patch's energy, and how many patterns its correction is made from.
-_PENALTY = 0.65
-_RANK = 14
-_ITERATIONS = 3
+# The ridge, as a share of a patch's energy, and the share of the mean patch's that is added to that.
+_PENALTY, _FLOOR = 0.65, 0.01
+# How many patterns a correction is made from, and the rounds of subspace iteration that find them.
+_RANK, _ITERATIONS = 14, 3
 # What holds at one place nearly holds a pixel away, which makes more examples of the same people.
 _SHIFTS = (-1, 0, 1)
 # The correction is other people's detail, so it is held back in favour of the person's own.
@@ -60,14 +63,15 @@ class DetailLink:
     def __init__(self, atlas: Atlas, own: Residuals, mirrored: Residuals | None) -> None:
         source, target, before, after = own
         view, nodes = atlas.views[target], atlas.chart(target).nodes
-        self.mesh = PiecewiseAffine(nodes, view.frame.shape, atlas.triangles(view.yaw))
+        self.mesh = atlas.mesh(target)
         self._patches = Patches(view.outline > -1, _ACROSS)
         self._positions = self._sides(atlas.chart(source))
         warped = remap_stack(before, self._positions)
         if mirrored:
-            sides, (_, across) = (self._sides(atlas.chart(i)) for i in (mirrored.source, mirrored.target))
+            sides = self._sides(atlas.chart(mirrored.source))
+            _, twins = self._sides(atlas.chart(mirrored.target))
             warped = np.concatenate([warped, remap_stack(mirrored.before, sides[::-1])], axis=3)
-            after = np.dstack([after, remap_stack(mirrored.after, across) * self.mesh.mask[..., None]])
+            after = np.dstack([after, remap_stack(mirrored.after, twins) * self.mesh.mask[..., None]])
 
         self.reliability = self._reliability(warped * self.mesh.mask[..., None], after, nodes)
         yaws = atlas.yaws[source], view.yaw
@@ -90,14 +94,16 @@ class DetailLink:
         return self._spread(np.array([chart.nodes, chart.twins]))
 
     def _spread(self, values: Floats) -> Floats:
+        """Values (2, nodes, ...) at each of the target's pixels."""
         return np.array([self.mesh.interpolate(side) for side in values.astype(np.float32)])
 
     def _reliability(self, warped: Floats, after: Floats, nodes: Floats) -> Floats:
+        """The slope of the target's detail on each side's, around the nodes, over the slope that is asked."""
         patches = self._patches
         shared = np.array([patches.shared(side, after) for side in warped])
         energy = np.array([patches.shared(side, side) for side in warped]).clip(1e-20)
-        better = np.quantile(shared[0] / energy[0], 0.75)
-        asked = _RECURRING * np.clip(better / _WELL_ALIGNED, 0.3, 1) ** 2
+        better = np.quantile(shared[0] / energy[0], _BETTER)
+        asked = _RECURRING * np.clip(better / _WELL_ALIGNED, _WORST_ALIGNED, 1) ** 2
         prior = _PRIOR * max(patches.shared(after, after).mean(), 1e-20)
         shared, energy = (
             np.array([patches.at(side, nodes, _SMOOTHING) for side in sums]) for sums in (shared, energy)
@@ -117,7 +123,7 @@ class DetailLink:
         weighted = (features * _robust_weights(features)).swapaxes(1, 2)
         covariance, people = features @ weighted, seen.shape[2]
         energy = np.einsum("pxx->p", covariance) / people
-        penalty = _PENALTY * (energy + 0.01 * energy.mean() + 1e-20)
+        penalty = _PENALTY * (energy + _FLOOR * energy.mean() + 1e-20)
         identity = np.eye(reader.shape[1], dtype=np.float32)
         ridge = wanted @ weighted @ np.linalg.inv(covariance + penalty[:, None, None] * identity)
 

@@ -9,8 +9,8 @@ from ..._checks import Floats, Indices
 from ..atlas import Atlas
 from ..observation import Observation
 from ..view_model import ViewModel
-from .regression import fit_ridge
-from .visibility import portions, shares
+from .offsets import OffsetMap, flat
+from .regression import Ridge, fit_ridge
 
 # What shape counts for in predicting texture, and texture in predicting shape.
 _CROSS_WEIGHT = 0.5
@@ -27,100 +27,102 @@ class Prediction:
     explained: Mapping[int, Floats]  # for each source view, the coefficients that ``texture`` accounts for
 
 
+@dataclass(frozen=True, eq=False)
+class _Examples:
+    """The training people in one view."""
+
+    shapes: Floats  # (m, k, 2)
+    scores: Floats  # (m, components), of their textures
+    deviations: Floats  # (components,), the size in the texture of a score of 1
+
+
 class Link:
     """Learnt on the people who are in the target view and in any of the sources."""
 
     def __init__(self, atlas: Atlas, sources: tuple[int, ...], target: int) -> None:
-        self._atlas, self._sources, self._target = atlas, sources, target
-        views, view = [atlas.views[index] for index in sources], atlas.views[target]
-        rows = np.flatnonzero(np.isin(view.people, np.concatenate([source.people for source in views])))
-        if len(rows) < 2:
-            rows = np.arange(len(view.people))
-        self.people = view.people[rows]
-        self._source_shapes = [_of(self.people, source, source.shapes) for source in views]
-        self._source_scores = [_of(self.people, source, source.appearance.texture.scores) for source in views]
-        self._shapes, self._scores = view.shapes[rows], view.appearance.texture.scores[rows]
+        self._people = _people_for([atlas.views[index] for index in sources], atlas.views[target])
+        self._sources = {index: _examples(atlas.views[index], self._people) for index in sources}
+        self._target = _examples(atlas.views[target], self._people)
+        self._shape_ridge, self._texture_ridge = _fit_ridges([*self._sources.values()], self._target)
+        self._carry = OffsetMap(atlas, sources, target)
+        self._usual_energy, self._recurring = self._study_residuals()
 
-        # Shape and texture are made equally large, with each texture component at its own size.
-        shapes = np.hstack([_flat(shapes) for shapes in self._source_shapes])
-        scores = np.hstack(self._source_scores)
-        units = np.sqrt(np.concatenate([source.appearance.texture.variances for source in views]))
-        units *= (np.linalg.norm(shapes) or 1) / (np.linalg.norm(scores * units) or 1)
-        features, ones = np.hstack([shapes, scores]), np.ones(shapes.shape[1])
-        self._shape_ridge = fit_ridge(features, np.append(ones, _CROSS_WEIGHT * units), _flat(self._shapes))
-        wanted = self._scores * np.sqrt(view.appearance.texture.variances)
-        self._texture_ridge = fit_ridge(features, np.append(_CROSS_WEIGHT * ones, units), wanted)
-        self._learn_carrying()
-
-    def __call__(self, observations: Sequence[Observation]) -> Prediction:
-        groups = [[one for one in observations if one.view == index] for index in self._sources]
-        shapes = [_mean([one.shape for one in group]) for group in groups]
-        scores = [_mean([one.coefficients for one in group]) for group in groups]
+    def __call__(self, photographs: Sequence[Observation]) -> Prediction:
+        sources, target = self._sources, self._target
+        groups = [[photograph for photograph in photographs if photograph.view == index] for index in sources]
+        shapes = [_mean([photograph.shape for photograph in group]) for group in groups]
+        scores = [_mean([photograph.coefficients for photograph in group]) for group in groups]
         features = np.concatenate([*(shape.ravel() for shape in shapes), *scores])
-        by_shape, by_texture = self._shape_ridge(features), self._texture_ridge(features)
+        shape_weights, texture_weights = self._shape_ridge(features), self._texture_ridge(features)
 
         residuals = [
-            shape - _mixed(by_shape, known) for shape, known in zip(shapes, self._source_shapes, strict=True)
+            shape - _mixed(shape_weights, source.shapes)
+            for shape, source in zip(shapes, sources.values(), strict=True)
         ]
-        # What goes beyond the training people's residuals is not noise but, for instance, an expression.
-        ordinary = min(_ORDINARY * self._usual / (_energy(residuals) + 1e-30), 1)
-        carried = self._carried([residual[:, None] for residual in residuals])[:, 0]
-        shape = _mixed(by_shape, self._shapes) + (1 - ordinary * (1 - self._gain)) * carried
-        explained = {
-            i: by_texture @ known for i, known in zip(self._sources, self._source_scores, strict=True)
-        }
-        return Prediction(shape, by_texture @ self._scores, explained)
+        return Prediction(
+            shape=_mixed(shape_weights, target.shapes) + self._carried(residuals),
+            texture=texture_weights @ target.scores,
+            explained={index: texture_weights @ source.scores for index, source in sources.items()},
+        )
 
     def left_out_textures(self, people: Indices) -> tuple[Floats, Floats]:
-        """The coefficients that some people get when each is left out: first source, then target."""
-        rows = np.searchsorted(self.people, people)
+        """The coefficients that some people get when each is left out: in the one source, and the target."""
+        (source,), rows = self._sources.values(), np.searchsorted(self._people, people)
         errors = self._texture_ridge.left_out[rows]
-        source, target = (scores[rows] - errors @ scores for scores in (self._source_scores[0], self._scores))
-        return source, target
+        before, after = (view.scores[rows] - errors @ view.scores for view in (source, self._target))
+        return before, after
 
-    def _learn_carrying(self) -> None:
-        """How much of a shape's residual recurs in the target view, across and down, for people left out."""
-        atlas, left_out = self._atlas, self._shape_ridge.left_out
-        yaw = atlas.yaws[self._target]
-        found = [shares(atlas, index, atlas.yaws[index], yaw) for index in self._sources]
-        self._weights = []
-        for index, one, portion in zip(self._sources, found, portions(found), strict=True):
-            # The part of a sideways offset that the turn leaves sideways; a twin's runs the other way.
-            across = np.cos(np.radians([yaw - atlas.yaws[index], yaw + atlas.yaws[index]])) * (1, -1)
-            scale = atlas.chart(index).scale / atlas.chart(self._target).scale
-            axes = scale * np.column_stack([across, (1, 1)])
-            self._weights.append((one.weights * portion)[..., None, None] * axes[:, None, None])
-
-        residuals = [_mixed(left_out, shapes).swapaxes(0, 1) for shapes in self._source_shapes]
-        self._usual = _energy(residuals) / len(left_out)
-        carried, errors = self._carried(residuals), _mixed(left_out, self._shapes).swapaxes(0, 1)
+    def _study_residuals(self) -> tuple[float, Floats]:
+        """The energy of a left-out shape's residual, and the share (x, y) of it that recurs in the target."""
+        left_out = self._shape_ridge.left_out
+        residuals = [_mixed(left_out, source.shapes).swapaxes(0, 1) for source in self._sources.values()]
+        carried, errors = self._carry(residuals), _mixed(left_out, self._target.shapes).swapaxes(0, 1)
         shared, energy = (np.einsum("kmd,kmd->d", carried, other) for other in (errors, carried))
-        self._gain = ((shared + 1e-30) / (energy + 1e-30)).clip(0, 1)
+        return _energy(residuals) / len(left_out), ((shared + 1e-30) / (energy + 1e-30)).clip(0, 1)
 
     def _carried(self, residuals: Sequence[Floats]) -> Floats:
-        """Offsets (k, faces, 2) of each source view's landmarks, as offsets of the target's."""
-        atlas, total = self._atlas, np.zeros(())
-        for index, residual, weights in zip(self._sources, residuals, self._weights, strict=True):
-            sides = atlas.with_twins(atlas.chart(index).to_nodes @ _flat(residual))
-            direct, mirrored = sides.reshape(2, -1, *residual.shape[1:]) * weights
-            total = total + direct + mirrored
-        return np.asarray(atlas.chart(self._target).to_landmarks @ _flat(total)).reshape(-1, *total.shape[1:])
+        """What to add to the target's shape (k, 2) for what regression leaves of the sources'."""
+        # What goes beyond the training people's residuals is not noise but, for instance, an expression.
+        ordinary = min(_ORDINARY * self._usual_energy / (_energy(residuals) + 1e-30), 1)
+        offsets = self._carry([residual[:, None] for residual in residuals])[:, 0]
+        return np.asarray((1 - ordinary * (1 - self._recurring)) * offsets)
 
 
-def _of(people: Indices, view: ViewModel, values: Floats) -> Floats:
-    """A view's values for these people. Those who are not in it count as its mean face."""
-    rows = np.searchsorted(view.people, people).clip(max=len(values) - 1)
-    found: Floats = values[rows]
-    found[view.people[rows] != people] = 0
-    return found
+def _people_for(sources: Sequence[ViewModel], target: ViewModel) -> Indices:
+    """Those of the target's people who are in any source, or all of them if that leaves no variation."""
+    shared = np.intersect1d(target.people, np.concatenate([source.people for source in sources]))
+    return shared if len(shared) > 1 else target.people
+
+
+def _examples(view: ViewModel, people: Indices) -> _Examples:
+    """Some people in a view. Those who are not in it count as its mean face."""
+    texture = view.appearance.texture
+    rows = np.searchsorted(view.people, people).clip(max=len(view.people) - 1)
+    shapes, scores, is_absent = view.shapes[rows], texture.scores[rows], view.people[rows] != people
+    shapes[is_absent] = scores[is_absent] = 0
+    return _Examples(shapes, scores, np.sqrt(texture.variances))
+
+
+def _fit_ridges(sources: Sequence[_Examples], target: _Examples) -> tuple[Ridge, Ridge]:
+    """The regressions for the target's shape and for its texture, each on both in the sources."""
+    shapes = np.hstack([flat(source.shapes) for source in sources])
+    scores = np.hstack([source.scores for source in sources])
+    features = np.hstack([shapes, scores])
+    # Shape and texture are made equally large, with each texture component at its own size.
+    shape_scales = np.ones(shapes.shape[1])
+    score_scales = np.concatenate([source.deviations for source in sources])
+    score_scales *= (np.linalg.norm(shapes) or 1) / (np.linalg.norm(scores * score_scales) or 1)
+    for_shape = np.append(shape_scales, _CROSS_WEIGHT * score_scales)
+    for_texture = np.append(_CROSS_WEIGHT * shape_scales, score_scales)
+    return (
+        fit_ridge(features, for_shape, flat(target.shapes)),
+        fit_ridge(features, for_texture, target.scores * target.deviations),
+    )
 
 
 def _mixed(weights: Floats, shapes: Floats) -> Floats:
-    return (weights @ _flat(shapes)).reshape(*weights.shape[:-1], *shapes.shape[1:])
-
-
-def _flat(values: Floats) -> Floats:
-    return values.reshape(len(values), -1)
+    """Weighted sums (..., k, 2) of shapes (m, k, 2)."""
+    return (weights @ flat(shapes)).reshape(*weights.shape[:-1], *shapes.shape[1:])
 
 
 def _mean(values: Sequence[Floats]) -> Floats:

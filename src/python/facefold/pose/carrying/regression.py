@@ -28,11 +28,17 @@ def fit_ridge(features: Floats, scales: Floats, targets: Floats) -> Ridge:
     centre = features.mean(axis=0)
     centred = (features - centre) * scales
     products = targets @ targets.T
-    inverse, left_out = min(_candidates(centred @ centred.T), key=lambda c: np.vdot(c[1] @ products, c[1]))
+
+    def squared_error(candidate: tuple[Floats, Floats]) -> float:
+        _, left_out = candidate
+        return float(np.vdot(left_out @ products, left_out))
+
+    inverse, left_out = min(_candidates(centred @ centred.T), key=squared_error)
     return Ridge(centre, (centred * scales).T @ inverse, left_out)
 
 
 def _candidates(gram: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """For each penalty, the inverse of the penalised Gram matrix, and `Ridge.left_out`."""
     values, vectors = np.linalg.eigh(gram)
     # The intercept is not penalised, so it is taken out of every direction.
     vectors -= vectors.mean(axis=0)

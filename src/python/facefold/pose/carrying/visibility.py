@@ -13,12 +13,17 @@ from ..atlas import THIN, Atlas
 _STRETCH = (0.1, 0.4)
 # A turn of this many degrees changes enough that the photograph is no longer taken just as it is.
 _TURN = 15.0
-# Shares of the face, from the top.
+# How far down the face a fringe and the forehead reach, as shares of its height.
 _FRINGE = 0.1
 _FOREHEAD = 0.35
-# Between photographs, the share of a place goes with this power of the width at which each saw it.
+# A twin stands in fully where the photograph shows it wider than the node by one part in this many.
+_TWIN_LEAD = 3
+# Between photographs, the claim to a place goes with this power of the width at which each saw it,
 _PREFERENCE = 2
+# and seeing its twin counts for this much.
 _TWIN_CLAIM = 0.2
+# These keep claims positive and finite. One at the wanted yaw all but silences the others.
+_LEAST_CLAIM, _LEAST_TURN = 1e-6, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,28 +38,35 @@ class Shares:
 def shares(
     atlas: Atlas, index: int, source: float, target: float, reliability: Floats | float = 1.0
 ) -> Shares:
-    """The shares at yaw ``target`` of a photograph at yaw ``source``, measured in the view ``index``."""
+    """The shares at yaw ``target`` of a photograph at yaw ``source``, measured in the view ``index``.
+
+    ``reliability`` is that of a `DetailLink`.
+    """
     turn = min(abs(target - source) / _TURN, 1)
     seen = atlas.with_twins(np.column_stack([atlas.width(source), atlas.chart(index).inset]))
     width, inset = seen[..., 0] + THIN, seen[..., 1]
     low, high = _STRETCH
     weights = ((width / (atlas.width(target) + THIN) - low) / (high - low)).clip(0, 1)
+
     heights = atlas.chart(atlas.front).head_nodes[:, 1]
-    depth = (heights - heights.min()) / np.ptp(heights)
+    from_top = (heights - heights.min()) / np.ptp(heights)
     if atlas.shares_landmarks(index):
         # A turn moves nothing across the top edge, so a fringe is carried right up to it.
-        inset[:, depth < _FRINGE] = 1
+        inset[:, from_top < _FRINGE] = 1
     else:
         # Above a view's own landmarks the model explains nothing, so there is no residual to carry.
-        weights *= np.where(depth < _FOREHEAD, inset, 1)
+        weights *= np.where(from_top < _FOREHEAD, inset, 1)
+    # The further the turn, the less is taken of the face's edge and of detail that does not recur.
     weights *= 1 - turn * (1 - inset * reliability)
-    # No face is symmetric, so a twin stands in only where it was seen better.
-    weights[1] *= (1 - weights[0]) * (3 * (width[1] / width[0] - 1)).clip(0, 1) * atlas.is_symmetric
+
+    # No face is symmetric, so a twin only makes up what is missing, and only where it was seen better.
+    twin_lead = (_TWIN_LEAD * (width[1] / width[0] - 1)).clip(0, 1)
+    weights[1] *= (1 - weights[0]) * twin_lead * atlas.is_symmetric
     claim = (1, _TWIN_CLAIM) @ (weights * width**_PREFERENCE)
-    return Shares(weights, (claim + 1e-6) / (turn + 1e-3), turn)
+    return Shares(weights, (claim + _LEAST_CLAIM) / (turn + _LEAST_TURN), turn)
 
 
 def portions(all_shares: Sequence[Shares]) -> Floats:
     """Each photograph's part (photographs, n) in each node. They sum to 1."""
-    claims = np.array([one.claim for one in all_shares])
+    claims = np.array([taken.claim for taken in all_shares])
     return np.asarray(claims / claims.sum(axis=0))

@@ -1,5 +1,6 @@
 """The published methods, from photographs to a person's curves and from those to views."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -41,10 +42,10 @@ class ReferenceSpace:
 
     def estimate(self, photographs: Sequence[Observation], part: str, settings: Settings) -> CurveEstimate:
         """The person's curve. Photographs in one view are averaged."""
-        given = {
-            view: np.mean([self.coefficients(one, part) for one in photographs if one.view == view], axis=0)
-            for view in sorted({one.view for one in photographs})
-        }
+        by_view = defaultdict(list)
+        for photograph in photographs:
+            by_view[photograph.view].append(self.coefficients(photograph, part))
+        given = {view: np.mean(by_view[view], axis=0) for view in sorted(by_view)}
         return self.manifolds[part].estimate(given, settings.method, settings.smoothness, settings.norm)
 
     def face(self, curves: dict[str, CurveEstimate], index: int) -> Face:

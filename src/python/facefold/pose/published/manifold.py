@@ -12,6 +12,7 @@ from .smoothing import Smoother
 
 METHODS = ("affine", "pursuit", "nearest", "mean")
 
+# Added to the Gram matrix's diagonal, as a share of its trace.
 _GRAM_RIDGE = 1e-3
 _PURSUIT_STEPS = 20
 

@@ -8,7 +8,9 @@ NORMS = ("squared", "absolute")
 
 # Differences are divided so as to be the paper's at its spacing, in degrees, and to fade at a wider one.
 _SPACING = 2.0
+# The weight that holds a curve at the views that were photographed.
 _FIXED = 1e12
+# Rounds of reweighted least squares that minimise absolute values.
 _REWEIGHTINGS = 40
 # Absolute values are rounded off below this, in standard deviations.
 _SMALLEST = 1e-4

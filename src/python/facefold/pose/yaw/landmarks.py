@@ -70,9 +70,8 @@ class LandmarkGauge:
         """The Cholesky factor of the covariance, but for a scale, of people's shapes around a view."""
         atlas, mean = self._atlas, self._atlas.views[index].mean_shape
         near = [i for i in self.views_with(len(mean)) if abs(atlas.yaws[i] - atlas.yaws[index]) <= _POOLED]
-        shapes = np.vstack([atlas.views[i].shapes * atlas.chart(i).scale for i in near]).reshape(
-            -1, mean.size
-        )
+        offsets = [atlas.views[i].shapes * atlas.chart(i).scale for i in near]
+        shapes = np.vstack(offsets).reshape(-1, mean.size)
         unit = _unit(mean)
         places = np.repeat(unit, 2) / (_RADIUS * np.ptp(unit.imag))
         covariance = shapes.T @ shapes * (1 + _LOCAL * np.exp(-(np.abs(places[:, None] - places) ** 2)))

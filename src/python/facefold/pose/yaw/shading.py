@@ -52,9 +52,9 @@ class ShadingGauge:
         self._filters = self._patches.filters(self._patches.cosines[:_PATTERNS])
 
         views = view, *beside
-        features = [self._features(one, one.faces()) for one in views]
+        features = [self._features(other, other.faces()) for other in views]
         means = [people.mean(axis=2, keepdims=True) for people in features]
-        slope = np.dstack(means) @ _slope_weights([one.yaw - view.yaw for one in views])[:, None]
+        slope = np.dstack(means) @ _slope_weights([other.yaw - view.yaw for other in views])[:, None]
         residuals = np.dstack([people - mean for people, mean in zip(features, means, strict=True)])
         self._mean, self._precision = means[0], _precision(residuals)
         self._weighted_slope = self._precision @ slope
