@@ -31,13 +31,13 @@ class Patches:
         self._coarse_first = np.argsort(cycles, kind="stable")
         self.cycles = cycles[self._coarse_first]  # across a patch, in each of `cosines`
 
-    @cached_property
-    def cosines(self) -> Floats:
-        """An orthonormal basis (patterns, pixels) for a patch, from its coarsest pattern to its finest."""
+    def cosines(self, count: int) -> Floats:
+        """A patch's coarsest orthonormal patterns (up to count, pixels), from the coarsest on."""
         from scipy.fft import dct
 
         along_side = dct(np.eye(2 * self._step, dtype=np.float32), axis=0, norm="ortho")
-        return np.asarray(np.kron(along_side, along_side)[self._coarse_first])
+        down, across = np.divmod(self._coarse_first[:count], len(along_side))
+        return np.asarray(along_side[down, :, None] * along_side[across, None]).reshape(len(down), -1)
 
     def filters(self, patterns: Floats) -> Floats:
         """Filters (patches, r, pixels) for patterns (r, pixels): windowed, and blind to a patch's mean."""

@@ -113,9 +113,9 @@ class DetailLink:
     def _regress(self, seen: Floats, missing: Floats) -> None:
         """Reduced-rank ridge regression for each patch, from one stack (height, width, people) to another."""
         patches, (low, high) = self._patches, _BAND
-        gains = (1 - np.exp(-((patches.cycles / low) ** 2))) * np.exp(-((patches.cycles / high) ** 2))
-        reader = patches.filters((gains[:, None] * patches.cosines).astype(np.float32)[:_READ])
-        patterns = patches.cosines[:_CORRECTED]
+        patterns, cycles = patches.cosines(_CORRECTED), patches.cycles[:_READ]
+        gains = (1 - np.exp(-((cycles / low) ** 2))) * np.exp(-((cycles / high) ** 2))
+        reader = patches.filters((gains[:, None] * patterns[:_READ]).astype(np.float32))
         features, wanted = (
             np.dstack([filters @ patches.split(np.roll(stack, shift, (0, 1))) for shift in _SHIFTS])
             for filters, stack in ((reader, seen), (patches.filters(patterns), missing))

@@ -49,7 +49,7 @@ class ShadingGauge:
         self._frame = ReferenceFrame(view.frame.landmarks * scale, view.frame.triangles)
         depth = remap(view.outline, grid(self._frame.shape, 1) / scale)
         self._patches = Patches(depth >= min(_RIM, depth.max()), _ACROSS)
-        self._filters = self._patches.filters(self._patches.cosines[:_PATTERNS])
+        self._filters = self._patches.filters(self._patches.cosines(_PATTERNS))
 
         views = view, *beside
         features = [self._features(other, other.faces()) for other in views]
