@@ -17,7 +17,7 @@ from facefold.io.manifest import read_manifest
 from facefold.io.sheets import contact_sheet
 
 from .. import data
-from .identity import table
+from ..tables import table
 
 KNOWN, UNSEEN, COMPONENTS = 20, 5, 9
 YAWS = list(range(-90, 91, 2))
@@ -162,10 +162,8 @@ def sheet(path: Path, rows: dict, yaws: list) -> None:
         left, top = np.maximum(middle - (0.9 * reach, 1.1 * reach), 0).astype(int)
         return each.image[top : top + size[0], left : left + size[1]]
 
-    pictures, labels = (
-        [list(map(cut, row)) for row in rows.values()],
-        [[f"{yaw:g}" for yaw in yaws]] * len(rows),
-    )
+    pictures = [list(map(cut, row)) for row in rows.values()]
+    labels = [[f"{yaw:g}" for yaw in yaws]] * len(rows)
     ff.write_image(path, contact_sheet(pictures, labels, row_titles=list(rows), largest=240))
 
 

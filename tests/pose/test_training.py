@@ -12,14 +12,17 @@ from facefold.pose import registration, training
 
 from .measures import mean_error, pixel_error, rms, turned
 
+NEAR = [*range(9), *range(17, 22), *range(27, 34), *range(36, 42), 48, 49, 50, 51, 57, 58, 59][::-1]
+
+
+def own_scheme(sample):
+    """Profiles have only the near side's landmarks, in an order of their own."""
+    return sample._replace(landmarks=sample.landmarks[NEAR]) if sample.yaw == 80 else sample
+
 
 @pytest.fixture(scope="module")
 def own_profiles(samples):
-    """Profiles that have only the near side's landmarks, in an order of their own."""
-    near = [*range(9), *range(17, 22), *range(27, 34), *range(36, 42), 48, 49, 50, 51, 57, 58, 59][::-1]
-    return ff.PoseModel.train(
-        s._replace(landmarks=s.landmarks[near]) if s.yaw == 80 else s for s in samples if s.yaw >= 0
-    ), near
+    return ff.PoseModel.train(own_scheme(sample) for sample in samples if sample.yaw >= 0)
 
 
 def test_samples_come_in_any_order_and_form(samples, stranger, rng):
@@ -51,25 +54,54 @@ def test_views_need_no_people_in_common(samples, strangers):
 
 
 def test_a_view_with_its_own_landmarks_is_registered(own_profiles, poses, strangers):
-    model, near = own_profiles
-    people = [
-        person | {80: person[80]._replace(landmarks=person[80].landmarks[near])} for person in strangers
-    ]
-    assert [len(turned(model, people[0][0], to).landmarks) for to in (55, 65)] == [68, len(near)]
+    model = own_profiles
+    people = [person | {80: own_scheme(person[80])} for person in strangers]
+    assert [len(turned(model, people[0][0], to).landmarks) for to in (55, 65)] == [68, len(NEAR)]
     for source, to in ((0, 80), (40, 80), (80, 40)):
         assert mean_error(model, people, source, to) < mean_error(model, people, source, to, "mean")
     # The registration finds where the landmarks that it was not told of would be.
-    found, known = (each._atlas.chart(len(each.yaws) - 1).head_nodes[near] for each in (model, poses))
+    found, known = (each._atlas.chart(len(each.yaws) - 1).head_nodes[NEAR] for each in (model, poses))
     assert np.median(np.linalg.norm(ff.alignment.fit_similarity(found, known)(found) - known, axis=1)) < 2
 
 
+def test_a_view_is_registered_without_a_frontal_one(head):
+    samples = list(map(own_scheme, ff.datasets.render_pose_set(head, 6, 0, [65, 80], 128)))
+    model = ff.PoseModel.train(samples)
+    areas = [turned(model, samples[0], to).mask.sum() for to in (65, 72, 80)]
+    assert min(areas) > 0.75 * max(areas)
+
+
+@pytest.mark.parametrize("size", [8, 16])
+def test_faces_may_be_tiny_unless_a_view_must_be_registered(samples, stranger, size):
+    few = [sample for sample in samples if sample.yaw >= 0]
+    view = turned(ff.PoseModel.train(few, size=size), stranger[0], 80)
+    assert np.ptp(view.landmarks[:, 1]) == pytest.approx(np.ptp(stranger[80].landmarks[:, 1]), rel=0.03)
+    with pytest.raises(ValueError, match=f"yaw 80 .* at least 24, not {size}"):
+        ff.PoseModel.train(map(own_scheme, few), size=size)
+
+
+def test_opposite_profiles_do_not_show_the_front(samples, stranger):
+    model = ff.PoseModel.train(sample for sample in samples if abs(sample.yaw) == 80)
+    assert pixel_error(turned(model, stranger[80], -80), stranger[-80]) < 0.1
+    with pytest.raises(ValueError, match="-80 and 80 are too far apart"):
+        turned(model, stranger[80], 0)
+
+
+def test_blank_photographs_teach_shape_alone(samples, stranger):
+    model = ff.PoseModel.train(own_scheme(s._replace(image=0 * s.image)) for s in samples[:25] if s.yaw >= 0)
+    assert {view.n_texture for view in model.appearances} == {0}
+    view = turned(model, stranger[0]._replace(image=stranger[0].image / 255), 80)
+    assert np.isfinite(view.image).all()
+    assert np.ptp(view.landmarks[:, 1]) == pytest.approx(np.ptp(stranger[80].landmarks[:, 1]), rel=0.25)
+
+
 def test_loose_landmarks_settle_towards_their_places(own_profiles, strangers, rng):
-    model, near = own_profiles
-    settler, eye = model._atlas.settler(2), np.isin(near, range(36, 42))
+    model = own_profiles
+    settler, eye = model._atlas.settler(2), np.isin(NEAR, range(36, 42))
     before, after = [], []
     for _, _, image, landmarks in (person[80] for person in strangers):
         slip = 1.5 * eye[:, None] * rng.choice([-1, 1], 2)
-        exact, loose = (settler(image, landmarks[near] + offsets, None) for offsets in (0, slip))
+        exact, loose = (settler(image, landmarks[NEAR] + offsets, None) for offsets in (0, slip))
         before.append(rms(slip[eye]))
         after.append(rms((loose - exact)[eye]))
     assert np.mean(after) < np.mean(before) / 3
@@ -91,7 +123,7 @@ def test_landmarks_that_slide_as_the_head_turns_are_corrected(samples, strangers
 
 @pytest.mark.parametrize("method", ["auto", "pursuit"])
 def test_a_saved_or_pickled_model_gives_the_same_views(own_profiles, stranger, tmp_path, method):
-    model, _ = own_profiles
+    model = own_profiles
     model.save(tmp_path / "poses.ffm")
     for copy in (ff.load_model(tmp_path / "poses.ffm"), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(
@@ -101,7 +133,7 @@ def test_a_saved_or_pickled_model_gives_the_same_views(own_profiles, stranger, t
 
 @pytest.mark.parametrize("field", ["people", "shapes", "levels", "details", "outline", "fine_mean", "nodes"])
 def test_a_damaged_record_is_refused(own_profiles, field):
-    record = own_profiles[0].to_record()
+    record = own_profiles.to_record()
     record["views"][-1][field] = record["views"][-1][field][:-1]
     with pytest.raises(ValueError, match=field):
         ff.PoseModel.from_record(record)
@@ -148,6 +180,7 @@ def test_shading_gives_yaw_within_two_degrees(head, monkeypatch):
         (lambda samples: [samples[0][:3]], r"samples\[0\] must have"),
         (lambda samples: samples[:10], "3 people needed"),
         (lambda samples: [*samples, samples[0]], "keep one"),
+        (lambda samples: [s._replace(subject=n) for s in samples[:5] for n in "abc"], "yaw 0.* all alike"),
         (lambda samples: [samples[0]._replace(yaw=np.nan)], "yaw of"),
         (
             lambda samples: [samples[0]._replace(landmarks=samples[0].landmarks[1:]), *samples[1:]],

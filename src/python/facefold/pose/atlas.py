@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 KEPT = 96
 # Skin that a view squeezes to less than this share of its frontal width is as good as hidden.
 THIN = 0.05
+# Views this many degrees apart face each other, and say nothing of depth.
+FACING = 135.0
 
 # As shares of the face's height: the step of the grid of nodes,
 _GRID_STEP = 1 / 18
@@ -39,8 +41,6 @@ _TWIN_DISTANCE = 0.02
 _EDGE = 0.02
 # The grid keeps this many steps away from the landmarks.
 _CLEARANCE = 0.7
-# Views more degrees apart than this face each other, and say nothing of depth.
-_FACING = 135.0
 # Beyond this yaw the most frontal view is too lopsided to show the face's symmetry.
 _FRONTAL = 10.0
 
@@ -167,7 +167,7 @@ class Atlas:
         (a, first), (b, second) = ((np.radians(self.yaws[index] - yaw), at) for index, at in nodes.items())
         share = float(np.clip(a / (a - b), 0, 1))
         points = (1 - share) * first + share * second
-        if abs(a - b) < np.radians(_FACING):
+        if abs(a - b) < np.radians(FACING):
             points[:, 0] = (np.sin(b) * first[:, 0] - np.sin(a) * second[:, 0]) / np.sin(b - a)
         return points
 

@@ -10,13 +10,13 @@ from ..alignment import fit_similarity, size_of
 from ..appearance.landmark_checks import as_landmarks
 from ..appearance.sources import load_image, load_landmarks
 from ..pixels import color_channels, to_working, white_level
-from .atlas import Atlas
+from .atlas import FACING, Atlas
 from .backdrop import color_around
 from .observation import Observation, observe
 from .view_model import spell_counts
 from .yaw import YawEstimator
 
-# A photograph this many degrees beyond the trained views is taken to be at the last of them.
+# A view can stand for yaws this many degrees beyond it, where there is no other to help.
 _BEYOND = 10.0
 # A stated yaw that the landmarks put this many degrees away, on the other side, has the wrong sign.
 _CONTRADICTED = 30.0
@@ -56,6 +56,12 @@ def as_targets(atlas: Atlas, to: Any) -> list[float]:
         if not low <= yaw <= high:
             raise ValueError(
                 f"to has yaw {yaw:g}, outside the model's views, which run from {low:g} to {high:g}"
+            )
+        near = atlas.yaws[sorted(atlas.neighbours(yaw))]
+        if np.ptp(near) >= FACING and np.abs(near - yaw).min() > _BEYOND:
+            raise ValueError(
+                f"to has yaw {yaw:g}, but the views at {near[0]:g} and {near[1]:g} are too far apart "
+                "to show it; train with a view between them"
             )
     return targets
 

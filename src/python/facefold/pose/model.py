@@ -103,7 +103,8 @@ class PoseModel(Model):
             chosen by cross-validation.
         size : int, optional
             The longer side of each view's mean face in pixels; by default as in the photographs, up to 128.
-            It does not limit the resolution of new views.
+            It does not limit the resolution of new views, and memory grows with its square. A view with
+            its own landmark scheme needs at least 24.
         progress : bool
         """
         return cls(*train_atlas(samples, n_components, size, progress))
@@ -132,7 +133,8 @@ class PoseModel(Model):
         yaw : float, optional
             The photograph's own, in degrees. By default it is estimated, as by `estimate_yaw`.
         to : (views,) array
-            Any yaws from the first trained view to the last.
+            Any yaws from the first trained view to the last, except well between two that are 135 degrees
+            or more apart.
         method : {"auto", "affine", "pursuit", "nearest", "mean"}
             "auto" keeps the person. "affine" and "pursuit" are Huang et al.'s weighted sums of the training
             people, and the last two are baselines: the nearest training person and the mean face.

@@ -144,7 +144,7 @@ def _shift_into(photograph: Observation, points: Floats) -> Floats:
     size = np.array(photograph.image.shape[1::-1])
     (low, high), (was_low, was_high) = _bounds(points), _bounds(photograph.nodes)
     least, most = np.minimum(was_low, 0) - low, np.maximum(was_high, size - 1) - high
-    return np.where(least <= most, np.clip(0, least, most), (least + most) / 2)
+    return np.asarray(np.where(least <= most, np.clip(0, least, most), (least + most) / 2))
 
 
 def _bounds(points: Floats) -> tuple[Floats, Floats]:

@@ -21,6 +21,8 @@ _PLACING_SIZES = (3.0, 2.0, 1.2, 0.8)
 _CORRECTING_SIZES = (1.5, 0.9)
 # Views nearer than this many degrees to the last are not corrected: the errors would add up.
 _APART = 20.0
+# Faces of fewer pixels than this have too little detail to be compared.
+_LEAST_SIZE = 24
 # Pixels of margin round a turned picture.
 _BORDER = 2
 # A lone view is taken for a cylinder a little wider than the face, which falls back at the top and bottom:
@@ -28,15 +30,21 @@ _BORDER = 2
 _DOME_SQUARE, _DOME_FALL = 1.05, 0.2
 
 
-def register(views: Sequence[ViewModel]) -> Atlas:
-    """The atlas of some views, which are registered from the front outwards."""
+def register(views: Sequence[ViewModel], size: int) -> Atlas:
+    """The atlas of views whose faces are ``size`` pixels long, registered from the front outwards."""
     atlas = Atlas(views)
     _, *outwards = sorted(range(len(views)), key=lambda index: abs(index - atlas.front))
     for index in outwards:
         inner = atlas.inner(index)
         inner_rows, rows = common_people(views[inner], views[index])
         is_placed = atlas.shares_landmarks(index)
-        can_correct = abs(views[index].yaw - views[inner].yaw) >= _APART and len(rows) >= FEWEST_FOR_DETAIL
+        if not is_placed and size < _LEAST_SIZE:
+            raise ValueError(
+                f"the view at yaw {views[index].yaw:g} has a landmark scheme of its own, "
+                f"so size must be at least {_LEAST_SIZE}, not {size}"
+            )
+        is_apart = abs(views[index].yaw - views[inner].yaw) >= _APART
+        can_correct = is_apart and len(rows) >= FEWEST_FOR_DETAIL and size >= _LEAST_SIZE
         if can_correct or not is_placed:
             source, target = Faces.of(views[inner], inner_rows), Faces.of(views[index], rows)
             find_nodes = _correct if is_placed else _place
@@ -72,15 +80,15 @@ def _correct(atlas: Atlas, index: int, source: Faces, target: Faces) -> Floats:
 def _guess(atlas: Atlas, yaw: float, inner: int) -> Floats:
     """The nodes at a new yaw, with depth from the views placed so far or, if there is one, of a dome."""
     placed = [i for i in range(len(atlas.yaws)) if i in atlas.registered or atlas.shares_landmarks(i)]
+    x, y = atlas.chart(inner).head_nodes.T
     if len(placed) > 1:
         angles = np.radians(atlas.yaws[placed])
         across = np.array([atlas.chart(i).head_nodes[:, 0] for i in placed])
         x, depth = np.linalg.lstsq(np.column_stack([np.cos(angles), np.sin(angles)]), across)[0]
+        turn = np.radians(yaw)
     else:
-        x, y = atlas.chart(inner).head_nodes.T
         half_width = np.abs(x).max()
-        depth = half_width * (
-            np.sqrt(_DOME_SQUARE - (x / half_width) ** 2) - _DOME_FALL * (y / np.abs(y).max()) ** 2
-        )
-    angle = np.radians(yaw)
-    return np.column_stack([x * np.cos(angle) + depth * np.sin(angle), atlas.chart(inner).head_nodes[:, 1]])
+        dome = np.sqrt(_DOME_SQUARE - (x / half_width) ** 2) - _DOME_FALL * (y / np.abs(y).max()) ** 2
+        # The dome faces the camera in that view, which need not be frontal.
+        depth, turn = half_width * dome, np.radians(yaw - atlas.yaws[inner])
+    return np.column_stack([x * np.cos(turn) + depth * np.sin(turn), y])

@@ -33,17 +33,17 @@ def train_atlas(
         subjects = sorted(set().union(*by_name.values()))
         numbers = {subject: number for number, subject in enumerate(subjects)}
         views = {yaw: {numbers[name]: p for name, p in people.items()} for yaw, people in by_name.items()}
+        size = size or default_size(np.array(_shapes(views[min(views, key=abs)])), _LARGEST_DEFAULT_SIZE)
         models = _train_views(views, n_components, size, progress)
-    return register(models), subjects
+    return register(models, size), subjects
 
 
 def _train_views(
-    views: dict[float, dict[int, Photograph]], n_components: float | None, size: int | None, progress: bool
+    views: dict[float, dict[int, Photograph]], n_components: float | None, size: int, progress: bool
 ) -> list[ViewModel]:
     count_components(n_components, np.ones(max(map(len, views.values())) - 1))
     channels = max(photograph.channels for people in views.values() for photograph in people.values())
     yaws = sorted(views, key=abs)
-    size = size or default_size(np.array(_shapes(views[yaws[0]])), _LARGEST_DEFAULT_SIZE)
     models: dict[float, ViewModel] = {}
 
     def train(yaw: float, photographs: dict[int, Photograph]) -> ViewModel:

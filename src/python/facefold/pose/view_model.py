@@ -20,6 +20,7 @@ from .._checks import (
     require_finite,
 )
 from ..appearance import AppearanceModel, ReferenceFrame
+from ..appearance.sources import blaming
 from ..io.archive import Record
 from ..warping import remap, triangulate
 from .backdrop import outline_of, without_backdrop
@@ -92,7 +93,8 @@ class ViewModel:
         textures[:, behind] = textures[:, behind].mean(axis=0)
 
         landmarks = [photograph.landmarks for photograph in photographs.values()]
-        appearance = AppearanceModel.from_textures(frame, landmarks, textures, n_components)
+        with blaming(f"at yaw {yaw:g}"):
+            appearance = AppearanceModel.from_textures(frame, landmarks, textures, n_components)
         shapes = np.array([frame.aligned(points) for points in landmarks]) - appearance.shape.mean
         known = appearance.texture.decode(appearance.texture.scores[:_MOST_DETAILS])
         details = grey(textures[:_MOST_DETAILS] - known).astype(np.float16)

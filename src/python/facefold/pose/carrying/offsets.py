@@ -36,7 +36,7 @@ class OffsetMap:
         # Part of a sideways offset becomes depth. A twin's runs the other way.
         across = np.cos(np.radians([after - before, after + before])) * (1, -1)
         scale = atlas.chart(source).scale / atlas.chart(self._target).scale
-        return scale * np.column_stack([across, (1, 1)])
+        return np.asarray(scale * np.column_stack([across, (1, 1)]))
 
 
 def flat(values: Floats) -> Floats:
