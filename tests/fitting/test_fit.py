@@ -268,6 +268,11 @@ def test_a_pickled_result_leaves_its_model_behind(head):
     np.testing.assert_array_equal(restored.with_model(head).uncertainty, result.uncertainty)
 
 
+def test_fit_many_names_a_misspelt_option_and_the_right_ones(model):
+    with pytest.raises(TypeError, match=r"fit_many\(\) has no option 'solve_poses'.*solve_pose, .*start"):
+        ff.fit_many(model, [Vertices(model.mean)], solve_poses=False)
+
+
 @pytest.mark.parametrize(
     "pool", [None, ThreadPoolExecutor, lambda: ProcessPoolExecutor(1, get_context("spawn"))]
 )

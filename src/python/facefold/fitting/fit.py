@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from functools import partial
+from inspect import signature
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -117,10 +118,18 @@ def fit_many(
 
     if not isinstance(targets, Iterable):
         raise ValueError(f"targets must be an iterable of targets, not {type(targets).__name__}")
-    # A bad option would fail every item, so it raises here.
-    Options.checked(model, **{name: value for name, value in options.items() if name != "start"})
+    _check_options(model, options)
     found = map_with_model(partial(fit, **options), model, targets, executor, progress)
     return [
         FitResult.failed(model, item) if isinstance(item, BaseException) else item.with_model(model)
         for item in found
     ]
+
+
+def _check_options(model: ShapeModel, options: dict[str, Any]) -> None:
+    """A bad option would fail every item of `fit_many`, so it raises before any is begun."""
+    _, _, *known = signature(fit).parameters
+    for name in options:
+        if name not in known:
+            raise TypeError(f"fit_many() has no option {name!r}; it takes fit()'s: {', '.join(known)}")
+    Options.checked(model, **{name: value for name, value in options.items() if name != "start"})
