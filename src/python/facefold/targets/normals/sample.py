@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._checks import Floats
+from ..._checks import Floats, sealed
 from ...alignment import Similarity, nearest_orthogonal, unit_rows
-from ...solvers import Quadratic
+from ...solvers import Quadratic, gauss_newton
 from ..protocol import Basis, Motion, PointBasis, once_per_basis
 from .sampling import WILD, influence_of, on_surface, thinned
 from .stars import Stars, weighted_rows
@@ -29,7 +29,8 @@ class NormalSample:
 
     def __init__(self, basis: Basis, goal: Floats, shares: Floats, weighting: str) -> None:
         usual = on_surface(basis.model)
-        if shares is usual or np.array_equal(shares > 0, usual):
+        self._basis, self._weighting, self._is_unweighted = basis, weighting, shares is usual
+        if self._is_unweighted or np.array_equal(shares > 0, usual):
             self._stars, self._points = _usual_sample(basis, weighting)
         else:
             self._stars, self._points = _sample(basis, shares, weighting)
@@ -59,19 +60,23 @@ class NormalSample:
 
     def expand(self, weights: Floats, pose: Similarity, motion: Motion) -> Quadratic:
         residuals = self._residuals(weights, pose)
-        if (linear := self._linear) and np.linalg.norm(weights - linear.weights) < _NEARBY:
-            return Quadratic.of_squares(residuals, linear.jacobian, linear.curvature)
-        jacobian = self._stars.jacobian(self._shape, self._points.modes, motion, self._normals)
-        rows = weighted_rows(jacobian, self._roots)
-        quadratic = Quadratic.of_squares(residuals, rows)
-        self._linear = _Linearisation(weights.copy(), rows, quadratic.curvature)
-        return quadratic
+        if self._linear is None or np.linalg.norm(weights - self._linear.weights) >= _NEARBY:
+            self._linear = self._linearise(motion)
+        return Quadratic.of_squares(residuals, self._linear.jacobian, self._linear.curvature)
 
     def cost_of_weighting(self, weights: Floats, weighting: str) -> float:
         """The cost that a perfect fit would have if its normals were weighted in another way."""
         self._move_to(weights)
         difference = (self._stars.normals(self._shape, weighting) - self._normals) * self._roots
         return float(np.vdot(difference, difference))
+
+    def _linearise(self, motion: Motion) -> _Linearisation:
+        """At the last weights that were asked about."""
+        if self._is_unweighted and not self._weights.any():
+            return _linearised_mean(self._basis, self._weighting, motion)
+        jacobian = self._stars.jacobian(self._shape, self._points.modes, motion, self._normals)
+        rows = weighted_rows(jacobian, self._roots)
+        return _Linearisation(self._weights, rows, gauss_newton(rows))
 
     def _agreement(self, weights: Floats) -> Floats:
         self._move_to(weights)
@@ -114,3 +119,11 @@ def _sample(basis: Basis, present: Floats, weighting: str) -> tuple[Stars, Point
 @once_per_basis
 def _usual_sample(basis: Basis, weighting: str) -> tuple[Stars, PointBasis]:
     return _sample(basis, on_surface(basis.model), weighting)
+
+
+@once_per_basis
+def _linearised_mean(basis: Basis, weighting: str, motion: Motion) -> _Linearisation:
+    """Most fits begin at the mean shape, and a Jacobian depends on neither the target nor the pose."""
+    stars, points = _usual_sample(basis, weighting)
+    rows = stars.jacobian(points.mean, points.modes, motion).reshape(3 * len(stars.centres), -1)
+    return _Linearisation(np.zeros(basis.size), sealed(rows), sealed(gauss_newton(rows)))
