@@ -1,4 +1,4 @@
-"""London's frontal photographs with the authors' landmarks, and how fits to them are started and scored."""
+"""Photographs with landmarks, London's or rendered, and how fits to them are started and scored."""
 
 from functools import cache
 from typing import NamedTuple
@@ -27,10 +27,17 @@ class Faces(NamedTuple):
 
 @cache
 def london(part: str) -> Faces:
-    """The people of "train" or "test"."""
+    """The frontal photographs of "train" or "test", with the authors' landmarks."""
     paths = [row.image for row in read_manifest(data.folder() / "london" / f"{part}.csv") if row.yaw == 0]
     landmarks = [ff.read_landmarks(path.with_suffix(".tem")) for path in paths]
     return Faces([ff.read_image(path) for path in paths], np.array(landmarks))
+
+
+@cache
+def rendered(people: int, size: int, yaw: float = 0) -> Faces:
+    """People of the synthetic head."""
+    samples = list(ff.datasets.render_pose_set(ff.datasets.synthetic_head(), people, 0, [yaw], size))
+    return Faces([sample.image for sample in samples], np.array([sample.landmarks for sample in samples]))
 
 
 def face_sizes(landmarks):

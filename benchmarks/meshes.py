@@ -2,8 +2,6 @@
 
 import numpy as np
 
-import facefold as ff
-
 from . import data
 
 
@@ -16,30 +14,37 @@ def grid(side):
     return np.stack([x, y, z], axis=-1).reshape(-1, 3).astype(np.float32), triangles.astype(np.int32)
 
 
-def ict(count=None):
+def ict(part=slice(None)):
     """ICT-FaceKit's mean, or its first vertices."""
-    vertices, triangles = data.ict().mean[:count], data.ict().triangles
+    vertices, triangles = data.ict().mean[part], data.ict().triangles
     return vertices, triangles[(triangles < len(vertices)).all(axis=1)]
 
 
 def scan():
-    mesh = ff.read_mesh(data.folder() / "scan" / "james.obj")
+    mesh = data.scan()
     return mesh.vertices.astype(np.float32), mesh.triangles
+
+
+def edges_of(triangles):
+    """The ends (2, edges) of each edge, and the edge on each side (triangles, 3)."""
+    count = int(triangles.max()) + 1
+    ends = np.sort(np.stack([triangles, np.roll(triangles, -1, axis=1)], axis=-1).astype(np.int64))
+    keys, sides = np.unique(ends[..., 0] * count + ends[..., 1], return_inverse=True)
+    return np.stack(np.divmod(keys, count)), sides.reshape(-1, 3)
 
 
 def subdivided(vertices, triangles):
     """Each triangle in four. The new vertices come after the old, far from their neighbours in memory."""
-    ends = np.sort(np.stack([triangles, np.roll(triangles, -1, axis=1)], axis=-1).astype(np.int64))
-    edges, which = np.unique(ends[..., 0] * len(vertices) + ends[..., 1], return_inverse=True)
-    middles = vertices[np.stack(np.divmod(edges, len(vertices)))].mean(axis=0)
-    corners = np.hstack([triangles, len(vertices) + which.reshape(-1, 3)]).astype(np.int32)
+    ends, sides = edges_of(triangles)
+    middles = vertices[ends].mean(axis=0)
+    corners = np.hstack([triangles, len(vertices) + sides]).astype(np.int32)
     quarters = np.ascontiguousarray(corners[:, [0, 3, 5, 1, 4, 3, 2, 5, 4, 3, 4, 5]])
     return np.vstack([vertices, middles]), quarters.reshape(-1, 3)
 
 
 MESHES = {
     "small grid": lambda: grid(71),
-    "ICT's narrow face": lambda: ict(6706),
+    "ICT's narrow face": lambda: ict(data.NARROW_FACE),
     "ICT-FaceKit": ict,
     "scan": scan,
     "ICT subdivided twice": lambda: subdivided(*subdivided(*ict())),

@@ -4,6 +4,7 @@ example: FACEFOLD_TEST_DATA=data python -m benchmarks.papers.identity --out figu
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,11 @@ import facefold as ff
 from facefold.fitting import Objective
 from facefold.io.sheets import contact_sheet
 from facefold.rendering import frame
+from facefold.surface import Surface
 
 from .. import data
+from ..tables import table
 
-FACE_VERTICES = 9409
 PICTURE = (240, 240)
 
 
@@ -37,9 +39,8 @@ def chi_square(out: Path) -> None:
 
 def projection(_: Path) -> None:
     """Section 2.3: what does it cost to rescale a least-squares fit to the sphere?"""
-    face, rows = data.ict().crop(slice(FACE_VERTICES)), []
-    cases = [(f"10 generated, {n} modes", face.truncate(n), generated(face, 10)) for n in (50, 99)]
-    for name, model, shapes in [*cases, ("The scan, 99 modes", *registered_scan(face.truncate(99)))]:
+    rows = []
+    for name, model, shapes in cases(10):
         free = model.encode(shapes)
         fits = [model.decode(each) for each in (free, on_sphere(free))]
         distances = [10 * np.linalg.norm(fit - shapes, axis=-1).mean() for fit in fits]
@@ -50,7 +51,7 @@ def projection(_: Path) -> None:
 
 def morphs(out: Path) -> None:
     """Figures 4 to 6: linear blends beside those on the sphere."""
-    model = data.ict().crop(slice(FACE_VERTICES))
+    model = data.ict().crop(data.WHOLE_FACE)
     faces, steps = model.sample(5, 1, distinctiveness=1), np.linspace(0, 1, 41)
     paths = {
         "linear": ff.identity.caricature(faces[0], 1 - 2 * steps),
@@ -74,11 +75,8 @@ def morphs(out: Path) -> None:
 
 def fits(out: Path) -> None:
     """Figure 7: four ways to fit normals, and facefold's own."""
-    face, rows = data.ict().crop(slice(FACE_VERTICES)), []
-    cases = [(f"5 generated, {n} modes", face.truncate(n), generated(face, 5)) for n in (50, 99)]
-    for number, (name, model, shapes) in enumerate(
-        [*cases, ("The scan, 99 modes", *registered_scan(face.truncate(99)))]
-    ):
+    rows = []
+    for number, (name, model, shapes) in enumerate(cases(5), 1):
         found = [every_fit(model, shape) for shape in shapes]
         columns = {method: np.array([each[method] for each in found]) for method in found[0]}
         errors = [normal_error(model, model.decode(each), shapes) for each in columns.values()]
@@ -87,7 +85,7 @@ def fits(out: Path) -> None:
             [name, *(f"{error:.2f} ({length:.1f})" for error, length in zip(errors, lengths, strict=True))]
         )
         pictures = [draw(model, shape) for shape in (shapes[0], *model.decode(list(found[0].values())))]
-        ff.write_image(out / f"fits-{number + 1}.png", contact_sheet([pictures], [["Input", *columns]], name))
+        ff.write_image(out / f"fits-{number}.png", contact_sheet([pictures], [["Input", *columns]], name))
     table(["Degrees (distinctiveness)", *columns], rows)
 
 
@@ -108,18 +106,19 @@ def every_fit(model: ff.ShapeModel, shape: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def generated(model: ff.ShapeModel, count: int) -> np.ndarray:
-    """Faces from all the modes, which a truncated model cannot make."""
-    return model.decode(model.sample(count, 0))
+def cases(count: int) -> Iterator[tuple[str, ff.ShapeModel, np.ndarray]]:
+    """A name, a truncated model, and shapes that it cannot make: ``count`` from all the modes, or a scan."""
+    face = data.ict().crop(data.WHOLE_FACE)
+    generated = face.decode(face.sample(count, 0))
+    for n in (50, 99):
+        yield f"{count} generated, {n} modes", face.truncate(n), generated
+    yield "The scan, 99 modes", *registered_scan(face.truncate(99))
 
 
 def registered_scan(model: ff.ShapeModel) -> tuple[ff.ShapeModel, np.ndarray]:
     """The model where the real scan covers it, and its fitted vertices moved on to the scan."""
-    from facefold.surface import Surface
-
-    scan = ff.read_mesh(data.folder() / "scan" / "james.obj")
-    marks = ff.read_landmarks(data.folder() / "scan" / "james_ibug68.txt")
-    result = ff.fit(model, ff.targets.Scan(scan.vertices, scan.triangles, marks))
+    scan = data.scan()
+    result = ff.fit(model, ff.targets.Scan(scan.vertices, scan.triangles, data.scan_landmarks()))
     matches = Surface(scan.vertices, scan.triangles).closest(result.vertices)
     facing = np.abs(np.sum(model.topology.vertex_normals(result.vertices) * matches.normals, axis=1)) > 0.7
     covered = facing & ~matches.beyond_rim & (matches.distances < 3)
@@ -146,11 +145,6 @@ def draw(model: ff.ShapeModel, shape: np.ndarray) -> np.ndarray:
 def sheet(path: Path, model: ff.ShapeModel, rows: dict[str, np.ndarray]) -> None:
     pictures = [[draw(model, shape) for shape in row] for row in rows.values()]
     ff.write_image(path, contact_sheet(pictures, row_titles=list(rows)))
-
-
-def table(header: list[str], rows: list[list]) -> None:
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(cell if isinstance(cell, str) else f"{cell:.3g}" for cell in row), "|")
 
 
 def main() -> None:

@@ -9,9 +9,19 @@ import pkgutil
 from importlib import import_module
 from pathlib import Path
 
-from .race import run, spell
+from ..tables import spell, table
+from .race import Race, run
 
 THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "NUMBA", "OPENCV_FOR_THREADS", "IGL", "TBB")
+HEADER = ("Job", "facefold", "Fastest peer", "Its time", "Times as fast", "Target", "Accuracy")
+
+
+def row(race: Race) -> list[str]:
+    result = run(race)
+    ratio = result.peer / result.ours
+    target = f"{race.target:g}{' (missed)' * (ratio < race.target)}"
+    times = spell(result.ours), result.peer_name, spell(result.peer)
+    return [race.job, *times, f"{ratio:.1f}", target, result.note]
 
 
 def main() -> None:
@@ -23,19 +33,14 @@ def main() -> None:
     )
     parser.add_argument("--match", default="", help="only jobs with this in their name")
     arguments = parser.parse_args()
+    if unknown := set(arguments.topics) - set(topics):
+        parser.error(f"no topic is called {min(unknown)!r}; they are {', '.join(topics)}")
 
     # Libraries read these when they are first imported. llvmpipe counts threads beside the caller's.
     os.environ.update({f"{name}_NUM_THREADS": "1" for name in THREAD_SETTINGS}, LP_NUM_THREADS="0")
-    print("| Job | facefold | Fastest peer | Its time | Times as fast | Target | Accuracy |")
-    print("|---|--:|---|--:|--:|--:|---|")
-    for topic in arguments.topics or topics:
-        for race in import_module(f"{__package__}.{topic}").races():
-            if arguments.match in race.job:
-                result = run(race)
-                ratio = result.peer / result.ours
-                target = f"{race.target:g}{' (missed)' * (ratio < race.target)}"
-                cells = race.job, spell(result.ours), result.peer_name, spell(result.peer), f"{ratio:.1f}"
-                print("|", " | ".join([*cells, target, result.note]), "|", flush=True)
+    chosen = (import_module(f"{__package__}.{topic}") for topic in arguments.topics or topics)
+    races = (race for module in chosen for race in module.races())
+    table(HEADER, (row(race) for race in races if arguments.match in race.job))
 
 
 if __name__ == "__main__":

@@ -124,7 +124,7 @@ class NumpyPublished:
 
 def races() -> Iterator[Race]:
     model = data.ict()
-    normals = model.topology.vertex_normals(model.decode(model.sample(32, 0)))
+    normals = data.random_normals(model, 32)
     peer = TorchFitter(model)
 
     def mean_angles(coefficients):
@@ -132,10 +132,8 @@ def races() -> Iterator[Race]:
         return np.degrees(np.linalg.norm(fitted - normals[: len(fitted)], axis=-1).mean(axis=-1))
 
     def both_reach_the_goal(results, theirs):
-        ours, peers = (
-            mean_angles([result.coefficients for result in results]).max(),
-            mean_angles(theirs).max(),
-        )
+        ours = mean_angles([result.coefficients for result in results]).max()
+        peers = mean_angles(theirs).max()
         assert all(result.converged for result in results)
         assert ours <= GOAL, ours
         return f"worst face {ours:.4f} degrees, peer's {peers:.4f}"

@@ -14,7 +14,6 @@ from .. import data
 from .race import Race
 
 FACES = 8
-NARROW_FACE = slice(6706)
 IMAGE_SIDE = 800
 # Pixels to the centimetre, and the noise in centimetres.
 SCALE, NOISE = 20, 0.1
@@ -31,7 +30,8 @@ def photographed(model: ff.ShapeModel, count: int, seed: int) -> tuple[np.ndarra
 
 def error(model: ff.ShapeModel, found: Any, identities: np.ndarray) -> float:
     """The narrow face's mean error in millimetres, after a similarity fit."""
-    pairs = zip(model.decode(found)[:, NARROW_FACE], model.decode(identities)[:, NARROW_FACE], strict=True)
+    fitted, true = (model.decode(each)[:, data.NARROW_FACE] for each in (found, identities))
+    pairs = zip(fitted, true, strict=True)
     return 10 * float(np.mean([np.linalg.norm(fit_similarity(a, b)(a) - b, axis=1) for a, b in pairs]))
 
 

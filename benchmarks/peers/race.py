@@ -23,6 +23,8 @@ class Race:
 
 @dataclass(frozen=True)
 class Outcome:
+    """Our time and the fastest peer's, in seconds, and the check's note on that peer."""
+
     ours: float
     peer: float
     peer_name: str
@@ -48,8 +50,3 @@ def fastest(call: Call, seconds: float) -> float:
         call()
         times.append(time.perf_counter() - start)
     return min(times)
-
-
-def spell(seconds: float) -> str:
-    scale, unit = (1e6, "us") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
-    return f"{seconds * scale:.3g} {unit}"

@@ -127,9 +127,8 @@ def silhouette(posed, triangles):
     """Whether each edge (triangles, 3) borders exactly one triangle that faces the viewer."""
     a, b, c = posed[triangles].transpose(1, 0, 2)
     facing = np.cross(b - a, c - a)[:, 2] < 0
-    ends = np.sort(np.stack([triangles, np.roll(triangles, -1, axis=1)], axis=-1), axis=-1).astype(np.int64)
-    edges = np.unique(ends[..., 0] * len(posed) + ends[..., 1], return_inverse=True)[1].reshape(-1, 3)
-    return np.bincount(edges.ravel(), facing.repeat(3))[edges] == 1
+    _, sides = meshes.edges_of(triangles)
+    return np.bincount(sides.ravel(), facing.repeat(3))[sides] == 1
 
 
 def check(ours, theirs):

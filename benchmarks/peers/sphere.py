@@ -6,9 +6,8 @@ import numpy as np
 
 import facefold as ff
 
+from ..directions import DIMENSIONS, pairs, unit
 from .race import Race
-
-SIZE = 199
 
 
 def agree(ours, theirs, tolerance=1e-8) -> str:
@@ -17,23 +16,18 @@ def agree(ours, theirs, tolerance=1e-8) -> str:
     return f"within {gap:.0e}"
 
 
-def unit(vectors):
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
 def races() -> Iterator[Race]:
     vars(np)["trapz"] = np.trapezoid  # geomstats still uses the old name.
     from geomstats.geometry.hypersphere import Hypersphere
     from geomstats.learning.frechet_mean import FrechetMean
     from pymanopt.manifolds import Sphere
 
-    rng = np.random.default_rng(0)
-    a, b = unit(rng.normal(size=(2, 50_000, SIZE)))
-    one, other, manifold = a[0], b[0], Sphere(SIZE)
+    a, b = pairs(50_000)
+    one, other, manifold = a[0], b[0], Sphere(DIMENSIONS)
     peer = {"pymanopt": lambda: manifold.log(one, other)}
     yield Race("Sphere log, one pair", lambda: ff.sphere.log(one, other), peer, 4, agree)
 
-    space, tangents = Hypersphere(SIZE - 1), ff.sphere.log(a, b)
+    space, tangents = Hypersphere(DIMENSIONS - 1), ff.sphere.log(a, b)
     batches = {
         "log": (lambda: ff.sphere.log(a, b), lambda: space.metric.log(b, a), 2),
         "exp": (lambda: ff.sphere.exp(a, tangents), lambda: space.metric.exp(tangents, a), 3),

@@ -1,5 +1,3 @@
-from functools import cache
-
 import numpy as np
 
 import facefold as ff
@@ -7,14 +5,6 @@ from facefold import _core
 from facefold.appearance.resampling import reduced
 
 from .. import faces
-
-
-@cache
-def rendered(people, size):
-    samples = list(ff.datasets.render_pose_set(ff.datasets.synthetic_head(), people, 0, yaws=[0], size=size))
-    return faces.Faces(
-        [sample.image for sample in samples], np.array([sample.landmarks for sample in samples])
-    )
 
 
 class Kernels:
@@ -44,7 +34,7 @@ class Training:
     timeout = 600
 
     def setup(self, count, fitter):
-        self.faces = rendered(60, 256)
+        self.faces = faces.rendered(60, 256)
 
     def time_train(self, count, fitter):
         rng = np.random.default_rng(0)
@@ -61,8 +51,8 @@ class Using:
     param_names = ("side",)
 
     def setup(self, side):
-        self.model = ff.AppearanceModel.train(*rendered(30, 256))
-        images, landmarks = rendered(1, side)
+        self.model = ff.AppearanceModel.train(*faces.rendered(30, 256))
+        images, landmarks = faces.rendered(1, side)
         self.image, self.landmarks = images[0], landmarks[0]
         (self.near,), (self.far,) = (
             faces.displaced_starts(self.model, landmarks, share, np.random.default_rng(0))

@@ -18,7 +18,7 @@ class PoseSet:
     param_names = ("model", "size")
 
     def setup(self, model, size):
-        self.model = data.ict() if model == "ict" else ff.datasets.synthetic_head()
+        self.model = data.model(model)
         next(ff.datasets.render_pose_set(self.model, 1, 0, size=size))
 
     def time_one_person(self, model, size):

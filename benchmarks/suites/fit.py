@@ -8,19 +8,13 @@ from facefold.targets.protocol import Basis
 
 from .. import data
 
-MODELS = {
-    "synthetic": ff.datasets.synthetic_head,
-    "ict": data.ict,
-    "ict with expressions": lambda: data.ict(expressions=True),
-}
-
 
 class Fit:
-    params = (tuple(MODELS),)
+    params = (("synthetic", "ict", "ict with expressions"),)
     param_names = ("model",)
 
     def setup(self, name):
-        self.model = model = MODELS[name]()
+        self.model = model = data.model(name)
         self.half, self.few = model.truncate(model.n_components // 2), model.truncate(10)
         self.shapes = model.decode(model.sample(8, 0))
         self.normals = model.topology.vertex_normals(self.shapes)
@@ -74,7 +68,7 @@ class BasisPasses:
 
     def setup(self, name, threads):
         ff.set_num_threads(threads)
-        self.model = MODELS[name]()
+        self.model = data.model(name)
         self.basis = Basis(self.model)
         self.weights = np.random.default_rng(0).random(self.basis.size)
 

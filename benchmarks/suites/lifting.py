@@ -3,11 +3,7 @@ import numpy as np
 import facefold as ff
 from facefold.detection import find_landmarks
 
-from .. import data
-
-
-def photograph(size):
-    return next(ff.datasets.render_pose_set(ff.datasets.synthetic_head(), 1, 0, [20], size))
+from .. import data, faces
 
 
 class Turn:
@@ -16,7 +12,7 @@ class Turn:
 
     def setup(self, model, size):
         self.model = data.ict(expressions=True) if model == "ict" else None
-        _, _, self.image, self.landmarks = photograph(size)
+        (self.image,), (self.landmarks,) = faces.rendered(1, size, yaw=20)
         self.time_one_view(model, size)
 
     def time_one_view(self, model, size):
@@ -34,7 +30,7 @@ class Detect:
     param_names = ("size",)
 
     def setup(self, size):
-        self.image = photograph(size).image
+        (self.image,) = faces.rendered(1, size, yaw=20).images
         try:
             find_landmarks(self.image)
         except ImportError as error:

@@ -1,7 +1,6 @@
 import numpy as np
 
 import facefold as ff
-from facefold.batch import map_with_model
 from facefold.normals import WEIGHTINGS
 
 from ..meshes import MESHES, grid
@@ -67,13 +66,3 @@ class Batches:
 
     def time_error_gradient(self, weighting, _):
         self.topology.normal_error_gradient(self.shapes, self.shapes[0], weighting, out=self.out)
-
-
-class Executors:
-    """What it costs to hand out items that take no time."""
-
-    def setup(self):
-        ff.set_num_threads(2)
-
-    def time_thousand_items(self):
-        map_with_model(max, 0, range(1000))

@@ -6,6 +6,7 @@ from facefold.surface import Surface
 
 from .. import data, meshes
 
+# In iBUG's scheme: the eyes' outer corners, the nose's tip and the mouth's corners.
 FIVE = [36, 45, 30, 48, 54]
 
 
@@ -36,11 +37,11 @@ class ClosestPoints:
 
 
 class FitLandmarks:
-    params = (("synthetic", "ict"), (False, True))
+    params = (("synthetic", "ict with expressions"), (False, True))
     param_names = ("model", "slide")
 
     def setup(self, name, slide):
-        self.model = data.ict(expressions=True) if name == "ict" else ff.datasets.synthetic_head()
+        self.model = data.model(name)
         rng = np.random.default_rng(0)
         points = self.model.landmark_points.locate(self.model.decode(self.model.sample(1, rng)[0]))
         self.pixels = rng.normal((points @ view_rotation(20).T)[:, :2], 0.02 * points.std())
@@ -57,9 +58,8 @@ class FitScan:
     def setup(self, scan, landmarks):
         if scan == "real":
             self.model = data.ict(expressions=True)
-            mesh = ff.read_mesh(data.folder() / "scan" / "james.obj", texture=False)
+            mesh, marks = data.scan(), data.scan_landmarks()
             self.scan = mesh.vertices, mesh.triangles
-            marks = np.loadtxt(data.folder() / "scan" / "james_ibug68.txt")
         else:
             self.model = ff.datasets.synthetic_head()
             face = self.model.decode(self.model.sample(1, 0)[0])

@@ -1,6 +1,6 @@
-import numpy as np
-
 import facefold as ff
+
+from .. import directions
 
 
 class Sphere:
@@ -8,8 +8,7 @@ class Sphere:
     param_names = ("points",)
 
     def setup(self, count):
-        points = np.random.default_rng(0).normal(size=(2, count, 199))
-        self.points = points / np.linalg.norm(points, axis=-1, keepdims=True)
+        self.points = directions.pairs(count)
         self.a, self.b = self.points.squeeze()
         self.tangents = ff.sphere.log(self.a, self.b)
 
