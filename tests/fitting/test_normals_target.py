@@ -55,6 +55,17 @@ def test_the_cost_is_the_paper_s_and_the_residual_its_mean_angle(method, rng):
     np.testing.assert_allclose(result.distances, np.degrees(angles), atol=1e-6)
 
 
+@pytest.mark.parametrize("solve_pose", [True, False])
+def test_equal_weights_change_no_step(solve_pose, rng):
+    model = dome()
+    normals = model.topology.vertex_normals(model.decode(model.sample(1, rng)[0]))
+    plain, weighted = (
+        ff.fit(model, Normals(normals, weights=weights), solve_pose=solve_pose, max_iterations=1)
+        for weights in (None, np.ones(len(normals)))
+    )
+    np.testing.assert_allclose(plain.coefficients, weighted.coefficients, atol=1e-6)
+
+
 @pytest.mark.parametrize("kind", [Normals, Vertices])
 def test_the_published_solver_is_on_the_sphere_with_either_gradient(kind, rng):
     model = dome()

@@ -29,6 +29,7 @@ class Dispatcher:
         self._open: dict[Future[Any], _Ticket] = {}
         self._finished: SimpleQueue[Future[Any]] = SimpleQueue()
         self._round = 0
+        # For each worker that has been sent the model, the round in which it arrived.
         self._supplied: dict[str, int] = {}
         # For each worker that the model is on its way to, the items that it has handed back since.
         self._waiting: dict[str, list[int]] = {}
@@ -59,6 +60,7 @@ class Dispatcher:
         if worker in self._waiting:
             self._waiting[worker].append(ticket.number)
         elif ticket.round < self._supplied.get(worker, 0):
+            # The reply may be older than the model's arrival.
             self._submit(ticket.number)
         else:
             self._waiting[worker] = []
