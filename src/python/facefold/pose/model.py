@@ -102,9 +102,9 @@ class PoseModel(Model):
             For shape and for texture in each view: a count, or a share of the variance. By default it is
             chosen by cross-validation.
         size : int, optional
-            The longer side of each view's mean face in pixels; by default as in the photographs, up to 128.
-            It does not limit the resolution of new views, and memory grows with its square. A view with
-            its own landmark scheme needs at least 24.
+            The longer side of each view's mean face in pixels, up to 512; by default as in the photographs,
+            up to 128. It does not limit the resolution of new views, and memory grows with its square.
+            A view with its own landmark scheme needs at least 24.
         progress : bool
         """
         return cls(*train_atlas(samples, n_components, size, progress))

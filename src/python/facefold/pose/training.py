@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._checks import Floats, as_count
-from ..appearance.frame import MAX_SIZE, MIN_SIZE
+from ..appearance.frame import MIN_SIZE
 from ..appearance.training import default_size
 from ..pca import count_components
 from ..progress import track
@@ -15,9 +15,11 @@ from .meshes import same_scheme
 from .registration import register
 from .samples import Photograph, Samples, collect
 from .settling import Settler
-from .view_model import FINER, ViewModel, visible_frame
+from .view_model import ViewModel, visible_frame
 
 _LARGEST_DEFAULT_SIZE = 128
+# What passes between two views of this size takes about 2 GB to learn.
+_LARGEST_SIZE = 512
 # Faces beyond this many bytes wait in a temporary file, which has no name and goes when training ends.
 _HELD_IN_MEMORY = 1 << 27
 
@@ -27,7 +29,7 @@ def train_atlas(
 ) -> tuple[Atlas, list[str]]:
     """The views in their atlas, and the names of the people that they number."""
     if size is not None:
-        size = as_count("size", size, MIN_SIZE, MAX_SIZE // FINER)
+        size = as_count("size", size, MIN_SIZE, _LARGEST_SIZE)
     with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as file:
         by_name = collect(samples, file, progress)
         subjects = sorted(set().union(*by_name.values()))
