@@ -12,8 +12,8 @@ from .shading import Estimate, ShadingGauge
 _REACH = 15.0
 # and its slope is learnt from the views nearest to these turns.
 _TURNS = (-4.0, -2.0, 2.0, 4.0)
-# Landmarks are seldom out by more than this, so a larger correction comes of an unknown light.
-_MOST_CORRECTION = 5.0
+# An unknown light gives a large correction on which patches disagree: the two multiply to more than this.
+_MOST_DOUBT = 25.0
 # Half of a correction is taken when its patches disagree by this much.
 _HALVING_SPREAD = 8.0
 _KEPT_GAUGES = 16
@@ -35,7 +35,7 @@ class YawEstimator:
         # The second gauge is the one nearest to the first one's answer.
         first = self._from_shading(image, landmarks, rough)
         second = first and (self._from_shading(image, landmarks, first.yaw) or first)
-        if second is None or abs(second.yaw - rough) > _MOST_CORRECTION:
+        if second is None or abs(second.yaw - rough) * second.spread > _MOST_DOUBT:
             return rough
         trust = 1 / (1 + (second.spread / _HALVING_SPREAD) ** 2)
         return self._atlas.within_views(rough + trust * (second.yaw - rough))
