@@ -107,12 +107,14 @@ def test_landmarks_that_are_not_on_the_scan_fail(head, person):
     assert "landmarks" in result.reason
 
 
-def test_a_fit_goes_on_from_an_earlier_one(head, person, rng):
+def test_a_fit_goes_on_from_an_earlier_one(head, person, monkeypatch):
     first = ff.fit(head, Scan(person.vertices, person.triangles))
     later = replace(person, vertices=person.vertices + 2, truth=person.truth + 2)
+    # What it saves is the search. Either fit then takes about six steps.
+    monkeypatch.setattr("facefold.targets.scan.term.locate", lambda *_: pytest.fail("it searched again"))
     second = ff.fit(head, Scan(later.vertices, later.triangles), start=first)
     assert second.converged
-    assert second.iterations < first.iterations
+    assert second.iterations <= first.iterations
     assert miss(head, second, later) < 0.05
 
 
