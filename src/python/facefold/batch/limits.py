@@ -1,4 +1,4 @@
-"""One thread for each item, while items run side by side."""
+"""Holding BLAS and the core to one thread, for items that run side by side or are many and small."""
 
 import os
 import sys

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._checks import Floats
 from ...appearance.unfolding import unfolded
+from ...batch.limits import SingleThreaded
 from ...pixels import white_level
 from ..atlas import KEPT, THIN, Atlas
 from ..observation import Observation
@@ -115,7 +116,9 @@ class Carrier:
             return None
         first, second = map(self._atlas.opposite, (source, target))
         mirrored = None if first is None or second is None else self._residuals(first, second)
-        return DetailLink(self._atlas, own, mirrored)
+        # BLAS would wake its threads for each of a thousand small matrices, which crawls on a busy machine.
+        with SingleThreaded():
+            return DetailLink(self._atlas, own, mirrored)
 
     def _residuals(self, source: int, target: int) -> Residuals | None:
         before, after = self._atlas.views[source], self._atlas.views[target]

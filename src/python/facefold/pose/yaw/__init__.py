@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from ..._checks import Floats, Image
+from ...batch.limits import SingleThreaded
 from ..atlas import Atlas
 from ..meshes import same_scheme
 from .landmarks import LandmarkGauge
@@ -57,4 +58,5 @@ class YawEstimator:
         if not near:
             return None
         beside = {self._atlas.nearest(near, view.yaw + turn) for turn in _TURNS}
-        return ShadingGauge(view, [views[i] for i in sorted(beside)])
+        with SingleThreaded():
+            return ShadingGauge(view, [views[i] for i in sorted(beside)])
