@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._checks import Floats, Indices, Mask
+from .._checks import Floats
+from ..warping.triangulation import boundary_sides
 from .frame import ReferenceFrame
 
 # A triangle keeps at least this share of its area on the mean face, give or take the tolerance.
@@ -23,7 +24,8 @@ def unfolded(points: Floats, frame: ReferenceFrame, real: Sequence[Floats] = ())
     A triangle may be as thin as it is in any of the ``real`` shapes, so a real face is never changed.
     """
     usual, _ = _areas(frame.landmarks[frame.triangles])
-    guarded = (usual != 0) & ~_on_outline(frame.triangles)
+    # Triangles on the mesh's edge fold wherever a real outline is hollow.
+    guarded = (usual != 0) & ~boundary_sides(frame.triangles).any(axis=1)
     triangles, usual = frame.triangles[guarded], usual[guarded]
     least = np.min([_areas(shape[triangles])[0] / usual for shape in real], axis=0, initial=_LEAST_SHARE)
     points = points.copy()
@@ -43,10 +45,3 @@ def _areas(corners: Floats) -> tuple[Floats, Floats]:
     opposite_sides = corners[:, [1, 2, 0]] - corners[:, [2, 0, 1]]
     slopes = opposite_sides[..., ::-1] * (0.5, -0.5)
     return np.einsum("tcd,tcd->t", corners, slopes) / 2, slopes
-
-
-def _on_outline(triangles: Indices) -> Mask:
-    """The triangles with a side on the mesh's edge. They fold wherever a real outline is hollow."""
-    sides = np.sort(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1) @ (1 << 32, 1)
-    _, side, uses = np.unique(sides, return_inverse=True, return_counts=True)
-    return np.asarray((uses[side] == 1).reshape(-1, 3).any(axis=1))

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from .._checks import Floats, Indices, Mask, as_floats, frozen
 from ..appearance import ReferenceFrame
 from ..warping import PiecewiseAffine, remap, triangulate
+from ..warping.triangulation import boundary_sides
 from .meshes import hidden_vertices, in_drawing_order, interpolation, same_scheme, signed_areas
 from .pictures import mask_at
 from .settling import Settler
@@ -212,9 +213,9 @@ class Atlas:
     @cached_property
     def _rim(self) -> Floats:
         """1 at the nodes on the mesh's boundary, and 0 at the rest."""
-        edges = np.sort(self._triangles[:, [[0, 1], [1, 2], [2, 0]]].reshape(-1, 2))
-        distinct, counts = np.unique(edges, axis=0, return_counts=True)
-        return np.isin(np.arange(len(self._frontal)), distinct[counts == 1]).astype(float)
+        is_outer = boundary_sides(self._triangles)
+        ends = self._triangles[is_outer | np.roll(is_outer, 1, axis=1)]
+        return np.isin(np.arange(len(self._frontal)), ends).astype(float)
 
     @cached_property
     def _drawing_orders(self) -> dict[bool, Indices]:

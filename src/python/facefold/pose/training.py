@@ -18,7 +18,7 @@ from .settling import Settler
 from .view_model import ViewModel, visible_frame
 
 _LARGEST_DEFAULT_SIZE = 128
-# What passes between two views of this size takes about 2 GB to learn.
+# Learning what passes between two views takes memory as the square of the size: 4 GB at 768.
 _LARGEST_SIZE = 512
 # Faces beyond this many bytes wait in a temporary file, which has no name and goes when training ends.
 _HELD_IN_MEMORY = 1 << 27

@@ -4,10 +4,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._checks import Floats, Indices, as_floats, well_laid_out
+from .._checks import Floats, Indices, Mask, as_floats, well_laid_out
 
 # The core's sweep is much faster than Qhull on a face, but quadratic at worst.
 _MOST_POINTS_TO_SWEEP = 5000
+
+
+def boundary_sides(triangles: Indices) -> Mask:
+    """Which sides (t, 3) belong to no other triangle. Side i runs from corner i to the next."""
+    ends = np.sort(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1) @ (1 << 32, 1)
+    _, side, uses = np.unique(ends, return_inverse=True, return_counts=True)
+    return np.asarray((uses[side] == 1).reshape(-1, 3))
 
 
 def triangulate(points: ArrayLike) -> Indices:

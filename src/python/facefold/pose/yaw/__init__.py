@@ -33,20 +33,24 @@ class YawEstimator:
         rough = self.from_landmarks(landmarks)
         if image is None:
             return rough
-        # The second gauge is the one nearest to the first one's answer.
-        first = self._from_shading(image, landmarks, rough)
-        second = first and (self._from_shading(image, landmarks, first.yaw) or first)
-        if second is None or abs(second.yaw - rough) * second.spread > _MOST_DOUBT:
+        estimate = self._from_shading(image, landmarks, rough)
+        if estimate is None or abs(estimate.yaw - rough) * estimate.spread > _MOST_DOUBT:
             return rough
-        trust = 1 / (1 + (second.spread / _HALVING_SPREAD) ** 2)
-        return self._atlas.within_views(rough + trust * (second.yaw - rough))
+        trust = 1 / (1 + (estimate.spread / _HALVING_SPREAD) ** 2)
+        return self._atlas.within_views(rough + trust * (estimate.yaw - rough))
 
-    def _from_shading(self, image: Image, landmarks: Floats, yaw: float) -> Estimate | None:
-        """What the gauge nearest to a yaw gives, if there is one."""
-        index = self._atlas.nearest(self.from_landmarks.views_with(len(landmarks)), yaw)
-        if abs(self._atlas.yaws[index] - yaw) <= _REACH and (gauge := self._shading_gauge(index)):
-            return gauge(image, landmarks)
-        return None
+    def _from_shading(self, image: Image, landmarks: Floats, rough: float) -> Estimate | None:
+        """What the gauge nearest to a rough yaw gives or, if another is nearer to its answer, that one."""
+        gauge = self._gauge_near(rough, len(landmarks))
+        first = gauge(image, landmarks) if gauge else None
+        nearer = self._gauge_near(first.yaw, len(landmarks)) if first else None
+        if nearer is None or nearer is gauge:
+            return first
+        return nearer(image, landmarks) or first
+
+    def _gauge_near(self, yaw: float, n_landmarks: int) -> ShadingGauge | None:
+        index = self._atlas.nearest(self.from_landmarks.views_with(n_landmarks), yaw)
+        return self._shading_gauge(index) if abs(self._atlas.yaws[index] - yaw) <= _REACH else None
 
     def _learn_shading(self, index: int) -> ShadingGauge | None:
         views, view = self._atlas.views, self._atlas.views[index]
