@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "fitting/algebra.hpp"
 #include "support/lanes.hpp"
 #include "support/parallel.hpp"
 
@@ -122,8 +123,7 @@ void Basis<T>::combine(std::span<const T> origin, std::span<const double> weight
         else if constexpr (std::is_same_v<T, float>)
             copy[begin / values_per_task].combine(factors, &shape[begin]);
         // The origin comes last, so that the small offsets are not each rounded to its precision.
-        if (!origin.empty())
-            for (std::size_t at = begin; at < end; ++at) shape[at] += origin[at];
+        if (!origin.empty()) as_vector(shape.subspan(begin, end - begin)) += as_vector(origin.subspan(begin, end - begin));
     });
 }
 
@@ -169,14 +169,34 @@ void Basis<T>::gather(std::span<const std::int32_t> vertices, T* rows, std::size
 
 template <typename T>
 std::span<const T> Decoder<T>::operator()(std::span<const double> weights, bool rough) {
-    const bool is_known = shape_ && (rough || !is_rough_) && std::ranges::equal(weights, weights_);
-    if (!shape_) shape_ = make_buffer<T>(basis_.mean().size());
-    const std::span shape(shape_.get(), basis_.mean().size());
-    if (!is_known) {
-        weights_.assign(weights.begin(), weights.end());
-        basis_.combine(basis_.mean(), weights, shape, is_rough_ = rough);
+    const auto serves = [&](const Decoded& kept) {
+        return kept.shape && (rough || !kept.is_rough) && std::ranges::equal(weights, kept.weights);
+    };
+    const std::size_t size = basis_.mean().size();
+    if (serves(latest_)) return {latest_.shape.get(), size};
+    if (!serves(earlier_)) {
+        if (!(rough && earlier_.shape && interpolate(weights))) {
+            if (!earlier_.shape) earlier_.shape = make_buffer<T>(size);
+            basis_.combine(basis_.mean(), weights, {earlier_.shape.get(), size}, rough);
+        }
+        earlier_.weights.assign(weights.begin(), weights.end());
+        earlier_.is_rough = rough;
     }
-    return shape;
+    std::swap(latest_, earlier_);
+    return {latest_.shape.get(), size};
+}
+
+template <typename T>
+bool Decoder<T>::interpolate(std::span<const double> weights) {
+    const Vector line = as_vector(earlier_.weights) - as_vector(latest_.weights);
+    const Vector offset = as_vector(weights) - as_vector(latest_.weights);
+    const double share = offset.dot(line) / line.squaredNorm();
+    if (!(std::abs(share) < 2 && (offset - share * line).norm() < 1e-9 * offset.norm())) return false;
+    const std::size_t size = basis_.mean().size();
+    auto shape = as_vector(std::span(earlier_.shape.get(), size));
+    const auto latest = as_vector(std::span(latest_.shape.get(), size));
+    shape = latest + T(share) * (shape - latest);
+    return true;
 }
 
 template class Basis<float>;

@@ -46,7 +46,8 @@ class Basis {
     std::unique_ptr<std::once_flag> packing_ = std::make_unique<std::once_flag>();
 };
 
-// The shape for the latest weights, since a step asks for the same one several times.
+// The shapes for the two latest weights. A step asks for the same one several times, and a step that is
+// shortened asks for one on the line through both.
 template <typename T>
 class Decoder {
   public:
@@ -54,10 +55,17 @@ class Decoder {
     std::span<const T> operator()(std::span<const double> weights, bool rough = false);
 
   private:
+    struct Decoded {
+        std::vector<double> weights;
+        Buffer<T> shape;
+        bool is_rough = false;
+    };
+
+    // Makes the earlier shape into that of these weights, if they are on the line and near.
+    bool interpolate(std::span<const double> weights);
+
     const Basis<T>& basis_;
-    std::vector<double> weights_;
-    Buffer<T> shape_;
-    bool is_rough_ = false;
+    Decoded latest_, earlier_;
 };
 
 // A few points of the shape, a point at a time.

@@ -1,31 +1,32 @@
 #include "fitting/gauss_newton.hpp"
 
-#include "fitting/algebra.hpp"
+#include <optional>
+
+#include "fitting/symmetric.hpp"
 
 namespace facefold::fitting {
 
 template <typename T>
 void gauss_newton(std::size_t rows, std::size_t columns, const JacobianRows<T>& write,
                   std::span<double> hessian) {
-    using Square = Eigen::MatrixX<T>;
     // Few parts, since each holds a matrix.
-    constexpr std::size_t jacobian_block = 192, most_parts = 8, least_blocks = 4;
+    constexpr std::size_t jacobian_block = 64, most_parts = 8, least_blocks = 12;
     const std::size_t part_rows =
         jacobian_block * std::max(least_blocks, chunk_count(rows, most_parts * jacobian_block));
     const auto side = static_cast<Index>(columns);
-    std::vector<Square> parts(chunk_count(rows, part_rows));
+    std::vector<std::optional<Symmetric<T>>> parts(chunk_count(rows, part_rows));
     parallel_for(rows, part_rows, [&](std::size_t begin, std::size_t end) {
-        Square& sum = parts[begin / part_rows].setZero(side, side);
-        Square transposed(side, std::min(jacobian_block, end - begin));
+        Symmetric<T>& sum = parts[begin / part_rows].emplace(side);
+        std::vector<T> block(std::min(jacobian_block, end - begin) * columns + Symmetric<T>::overrun);
         for (std::size_t first = begin; first < end; first += jacobian_block) {
             const std::size_t count = std::min(jacobian_block, end - first);
-            write(first, first + count, transposed.data());
-            sum.template selfadjointView<Eigen::Lower>().rankUpdate(transposed.leftCols(count), T(2));
+            write(first, first + count, block.data());
+            sum.add_squares(block.data(), static_cast<Index>(count), 2);
         }
     });
     auto total = as_square(hessian, side);
     total.setZero();
-    for (const Square& part : parts) total += part.template cast<double>();
+    for (const auto& part : parts) total += part->values().template cast<double>();
     total.template triangularView<Eigen::StrictlyUpper>() = total.transpose();
     // Rounding must not leave it indefinite.
     total.diagonal() *= 1 + 8 * double{std::numeric_limits<T>::epsilon()};

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "support/buffer.hpp"
+
 namespace facefold::fitting {
 
 // Some modes over one run of a shape's values.
@@ -20,14 +22,10 @@ class PackedModes {
     void correlate(const float* field, std::span<double> products) const;
 
   private:
-    // Modes are read this many at a time, two from each stream of words.
-    static constexpr std::size_t group = 8;
-
-    const std::int32_t* stream(std::size_t mode) const { return &words_[mode / 2 * stride_]; }
-
-    std::size_t length_ = 0, stride_ = 0;
-    // A word is an even mode's value, in its scale. Its lower half alone is the next mode's.
-    std::vector<std::int32_t> words_;
+    std::size_t length_ = 0, pairs_ = 0;
+    // For each block of values, each pair of modes in turn, so that a pass reads one stream. A word is an even
+    // mode's value, in its scale. Its lower half alone is the next mode's.
+    Buffer<std::int32_t> words_;
     std::vector<double> scales_;
 };
 

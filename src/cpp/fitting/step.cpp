@@ -1,55 +1,73 @@
 #include "fitting/step.hpp"
 
-#include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 #include <optional>
 #include <stdexcept>
 
 #include "fitting/quadratic.hpp"
 #include "fitting/secular.hpp"
+#include "fitting/symmetric.hpp"
 
 namespace facefold::fitting {
 namespace {
 
-using Factors = Eigen::LLT<Matrix>;
+using Factors = Symmetric<double>;
 // Eigen copies the indices of a view, so it is given a span and not a vector.
 using Indices = std::span<const Index>;
 
-// A direction that nothing determines gets the least ridge that lets the factorisation through.
-Factors factorise(Matrix matrix) {
-    const Vector scales = (matrix.diagonal().array() > 0).select(matrix.diagonal(), 1.0);
-    Factors factors(matrix.rows());
+// The matrix and the rows below it, with its first `count` parameters eliminated. A direction among those
+// that nothing determines gets the least ridge that lets the factorisation through.
+Factors eliminated(const auto& matrix, const auto& below, Index count) {
+    Factors factors(matrix.rows(), below.rows());
     for (double ridge = 1e-14; ridge < 1; ridge *= 100) {
-        matrix.diagonal() += ridge * scales;
-        if (factors.compute(matrix).info() == Eigen::Success) return factors;
+        factors.values() << matrix, below;
+        for (double& pivot : factors.values().diagonal().head(count)) pivot += ridge * (pivot > 0 ? pivot : 1);
+        if (factors.eliminate(count)) return factors;
     }
     throw std::domain_error("a Hessian must be finite and positive semi-definite");
 }
 
-// The inverse of the Cholesky factor is triangular, so a strip of it needs only the factor's lower corner.
-Matrix inverse_root(const Matrix& matrix) {
-    constexpr Index strip = 24;
-    const Factors factors = factorise(matrix);
-    Matrix root = Matrix::Identity(matrix.rows(), matrix.rows());
-    for (Index first = 0; first < root.rows(); first += strip) {
-        const Index below = root.rows() - first;
-        const auto corner = factors.matrixLLT().bottomRightCorner(below, below);
-        corner.triangularView<Eigen::Lower>().solveInPlace(
-            root.block(first, first, below, std::min(strip, below)));
-    }
-    return root;
+// For factors with a gradient as their last row: the best step in the eliminated parameters, given the
+// step in the others.
+Vector substituted(const Factors& factors, const Vector& others = {}) {
+    const auto values = factors.values();
+    const Index count = values.cols() - others.size();
+    Vector step = -values.bottomRows<1>().head(count).transpose();
+    step.noalias() -= values.block(count, 0, others.size(), count).transpose() * others;
+    values.topLeftCorner(count, count).triangularView<Eigen::Lower>().transpose().solveInPlace(step);
+    return step;
+}
+
+// The Hessian and the gradient that are left once `count` parameters are eliminated.
+std::pair<Matrix, Vector> remainder(const Factors& factors, Index count) {
+    const auto values = factors.values();
+    const Index left = values.cols() - count;
+    return {values.block(count, count, left, left).selfadjointView<Eigen::Lower>(),
+            values.bottomRows<1>().tail(left)};
+}
+
+Vector newton_step(const auto& gradient, const auto& hessian) {
+    return substituted(eliminated(hessian, gradient.transpose(), hessian.rows()));
+}
+
+// The transposed inverse of the Cholesky factor, whose product with its transpose is the matrix's inverse.
+Matrix inverse_root(const auto& matrix) {
+    const Index size = matrix.rows();
+    return eliminated(matrix, Matrix::Identity(size, size), size).values().bottomRows(size);
 }
 
 // Newton's method on the secular equation. Each round is a factorisation, so it is worth only a few, and it
 // fails near the hard case.
-std::optional<Step> newton_step(const Vector& pull, const Matrix& hessian, const Region& region,
-                                double multiplier) {
+std::optional<Step> secular_step(const Vector& pull, const Matrix& hessian, const Region& region,
+                                 double multiplier) {
     constexpr int most_rounds = 4;
-    Factors factors(pull.size());
+    Factors factors(pull.size(), 1);
+    const auto lower = factors.values().topRows(pull.size()).triangularView<Eigen::Lower>();
     for (int round = 0; round < most_rounds; ++round) {
-        factors.compute(hessian + multiplier * Matrix::Identity(pull.size(), pull.size()));
-        if (factors.info() != Eigen::Success) break;
-        const Vector end = factors.solve(pull), rate = factors.solve(end);
+        factors.values() << hessian, -pull.transpose();
+        factors.values().diagonal().array() += multiplier;
+        if (!factors.eliminate(pull.size())) break;
+        const Vector end = substituted(factors), rate = lower.transpose().solve(lower.solve(end));
         const double change = end.squaredNorm() / end.dot(rate) * (end.norm() / region.radius - 1);
         multiplier += change;
         // The end moves by -change * rate, to within the square of that.
@@ -59,11 +77,11 @@ std::optional<Step> newton_step(const Vector& pull, const Matrix& hessian, const
     return std::nullopt;
 }
 
-// On the sphere, with no bounds. Only the Hessian's lower triangle is read.
+// On the sphere, with no bounds.
 Step sphere_step(const Vector& gradient, const Matrix& hessian, const Region& region) {
     if (region.radius == 0) return {-region.position, 0};
-    Vector pull = hessian.selfadjointView<Eigen::Lower>() * region.position - gradient;
-    if (const auto step = newton_step(pull, hessian, region, region.multiplier)) return *step;
+    Vector pull = hessian * region.position - gradient;
+    if (const auto step = secular_step(pull, hessian, region, region.multiplier)) return *step;
 
     const Eigen::Tridiagonalization<Matrix> reduced(hessian);
     Vector diagonal = reduced.diagonal(), beside = reduced.subDiagonal(), end(gradient.size());
@@ -82,23 +100,22 @@ class ActiveSet {
         for (Index i = 0; i < region.lower.size(); ++i)
             sides_.push_back(region.lower[i] >= 0 ? lower : region.upper[i] <= 0 ? upper : neither);
         if (radial_ && region.on_sphere) return;
-        radial_factors_.emplace(hessian.topLeftCorner(radial_, radial_));
-        if (radial_factors_->info() != Eigen::Success) radial_factors_.reset();
+        radial_factors_.emplace(gradient.size(), 1).values() << hessian, gradient.transpose();
+        if (!radial_factors_->eliminate(radial_)) radial_factors_.reset();
     }
 
     Step solve() const {
         std::vector<Index> free;
         Step best{Vector::Zero(gradient_.size()), 0};
-        Vector gradient = gradient_;
         for (Index i = 0; i < std::ssize(sides_); ++i) {
             if (sides_[i] == neither)
                 free.push_back(radial_ + i);
-            else if (const double bound = sides_[i] == lower ? region_.lower[i] : region_.upper[i])
-                gradient += (best.step[radial_ + i] = bound) * hessian_.col(radial_ + i);
+            else
+                best.step[radial_ + i] = sides_[i] == lower ? region_.lower[i] : region_.upper[i];
         }
-        if (radial_factors_) solve_in_ball(gradient, free, best);
+        if (radial_factors_) solve_in_ball(free, best);
         if (!radial_factors_ || (region_.position + best.step.head(radial_)).norm() > region_.radius)
-            solve_on_sphere(gradient, free, best);
+            solve_on_sphere(free, best);
         return best;
     }
 
@@ -125,38 +142,30 @@ class ActiveSet {
   private:
     enum Side { lower, neither, upper };
 
-    // Eliminates the radial parameters, whose factors serve every active set.
-    void solve_in_ball(const Vector& gradient, Indices free, Step& best) const {
-        Vector rest = gradient.head(radial_);
-        Matrix coupling = hessian_(Eigen::seqN(0, radial_), free), reduced = hessian_(free, free);
-        eliminate(*radial_factors_, coupling, rest, reduced);
-        const Vector others = -factorise(reduced).solve(gradient(free) - coupling.transpose() * rest);
-        best.step(free) = others;
-        best.step.head(radial_) = -radial_factors_->matrixU().solve(rest + coupling * others);
+    // The radial parameters are eliminated once, for every active set.
+    void solve_in_ball(std::vector<Index> free, Step& best) const {
+        const auto [hessian, gradient] = remainder(*radial_factors_, radial_);
+        auto others = best.step.tail(gradient.size());
+        const Vector pull = gradient + hessian * others;
+        for (Index& i : free) i -= radial_;
+        others(Indices(free)) = newton_step(pull(Indices(free)), hessian(Indices(free), Indices(free)));
+        best.step.head(radial_) = substituted(*radial_factors_, others);
     }
 
-    // Eliminates the others.
-    void solve_on_sphere(const Vector& gradient, Indices free, Step& best) const {
-        const Factors factors = factorise(hessian_(free, free));
-        Vector rest = gradient(free);
-        Matrix coupling = hessian_(free, Eigen::seqN(0, radial_));
-        Matrix reduced = hessian_.topLeftCorner(radial_, radial_);
-        eliminate(factors, coupling, rest, reduced);
-        const Vector pull = gradient.head(radial_) - coupling.transpose() * rest;
-        const Step radial = std::isinf(region_.radius) ? Step{-factorise(reduced).solve(pull), 0}
-                                                       : sphere_step(pull, reduced, region_);
-        const Vector others = -factors.matrixU().solve(rest + coupling * radial.step);
+    // The others are eliminated.
+    void solve_on_sphere(Indices free, Step& best) const {
+        std::vector<Index> order(free.begin(), free.end());
+        for (Index i = 0; i < radial_; ++i) order.push_back(i);
+        const Indices moving = order;
+        best.step(moving).setZero();
+        const Vector pull = gradient_ + hessian_.rightCols(std::ssize(sides_)) * best.step.tail(sides_.size());
+        const Factors factors = eliminated(hessian_(moving, moving), pull(moving).transpose(), std::ssize(free));
+        const auto [hessian, gradient] = remainder(factors, std::ssize(free));
+        const Step radial = std::isinf(region_.radius) ? Step{newton_step(gradient, hessian), 0}
+                                                       : sphere_step(gradient, hessian, region_);
+        best.step(free) = substituted(factors, radial.step);
         best.step.head(radial_) = radial.step;
-        best.step(free) = others;
         best.multiplier = radial.multiplier;
-    }
-
-    // Leaves the Schur complement in the lower triangle of `reduced`.
-    static void eliminate(const Factors& factors, Matrix& coupling, Vector& gradient, Matrix& reduced) {
-        factors.matrixL().solveInPlace(gradient);
-        if (!coupling.size()) return;
-        factors.matrixL().solveInPlace(coupling);
-        reduced.selfadjointView<Eigen::Lower>().rankUpdate(coupling.transpose(), -1);
     }
 
     const Vector& gradient_;
@@ -187,12 +196,12 @@ Step best_step(const Vector& gradient, const Matrix& hessian, const Region& regi
 }
 
 Vector variances(const Matrix& hessian, Indices kept) {
-    return inverse_root(hessian(kept, kept)).colwise().squaredNorm();
+    return inverse_root(hessian(kept, kept)).rowwise().squaredNorm();
 }
 
 void covariance_root(std::span<const double> hessian, std::size_t size, std::span<double> root) {
     const auto side = static_cast<Index>(size);
-    as_square(root, side) = inverse_root(Matrix::Map(hessian.data(), side, side));
+    as_square(root, side) = inverse_root(Matrix::Map(hessian.data(), side, side)).transpose();
 }
 
 double best_step(std::span<const double> gradient, std::span<const double> hessian, const PlainRegion& region,

@@ -33,8 +33,7 @@ FACEFOLD_FLATTEN Error window_error(const Window& window, const Passes<T>& passe
             return cross(normals[number].unit, twist) * normals[number].inverse_length;
         });
     }
-    using xsimd::reduce_add;
-    return {reduce_add(error), {reduce_add(torque.x), reduce_add(torque.y), reduce_add(torque.z)}};
+    return {reduce_add(error), reduce_add(torque)};
 }
 
 template <typename T>

@@ -12,13 +12,6 @@
 namespace facefold::raster {
 namespace {
 
-// A hint that xsimd does not offer.
-XSIMD_INLINE void prefetch([[maybe_unused]] const void* address) {
-#ifdef __GNUC__
-    __builtin_prefetch(address);
-#endif
-}
-
 // Of the taps about a position that is `t` past a pixel. Real may be a vector.
 template <int taps, typename Real>
 XSIMD_INLINE std::array<Real, taps> tap_weights(Real t) {

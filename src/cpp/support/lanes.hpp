@@ -41,6 +41,13 @@ XSIMD_INLINE void for_each_set_bit(std::uint64_t bits, Visit&& visit) {
     for (; bits; bits &= bits - 1) visit(std::countr_zero(bits));
 }
 
+// A hint that xsimd does not offer. The address need not be valid.
+XSIMD_INLINE void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+    __builtin_prefetch(address);
+#endif
+}
+
 // 0, 1, 2, ...
 template <typename T>
 XSIMD_INLINE Batch<T> lane_numbers() {

@@ -47,6 +47,10 @@ struct VectorLanes {
     // The part of `a` at right angles to a unit vector.
     friend Vector reject(const Vector& a, const Vector& unit) { return a - unit * dot(a, unit); }
 
+    friend std::array<double, 3> reduce_add(const Vector& a) {
+        return {xsimd::reduce_add(a.x), xsimd::reduce_add(a.y), xsimd::reduce_add(a.z)};
+    }
+
     friend Vector min(const Vector& a, const Vector& b) {
         return {xsimd::min(a.x, b.x), xsimd::min(a.y, b.y), xsimd::min(a.z, b.z)};
     }

@@ -31,6 +31,7 @@ class BoundsPacket {
         const float rounding =
             bounds.box.isEmpty() ? 0 : 1e-6f * (bounds.box.min().norm() + bounds.box.max().norm());
         bottom_[slot] = bounds.bottom - rounding, top_[slot] = bounds.top + rounding;
+        radius_[slot] = 0.50001f * bounds.box.diagonal().norm();
     }
 
     Lanes squared_gap_to_box(std::size_t slot, const PointLanes& point) const {
@@ -47,7 +48,7 @@ class BoundsPacket {
         const PointLanes aside = offset - normal * height;
         const Lanes over = xsimd::max(height - Lanes::load_unaligned(&top_[slot]), Lanes(0)) +
                            xsimd::max(Lanes::load_unaligned(&bottom_[slot]) - height, Lanes(0));
-        const Lanes beside = xsimd::sqrt(dot(aside, aside)) - 0.50001f * xsimd::sqrt(dot(diagonal, diagonal));
+        const Lanes beside = xsimd::sqrt(dot(aside, aside)) - Lanes::load_unaligned(&radius_[slot]);
         const Lanes to_box = squared_gap_to_box(slot, point),
                     to_disc = over * over + where(beside > 0, beside * beside);
         return xsimd::select(to_disc > to_box, to_disc, to_box);
@@ -65,7 +66,7 @@ class BoundsPacket {
 
   private:
     Packet low_, high_, normal_;
-    std::array<float, width> bottom_, top_;
+    std::array<float, width> bottom_, top_, radius_;
 };
 
 }  // namespace facefold::surface

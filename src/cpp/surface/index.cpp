@@ -44,17 +44,16 @@ std::optional<Hit> Surface::Index::nearest(const Point& query, float limit) cons
     const PointLanes origin = PointLanes::all(query);
     tree_.search(query, reach, [&](Leaf leaf) {
         for (std::size_t slot = 0; slot < leaf.items.size(); slot += Lanes::size) {
-            PointLanes offset = samples(leaf, slot) - origin;
+            PointLanes offset = corner(leaf, slot) - origin;
             if (is_mesh())
-                offset = nearest_on_triangle(offset, corners(leaf, 1).load(slot) - origin,
-                                             corners(leaf, 2).load(slot) - origin);
+                offset = nearest_on_triangle(offset, corner(leaf, slot, 1) - origin, corner(leaf, slot, 2) - origin);
             const Lanes squared = dot(offset, offset);
-            for_each_set_bit(((squared < reach) & holds_item(leaf, slot)).mask(), [&](int lane) {
-                if (squared.get(lane) >= reach) return;
-                reach = squared.get(lane);
-                hit = {query + Point(offset.x.get(lane), offset.y.get(lane), offset.z.get(lane)),
-                       leaf.items[slot + lane]};
-            });
+            const auto is_nearer = (squared < reach) & holds_item(leaf, slot);
+            if (xsimd::none(is_nearer)) continue;
+            reach = xsimd::reduce_min(xsimd::select(is_nearer, squared, Lanes(reach)));
+            const int lane = std::countr_zero((is_nearer & (squared == reach)).mask());
+            hit = {query + Point(offset.x.get(lane), offset.y.get(lane), offset.z.get(lane)),
+                   leaf.items[slot + lane]};
         }
     });
     return hit;
@@ -85,7 +84,7 @@ Patch Surface::Index::patch(const Point& middle, float radius) const {
     Lanes count = 0, x = 0, y = 0, z = 0, xx = 0, xy = 0, xz = 0, yy = 0, yz = 0, zz = 0;
     tree_.visit_within(middle, reach, [&](Leaf leaf) {
         for (std::size_t slot = 0; slot < leaf.items.size(); slot += Lanes::size) {
-            PointLanes p = samples(leaf, slot) - PointLanes::all(middle);
+            PointLanes p = corner(leaf, slot) - PointLanes::all(middle);
             const Lanes weight = where((dot(p, p) < reach) & holds_item(leaf, slot), Lanes(1));
             p = p * weight;
             count += weight, x += p.x, y += p.y, z += p.z;
@@ -106,9 +105,7 @@ bool Surface::Index::blocks(const Point& origin, const Point& direction) const {
     float reach = std::numeric_limits<float>::max();
     tree_.trace(origin, direction, reach, [&](Leaf leaf) {
         for (std::size_t slot = 0; slot < leaf.items.size(); slot += Lanes::size) {
-            const auto offset = [&](int which) {
-                return corners(leaf, which).load(slot) - PointLanes::all(origin);
-            };
+            const auto offset = [&](int which) { return corner(leaf, slot, which) - PointLanes::all(origin); };
             if (xsimd::any(is_hit(PointLanes::all(direction), offset(0), offset(1), offset(2)))) reach = 0;
         }
     });
@@ -116,7 +113,8 @@ bool Surface::Index::blocks(const Point& origin, const Point& direction) const {
 }
 
 BoxTree Surface::Index::build_tree() {
-    for (auto& axis : samples_) axis.resize((is_mesh() ? triangles_.size() : vertices_.size()) + width);
+    for (auto& axes : std::span(corners_).first(corner_count()))
+        for (auto& axis : axes) axis.resize((is_mesh() ? triangles_.size() : vertices_.size()) + width);
     const auto bound = [this](Leaf leaf) { return add_leaf(leaf); };
     if (!is_mesh()) return {vertices_, bound};
     std::vector<Point> middles(triangles_.size());
@@ -130,31 +128,28 @@ BoxTree Surface::Index::build_tree() {
 }
 
 Bounds Surface::Index::add_leaf(Leaf leaf) {
-    const Packet first = corners(leaf, 0);
-    // Leaves come in order, so the next one overwrites the spare slots.
-    std::ranges::copy(first.x, &samples_[0][leaf.first]);
-    std::ranges::copy(first.y, &samples_[1][leaf.first]);
-    std::ranges::copy(first.z, &samples_[2][leaf.first]);
+    std::array<Packet, 3> packets;
+    for (int which = 0; which < corner_count(); ++which) {
+        // Spare slots repeat the last item. Leaves come in order, so the next one overwrites them.
+        for (std::size_t slot = 0; slot < width; ++slot) {
+            const std::uint32_t item = leaf.items[std::min(slot, leaf.items.size() - 1)];
+            packets[which].set(slot, vertices_[is_mesh() ? triangles_[item][which] : item]);
+        }
+        std::ranges::copy(packets[which].x, &corners_[which][0][leaf.first]);
+        std::ranges::copy(packets[which].y, &corners_[which][1][leaf.first]);
+        std::ranges::copy(packets[which].z, &corners_[which][2][leaf.first]);
+    }
+    const Packet& first = packets[0];
     const Point a = first.get(0);
     // In Morton order, the first, middle and last points are far apart.
     if (!is_mesh())
         return enclose({&first, 1}, (first.get(leaf.items.size() / 2) - a).cross(first.get(width - 1) - a));
-    const std::array packets{first, corners(leaf, 1), corners(leaf, 2)};
     return enclose(packets, (packets[1].get(0) - a).cross(packets[2].get(0) - a));
 }
 
-PointLanes Surface::Index::samples(Leaf leaf, std::size_t slot) const {
-    const auto load = [&](int axis) { return Lanes::load_unaligned(&samples_[axis][leaf.first + slot]); };
+PointLanes Surface::Index::corner(Leaf leaf, std::size_t slot, int which) const {
+    const auto load = [&](int axis) { return Lanes::load_unaligned(&corners_[which][axis][leaf.first + slot]); };
     return {load(0), load(1), load(2)};
-}
-
-Packet Surface::Index::corners(Leaf leaf, int which) const {
-    Packet packet;
-    for (std::size_t slot = 0; slot < width; ++slot) {
-        const std::uint32_t item = leaf.items[std::min(slot, leaf.items.size() - 1)];
-        packet.set(slot, vertices_[is_mesh() ? triangles_[item][which] : item]);
-    }
-    return packet;
 }
 
 Match Surface::Index::match_cloud(const Point& query, const Point& point, float smoothing) const {
@@ -177,8 +172,8 @@ float Surface::Index::radius_for_a_plane(const Point& middle) const {
     least.fill(1e30f);
     tree_.search(middle, least.back(), [&](Leaf leaf) {
         for (std::size_t row = leaf.first; row < leaf.first + leaf.items.size(); ++row) {
-            float squared =
-                (Point(samples_[0][row], samples_[1][row], samples_[2][row]) - middle).squaredNorm();
+            const auto& [x, y, z] = corners_[0];
+            float squared = (Point(x[row], y[row], z[row]) - middle).squaredNorm();
             for (float& kept : least) {
                 const float larger = std::max(kept, squared);
                 kept = std::min(kept, squared), squared = larger;

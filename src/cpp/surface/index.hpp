@@ -44,20 +44,19 @@ class Surface::Index {
 
   private:
     bool is_mesh() const { return !triangles_.empty(); }
+    int corner_count() const { return is_mesh() ? 3 : 1; }
     BoxTree build_tree();
     Bounds add_leaf(Leaf leaf);
-    // Spare lanes hold other items' samples.
-    PointLanes samples(Leaf leaf, std::size_t slot) const;
-    // Spare slots repeat the last item.
-    Packet corners(Leaf leaf, int which) const;
+    // One corner of each item. Spare lanes hold other items'.
+    PointLanes corner(Leaf leaf, std::size_t slot, int which = 0) const;
     Match match_cloud(const Point& query, const Point& point, float smoothing) const;
     bool ends_at(const Point& point, const Point& onward, float triangle_size) const;
     float radius_for_a_plane(const Point& middle) const;
 
     std::vector<Point> vertices_;
     std::vector<Triangle> triangles_;
-    // The samples' x, y and z, in the tree's order, so that a leaf's are one load each.
-    std::array<std::vector<float>, 3> samples_;
+    // Each corner's x, y and z, in the tree's order, so that a leaf's are one load each.
+    std::array<std::array<std::vector<float>, 3>, 3> corners_;
     BoxTree tree_;
 };
 

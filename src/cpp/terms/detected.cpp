@@ -1,7 +1,7 @@
 #include "terms/detected.hpp"
 
-#include "fitting/algebra.hpp"
 #include "fitting/loss.hpp"
+#include "fitting/symmetric.hpp"
 
 namespace facefold::fitting {
 namespace {
@@ -123,7 +123,11 @@ class DetectedTerm : public Term {
     void renew_hessian(const Parameters& at) {
         cost(at);
         const Index size = modes_.cols() + pose_size;
-        Rows<float> jacobian(2 * count_, size);
+        // The Jacobian, its products with the shared errors, and room to read past them.
+        constexpr Index spare = Symmetric<float>::overrun / pose_size + 1;
+        Rows<float> rows(2 * count_ + shared_.rows() + spare, size);
+        rows.bottomRows(spare).setZero();
+        auto jacobian = rows.topRows(2 * count_), explained = rows.middleRows(2 * count_, shared_.rows());
         for (Index row = 0; row < jacobian.rows(); ++row) {
             const Vector3 slope = slopes_.row(row);
             const Eigen::Vector3f by = slope.cast<float>();
@@ -131,14 +135,13 @@ class DetectedTerm : public Term {
             jacobian.row(row) << by.x() * own.row(0) + by.y() * own.row(1) + by.z() * own.row(2),
                 pose_derivatives(motion, places_.col(row / 2), slope).cast<float>().transpose();
         }
-        Eigen::MatrixXf sum = Eigen::MatrixXf::Zero(size, size);
-        sum.selfadjointView<Eigen::Lower>().rankUpdate(jacobian.transpose(), 2);
+        explained.noalias() = shared_ * jacobian;
+        Symmetric<float> sum(size);
+        sum.add_squares(jacobian.data(), jacobian.rows(), 2);
         // Rounding must not leave the difference indefinite.
-        sum.diagonal() *= 1 + 64 * std::numeric_limits<float>::epsilon();
-        if (shared_.rows())
-            sum.selfadjointView<Eigen::Lower>().rankUpdate(
-                (jacobian.transpose() * shared_.transpose()).eval(), -2);
-        hessian_ = sum.selfadjointView<Eigen::Lower>(), hessian_view_ = view_;
+        sum.values().diagonal() *= 1 + 64 * std::numeric_limits<float>::epsilon();
+        sum.add_squares(explained.data(), explained.rows(), -2);
+        hessian_ = sum.values().selfadjointView<Eigen::Lower>(), hessian_view_ = view_;
     }
 
     Index count_;

@@ -2,7 +2,7 @@
 
 #include "fitting/gauss_newton.hpp"
 #include "fitting/noise.hpp"
-#include "support/lanes.hpp"
+#include "normals/rows.hpp"
 
 namespace facefold::fitting {
 namespace {
@@ -23,8 +23,14 @@ class VertexTerm : public Term {
           decode_(basis),
           target_(target),
           present_(weighted_vertices(basis.vertex_count(), target.weights)),
-          field_(make_buffer<T>(basis.mean().size())) {
-        std::ranges::fill(field(), T(0));
+          field_(make_buffer<T>(basis.mean().size())),
+          goal_(basis.mean().size()),
+          weights_(basis.vertex_count() + lane_count<T>) {
+        if (!present_.empty()) anchor_ = point_at(target.vertices, present_.front());
+        for (const std::size_t vertex : present_) {
+            point_at(goal_, vertex) = (point_at(target.vertices, vertex) - anchor_).template cast<T>();
+            weights_[vertex] = target.weights.empty() ? 1 : static_cast<T>(target.weights[vertex]);
+        }
     }
 
     double count() const override { return double(present_.size()) * target_.dimensions; }
@@ -103,17 +109,29 @@ class VertexTerm : public Term {
         const double noise = std::sqrt(sums_.squares / total_weight());
         const bool is_noisy = measured_at_.provisional && noise > 1e-3 * size();
         const std::span<const T> shape = decode_(at.weights, at.provisional || is_noisy);
-        const Matrix3 back = rotation_of(at.pose).transpose() / at.pose.scale;
-        const Vector3 shift(at.pose.translation.data());
+        const Rows<double> back = rotation_of(at.pose).transpose() / at.pose.scale;
+        const Eigen::Vector3<T> shift = (back * (anchor_ - Vector3(at.pose.translation.data()))).cast<T>();
         double squares = 0, growth = 0;
         Vector3 total = Vector3::Zero(), torque = Vector3::Zero();
-        for (const std::size_t vertex : present_) {
-            const Vector3 point = point_at(shape, vertex).template cast<double>();
-            const Vector3 offset = point - back * (point_at(target_.vertices, vertex) - shift);
-            const Vector3 pull = (target_.weights.empty() ? 1 : target_.weights[vertex]) * offset;
-            squares += pull.dot(offset), total += pull, torque += point.cross(pull),
-                growth += point.dot(pull);
-            point_at(field(), vertex) = pull.cast<T>();
+        // Runs are short enough to be summed in the basis's own precision.
+        constexpr std::size_t run = 256;
+        for (std::size_t first = 0, last = basis_.vertex_count() - 1; first <= last; first += run) {
+            const std::size_t count = std::min(run, last + 1 - first);
+            normals::Quads<T, run> pulls;
+            Batch<T> own_squares = T(0), own_growth = T(0);
+            auto own_total = VectorLanes<T>::zero(), own_torque = own_total;
+            for (std::size_t i = 0; i < count; i += lane_count<T>) {
+                const auto point = load_consecutive_rows(shape.data(), first + i, last);
+                const auto goal = rotated(load_consecutive_rows(goal_.data(), first + i, last), as_span(back));
+                const auto offset = point - VectorLanes<T>::all(shift) - goal;
+                const auto pull = offset * Batch<T>::load_unaligned(&weights_[first + i]);
+                own_squares += dot(pull, offset), own_growth += dot(point, pull);
+                own_total += pull, own_torque += cross(point, pull);
+                pulls.set(i, pull);
+            }
+            pulls.copy_to(&field_[3 * first], count, std::identity());
+            squares += reduce_add(own_squares), growth += reduce_add(own_growth);
+            total += Vector3(reduce_add(own_total).data()), torque += Vector3(reduce_add(own_torque).data());
         }
         // Those sums were taken about the origin.
         sums_ = {squares, pose_derivatives(motion, Vector3::Zero(), total)};
@@ -127,6 +145,9 @@ class VertexTerm : public Term {
     VertexTarget target_;
     std::vector<std::int32_t> present_;
     Buffer<T> field_;
+    // The target may be far from the origin, so it is kept as offsets from one of its own points.
+    Vector3 anchor_ = Vector3::Zero();
+    std::vector<T> goal_, weights_;
     Parameters measured_at_;
     Sums sums_;
 };
