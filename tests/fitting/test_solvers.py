@@ -116,6 +116,14 @@ def test_a_covariance_root_is_that_of_the_inverse(seed, n):
     np.testing.assert_allclose(root @ root.T, np.linalg.inv(matrix), atol=1e-10)
 
 
+@pytest.mark.parametrize(("radial", "others"), [(127, 6), (128, 1), (131, 140), (258, 3)])
+def test_a_step_in_many_parameters_solves_the_normal_equations(radial, others):
+    rng = np.random.default_rng(radial)
+    gradient, hessian = least_squares(rng.standard_normal(400), rng.standard_normal((400, radial + others)))
+    region = Region(np.zeros(radial), math.inf, False, np.full(others, -np.inf), np.full(others, np.inf))
+    np.testing.assert_allclose(best_step(gradient, hessian, region)[0], -np.linalg.solve(hessian, gradient))
+
+
 def test_an_indefinite_matrix_is_refused_where_no_radius_holds_it():
     with pytest.raises(ValueError, match="semi-definite"):
         best_step(np.ones(2), np.array([[1.0, 5], [5, 1]]), Region(np.zeros(2), math.inf, False))

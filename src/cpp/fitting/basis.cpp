@@ -123,7 +123,8 @@ void Basis<T>::combine(std::span<const T> origin, std::span<const double> weight
         else if constexpr (std::is_same_v<T, float>)
             copy[begin / values_per_task].combine(factors, &shape[begin]);
         // The origin comes last, so that the small offsets are not each rounded to its precision.
-        if (!origin.empty()) as_vector(shape.subspan(begin, end - begin)) += as_vector(origin.subspan(begin, end - begin));
+        if (!origin.empty())
+            as_vector(shape.subspan(begin, end - begin)) += as_vector(origin.subspan(begin, end - begin));
     });
 }
 

@@ -17,6 +17,7 @@ void gauss_newton(std::size_t rows, std::size_t columns, const JacobianRows<T>& 
     std::vector<std::optional<Symmetric<T>>> parts(chunk_count(rows, part_rows));
     parallel_for(rows, part_rows, [&](std::size_t begin, std::size_t end) {
         Symmetric<T>& sum = parts[begin / part_rows].emplace(side);
+        sum.values().setZero();
         std::vector<T> block(std::min(jacobian_block, end - begin) * columns + Symmetric<T>::overrun);
         for (std::size_t first = begin; first < end; first += jacobian_block) {
             const std::size_t count = std::min(jacobian_block, end - first);

@@ -64,7 +64,8 @@ FACEFOLD_FLATTEN void PackedModes::combine(std::span<const double> weights, floa
                 totals[number] = xsimd::fma({factor[0]}, even, xsimd::fma({factor[1]}, odd, totals[number]));
             });
         std::array<float, block> values;
-        unrolled<registers>([&](auto number) { totals[number].store_unaligned(&values[number * Lanes::size]); });
+        unrolled<registers>(
+            [&](auto number) { totals[number].store_unaligned(&values[number * Lanes::size]); });
         std::copy_n(values.begin(), std::min(block, length_ - first), sum + first);
     }
 }
@@ -75,11 +76,13 @@ FACEFOLD_FLATTEN void PackedModes::correlate(const float* field, std::span<doubl
         std::array<float, block> values{};
         std::copy_n(field + first, std::min(block, length_ - first), values.begin());
         Lanes pulls[registers];
-        unrolled<registers>([&](auto number) { pulls[number] = Lanes::load_unaligned(&values[number * Lanes::size]); });
+        unrolled<registers>(
+            [&](auto number) { pulls[number] = Lanes::load_unaligned(&values[number * Lanes::size]); });
         for (const std::int32_t* words = &words_[first * pairs_]; auto& both : sums) {
             Lanes of_even = both[0], of_odd = both[1];
             unpack(std::exchange(words, words + block), [&](auto number, Lanes even, Lanes odd) {
-                of_even = xsimd::fma(pulls[number], even, of_even), of_odd = xsimd::fma(pulls[number], odd, of_odd);
+                of_even = xsimd::fma(pulls[number], even, of_even),
+                of_odd = xsimd::fma(pulls[number], odd, of_odd);
             });
             both[0] = of_even, both[1] = of_odd;
         }

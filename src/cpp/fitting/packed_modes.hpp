@@ -23,8 +23,8 @@ class PackedModes {
 
   private:
     std::size_t length_ = 0, pairs_ = 0;
-    // For each block of values, each pair of modes in turn, so that a pass reads one stream. A word is an even
-    // mode's value, in its scale. Its lower half alone is the next mode's.
+    // For each block of values, each pair of modes in turn, so that a pass reads one stream. A word is an
+    // even mode's value, in its scale. Its lower half alone is the next mode's.
     Buffer<std::int32_t> words_;
     std::vector<double> scales_;
 };

@@ -21,7 +21,8 @@ Factors eliminated(const auto& matrix, const auto& below, Index count) {
     Factors factors(matrix.rows(), below.rows());
     for (double ridge = 1e-14; ridge < 1; ridge *= 100) {
         factors.values() << matrix, below;
-        for (double& pivot : factors.values().diagonal().head(count)) pivot += ridge * (pivot > 0 ? pivot : 1);
+        for (double& pivot : factors.values().diagonal().head(count))
+            pivot += ridge * (pivot > 0 ? pivot : 1);
         if (factors.eliminate(count)) return factors;
     }
     throw std::domain_error("a Hessian must be finite and positive semi-definite");
@@ -101,7 +102,10 @@ class ActiveSet {
             sides_.push_back(region.lower[i] >= 0 ? lower : region.upper[i] <= 0 ? upper : neither);
         if (radial_ && region.on_sphere) return;
         radial_factors_.emplace(gradient.size(), 1).values() << hessian, gradient.transpose();
-        if (!radial_factors_->eliminate(radial_)) radial_factors_.reset();
+        if (radial_factors_->eliminate(radial_))
+            remainder_ = remainder(*radial_factors_, radial_);
+        else
+            radial_factors_.reset();
     }
 
     Step solve() const {
@@ -144,7 +148,7 @@ class ActiveSet {
 
     // The radial parameters are eliminated once, for every active set.
     void solve_in_ball(std::vector<Index> free, Step& best) const {
-        const auto [hessian, gradient] = remainder(*radial_factors_, radial_);
+        const auto& [hessian, gradient] = remainder_;
         auto others = best.step.tail(gradient.size());
         const Vector pull = gradient + hessian * others;
         for (Index& i : free) i -= radial_;
@@ -158,8 +162,10 @@ class ActiveSet {
         for (Index i = 0; i < radial_; ++i) order.push_back(i);
         const Indices moving = order;
         best.step(moving).setZero();
-        const Vector pull = gradient_ + hessian_.rightCols(std::ssize(sides_)) * best.step.tail(sides_.size());
-        const Factors factors = eliminated(hessian_(moving, moving), pull(moving).transpose(), std::ssize(free));
+        const Vector pull =
+            gradient_ + hessian_.rightCols(std::ssize(sides_)) * best.step.tail(sides_.size());
+        const Factors factors =
+            eliminated(hessian_(moving, moving), pull(moving).transpose(), std::ssize(free));
         const auto [hessian, gradient] = remainder(factors, std::ssize(free));
         const Step radial = std::isinf(region_.radius) ? Step{newton_step(gradient, hessian), 0}
                                                        : sphere_step(gradient, hessian, region_);
@@ -174,6 +180,7 @@ class ActiveSet {
     Index radial_;
     std::vector<Side> sides_;
     std::optional<Factors> radial_factors_;
+    std::pair<Matrix, Vector> remainder_;
 };
 
 }  // namespace

@@ -39,32 +39,40 @@ Symmetric<T>::Symmetric(Index size, Index rows_below)
       // An odd number of cache lines, so that the columns do not compete for a set.
       stride_((chunk_count(rows_ * sizeof(T), 64) | 1) * 64 / sizeof(T)),
       values_(make_buffer<T>(stride_ * rounded_up(size, panel))) {
-    std::fill_n(values_.get(), stride_ * rounded_up(size, panel), T(0));
+    auto padded = Eigen::MatrixX<T>::Map(values_.get(), stride_, rounded_up(size, panel));
+    padded.bottomRows(stride_ - rows_).setZero(), padded.rightCols(padded.cols() - size).setZero();
 }
 
 template <typename T>
 void Symmetric<T>::add_squares(const T* vectors, Index count, T factor) {
-    for (Index column = 0; column < size_; column += panel) update_panel(column, vectors, size_, count, factor);
+    for (Index column = 0; column < size_; column += panel)
+        update_panel(column, size_, vectors, size_, count, factor);
 }
 
 // Left-looking within a block of columns, which stays in cache, and right-looking between blocks.
 template <typename T>
 bool Symmetric<T>::eliminate(Index count) {
     constexpr Index block = 128;
+    // The factor is zero from this row down, so far. That halves the work on an identity below.
+    Index rows = size_;
     for (Index first = 0; first < count; first += block) {
         const Index end = std::min(first + block, count);
         for (Index column = first; column < size_; column += panel) {
-            update_panel(column, &values_[first * stride_], stride_, std::min(column, end) - first, -1);
-            if (!factorise_panel(column, std::min(column + panel, end))) return false;
+            const Index last = std::min(column + panel, end);
+            for (Index pivot = column; pivot < last; ++pivot)
+                while (!values().col(pivot).tail(rows_ - rows).isZero(0)) ++rows;
+            update_panel(column, rows, &values_[first * stride_], stride_, std::min(column, end) - first, -1);
+            if (!factorise_panel(column, rows, last)) return false;
         }
     }
     return true;
 }
 
 template <typename T>
-void Symmetric<T>::update_panel(Index column, const T* vectors, Index stride, Index count, T factor) {
-    for (Index row = column / lanes<T> * lanes<T>; row < rows_; row += tallest_tile * lanes<T>) {
-        const Index height = std::min(tallest_tile, rounded_up(rows_ - row, lanes<T>) / lanes<T>);
+void Symmetric<T>::update_panel(Index column, Index rows, const T* vectors, Index stride, Index count,
+                                T factor) {
+    for (Index row = column / lanes<T> * lanes<T>; row < rows; row += tallest_tile * lanes<T>) {
+        const Index height = std::min(tallest_tile, rounded_up(rows - row, lanes<T>) / lanes<T>);
         unrolled<tallest_tile>([&](auto less_one) {
             if (height == less_one + 1)
                 update_tile<less_one + 1>(&values_[column * stride_ + row], stride_, vectors + row,
@@ -75,8 +83,8 @@ void Symmetric<T>::update_panel(Index column, const T* vectors, Index stride, In
 
 // Its columns up to `end`, each of which is then taken out of the panel's later ones.
 template <typename T>
-bool Symmetric<T>::factorise_panel(Index column, Index end) {
-    const Index top = column / lanes<T> * lanes<T>, stride = stride_, rows = rows_;
+bool Symmetric<T>::factorise_panel(Index column, Index rows, Index end) {
+    const Index top = column / lanes<T> * lanes<T>, stride = stride_;
     for (Index pivot = column; pivot < end; ++pivot) {
         T* own = &values_[pivot * stride];
         if (!(own[pivot] > 0)) return false;

@@ -16,7 +16,7 @@ class Symmetric {
     // How far past its end `add_squares` may read.
     static constexpr Index overrun = 16;
 
-    // Filled with zeros.
+    // Its values are not initialised.
     explicit Symmetric(Index size, Index rows_below = 0);
 
     auto values() { return View<Eigen::MatrixX<T>>(values_.get(), rows_, size_, stride_); }
@@ -33,8 +33,8 @@ class Symmetric {
     template <typename Matrix>
     using View = Eigen::Map<Matrix, 0, Eigen::OuterStride<>>;
 
-    void update_panel(Index column, const T* vectors, Index stride, Index count, T factor);
-    bool factorise_panel(Index column, Index end);
+    void update_panel(Index column, Index rows, const T* vectors, Index stride, Index count, T factor);
+    bool factorise_panel(Index column, Index rows, Index end);
 
     Index size_, rows_, stride_;
     Buffer<T> values_;

@@ -46,7 +46,8 @@ std::optional<Hit> Surface::Index::nearest(const Point& query, float limit) cons
         for (std::size_t slot = 0; slot < leaf.items.size(); slot += Lanes::size) {
             PointLanes offset = corner(leaf, slot) - origin;
             if (is_mesh())
-                offset = nearest_on_triangle(offset, corner(leaf, slot, 1) - origin, corner(leaf, slot, 2) - origin);
+                offset = nearest_on_triangle(offset, corner(leaf, slot, 1) - origin,
+                                             corner(leaf, slot, 2) - origin);
             const Lanes squared = dot(offset, offset);
             const auto is_nearer = (squared < reach) & holds_item(leaf, slot);
             if (xsimd::none(is_nearer)) continue;
@@ -105,7 +106,9 @@ bool Surface::Index::blocks(const Point& origin, const Point& direction) const {
     float reach = std::numeric_limits<float>::max();
     tree_.trace(origin, direction, reach, [&](Leaf leaf) {
         for (std::size_t slot = 0; slot < leaf.items.size(); slot += Lanes::size) {
-            const auto offset = [&](int which) { return corner(leaf, slot, which) - PointLanes::all(origin); };
+            const auto offset = [&](int which) {
+                return corner(leaf, slot, which) - PointLanes::all(origin);
+            };
             if (xsimd::any(is_hit(PointLanes::all(direction), offset(0), offset(1), offset(2)))) reach = 0;
         }
     });
@@ -148,7 +151,9 @@ Bounds Surface::Index::add_leaf(Leaf leaf) {
 }
 
 PointLanes Surface::Index::corner(Leaf leaf, std::size_t slot, int which) const {
-    const auto load = [&](int axis) { return Lanes::load_unaligned(&corners_[which][axis][leaf.first + slot]); };
+    const auto load = [&](int axis) {
+        return Lanes::load_unaligned(&corners_[which][axis][leaf.first + slot]);
+    };
     return {load(0), load(1), load(2)};
 }
 

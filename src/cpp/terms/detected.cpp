@@ -137,6 +137,7 @@ class DetectedTerm : public Term {
         }
         explained.noalias() = shared_ * jacobian;
         Symmetric<float> sum(size);
+        sum.values().setZero();
         sum.add_squares(jacobian.data(), jacobian.rows(), 2);
         // Rounding must not leave the difference indefinite.
         sum.values().diagonal() *= 1 + 64 * std::numeric_limits<float>::epsilon();

@@ -81,7 +81,10 @@ class NormalTerm : public Term {
         using Shape = Eigen::VectorX<T>;
         Shape middle(field_.size()), along(field_.size()), across(field_.size());
         basis_.combine(basis_.mean(), origin.weights, as_span(middle));
-        basis_.combine({}, a, as_span(along));
+        // The search starts here, so this shape has just been decoded.
+        std::vector<double> start = origin.weights;
+        as_vector(start).head(std::ssize(a)) += as_vector(a);
+        along = as_vector(decode_(start)) - middle;
         basis_.combine({}, b, as_span(across));
         return [this, pose = origin.pose, middle = std::move(middle), along = std::move(along),
                 across = std::move(across)](double first, double second) {

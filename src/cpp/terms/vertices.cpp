@@ -122,7 +122,8 @@ class VertexTerm : public Term {
             auto own_total = VectorLanes<T>::zero(), own_torque = own_total;
             for (std::size_t i = 0; i < count; i += lane_count<T>) {
                 const auto point = load_consecutive_rows(shape.data(), first + i, last);
-                const auto goal = rotated(load_consecutive_rows(goal_.data(), first + i, last), as_span(back));
+                const auto goal =
+                    rotated(load_consecutive_rows(goal_.data(), first + i, last), as_span(back));
                 const auto offset = point - VectorLanes<T>::all(shift) - goal;
                 const auto pull = offset * Batch<T>::load_unaligned(&weights_[first + i]);
                 own_squares += dot(pull, offset), own_growth += dot(point, pull);

@@ -42,7 +42,7 @@ def smooth_modes(vertices: Floats, n_components: int, extent: float, deviation: 
 
 def are_generic(modes: Floats) -> bool:
     """Whether modes are such as `smooth_modes` makes, each along one axis, and so learnt from nothing."""
-    return all(np.count_nonzero(mode.any(axis=0)) <= 1 for mode in modes)
+    return all(sum(axis.any() for axis in mode.T) <= 1 for mode in modes)
 
 
 def _matern(first: Floats, second: Floats) -> Floats:
