@@ -90,20 +90,20 @@ class Cutout:
         """The photograph with the head painted out, down to the neck."""
         is_scene = self._nearness[::2, ::2] < 0.1
         scene = inpaint(self._colors[::2, ::2], is_scene)
-        is_neck = (self._neck < 0.8) * (self._inside < -FADE) * self._chance * self._mobility + 1e-6
-        neck = is_neck.ravel() @ self._colors.reshape(-1, 3) / is_neck.sum()
-        column = smoothstep(self._neck, 0.85, 0.75) * self._chance
-        scene += column[::2, ::2, None] * (neck - scene)
+        scene, near_face = read_maps(scene, _PIXELS / 2), blur(self._inside > -FADE, 3.5)
+        # Behind the face the neck goes straight on up, from the first row that is clear of the chin.
+        row = min(np.flatnonzero(near_face.max(axis=1) > 0.05).max(initial=0), len(scene) - 1)
+        column = smoothstep(self._chance[row], 0.3, 0.7) * smoothstep(self._neck, 1, 0.85)
+        scene += column[..., None] * (self._colors[row] * (1 - 0.3 * near_face[..., None]) - scene)
         hole = smoothstep(self._nearness, 0.12, 0.3) * smoothstep(self._mobility, 0.3, 0.6)
         # The neck stays, but for the underside of the chin, which would stick out of it.
-        near_face = blur(self._inside > -FADE, 3.5)
         from_neck = self._neck + 0.3 * smoothstep(near_face, 0, 0.03)
         hole *= 1 - smoothstep(from_neck, 1.15, 1) * smoothstep(near_face, 0.3, 0.05)
         plate = self._photograph.copy()
         self._paint(plate, scene, hole)
         if has_alpha(plate):
             alpha = self._photograph[..., -1].copy()
-            self._paint(alpha, inpaint(self._opacity[::2, ::2, None], is_scene), hole)
+            self._paint(alpha, read_maps(inpaint(self._opacity[::2, ::2, None], is_scene), _PIXELS / 2), hole)
             plate[..., -1] = alpha
         return plate
 
@@ -124,15 +124,15 @@ class Cutout:
         if not (is_opaque & is_face).any():
             raise ValueError("the landmarks enclose only transparent pixels, or too few of the image's")
         self._colors, self.image = inpaint(self._colors, is_opaque), self._photograph.copy()
-        self._paint(self.image, self._colors[::2, ::2], np.ones_like(odds))
+        self._paint(self.image, self._colors, np.ones_like(odds))
         alpha, whole = self._photograph[..., -1], Window(*map(slice, (0, 0), self.image.shape))
         composite([Layer.unwarped(self._photograph)], Layer.unwarped(alpha), self.image, whole)
         return np.where((self._opacity > 0.5) | is_face, odds + _CUT_OUT, -5 * _CUT_OUT)
 
-    def _paint(self, canvas: Image, coarse: Floats, matte: Floats) -> None:
-        """Draw a map of half the mattes' size on the photograph's canvas."""
+    def _paint(self, canvas: Image, colors: Floats, matte: Floats) -> None:
+        """Draw a map on the photograph's canvas."""
         corners = np.add(mask_corners(matte > 0), [[-1], [1]])[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]]
         targets = self._placement(corners * _PIXEL + BOUNDS[0])
         window = Window.around(targets, canvas.shape)
         mesh = PiecewiseAffine(targets - window.corner, window.shape, [[0, 1, 2], [0, 2, 3]])
-        composite([Layer(coarse, mesh, corners / 2)], Layer(matte, mesh, corners), canvas, window)
+        composite([Layer(colors, mesh, corners)], Layer(matte, mesh, corners), canvas, window)

@@ -61,7 +61,7 @@ class Turner:
         self._flank = (_FLANK * is_flank + (1 - _FLANK) * self._rim * smoothstep(y, -15, -50)) * (
             region != "face"
         )
-        self._is_throat = smoothstep(y, 40, 65) * smoothstep(inside, FADE, 0) * smoothstep(neck, 1.3, 1.1)
+        self._is_throat = smoothstep(y, 40, 65) * smoothstep(inside, FADE + 1, 1) * smoothstep(neck, 1.3, 1.1)
         is_on_skull = smoothstep(skull + smoothstep(y, -40, 0) / 6, 1.5, 1.25) * smoothstep(y, 55, 15)
         is_under_jaw = smoothstep(neck, 1, 0.8) * smoothstep(self._mobility, 0.2, 0.9)
         self._is_symmetric = np.max([is_on_skull, is_under_jaw, smoothstep(inside, -2 * FADE, -FADE)], axis=0)
@@ -131,7 +131,7 @@ class Turner:
         far = np.sign(self.relief.angles[0]) * self.relief.rotation[:, 0] @ self._points
         # The plate has the throat, where the relief has the gap before it.
         shown = 1 - self._is_throat * smoothstep(
-            far - 35 * smoothstep(self._mobility, 0.6, 0.95), -45, -30
+            far - 20 * smoothstep(self._mobility, 0.6, 0.95), -45, -30
         ) * (self._color is None)
         unpaired = np.maximum(1 - self._is_symmetric, smoothstep(self._points[1], -100, -120))
         parts = [(1, shown * unpaired * (far > -2 * _SEAM_WIDTH))]
