@@ -28,6 +28,8 @@ _ODDS_BY_INSIDE = (-FADE, 0, 5, 12), (0, 1, 2, 16)
 _CUT_OUT = 4
 # Long hair hangs beside the neck, so distance from that counts for less.
 _BESIDE_NECK = 0.4
+# The share of its light that the neck loses under the jaw.
+_SHADE = 0.3
 # The local contrast of a scene, as a share of the brightest level: from plain to busy.
 _BUSY = (0.004, 0.012)
 
@@ -92,9 +94,9 @@ class Cutout:
         scene = inpaint(self._colors[::2, ::2], is_scene)
         scene, near_face = read_maps(scene, _PIXELS / 2), blur(self._inside > -FADE, 3.5)
         # Behind the face the neck goes straight on up, from the first row that is clear of the chin.
-        row = min(np.flatnonzero(near_face.max(axis=1) > 0.05).max(initial=0), len(scene) - 1)
+        row = np.flatnonzero(near_face.max(axis=1) > 0.05).max(initial=0)
         column = smoothstep(self._chance[row], 0.3, 0.7) * smoothstep(self._neck, 1, 0.85)
-        scene += column[..., None] * (self._colors[row] * (1 - 0.3 * near_face[..., None]) - scene)
+        scene += column[..., None] * (self._colors[row] * (1 - _SHADE * near_face[..., None]) - scene)
         hole = smoothstep(self._nearness, 0.12, 0.3) * smoothstep(self._mobility, 0.3, 0.6)
         # The neck stays, but for the underside of the chin, which would stick out of it.
         from_neck = self._neck + 0.3 * smoothstep(near_face, 0, 0.03)

@@ -20,8 +20,6 @@ from .uv_map import uv_map_of
 _NOISE = 0.05
 # In mm: the miss beyond which a landmark is taken for a mistake.
 _STRAY = 15.0
-# Lets landmarks that touch on the model, as shut lips do, disagree a little.
-_SLACK = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +59,3 @@ def fit_head(model: ShapeModel, landmarks: Floats) -> Head:
     misses = (points - pose(fitted)[:, :2]) @ pose.rotation[:2] / pose.scale
     misses[~(np.linalg.norm(misses, axis=1) < _STRAY * uv_map_of(model).millimetre)] = 0
     return Head(model, pose, vertices, misses)
-
-
-def interpolate(points: Floats, values: Floats, places: Floats, reach: float) -> Floats:
-    """Values at points, spread over places. An exponential kernel hardly overshoots between close points."""
-    from scipy.spatial.distance import cdist
-
-    pulls = np.linalg.solve(np.exp(cdist(points, points) / -reach) + _SLACK * np.eye(len(points)), values)
-    influence = np.divide(cdist(places, points), -reach, dtype=np.float32)
-    spread: Floats = np.exp(influence, out=influence) @ pulls.astype(np.float32)
-    return spread

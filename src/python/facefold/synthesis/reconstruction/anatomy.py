@@ -11,12 +11,13 @@ from facefold.geometry.curves import smoothstep
 from facefold.geometry.surface import pieces_of
 from facefold.io.model_base import once_per_model
 from facefold.shape.model import ShapeModel
-from facefold.synthesis.lifting.head import interpolate
 
 # The landmarks of the eyes and the lips, which a texture must meet.
 FEATURES = slice(36, ibug.COUNT)
 # Lengths are in mm on the standard head.
 _FEATURE_REACH = 10.0
+# Lets features that touch on the model, as shut lips do, disagree a little.
+_SLACK = 0.01
 # Seen from here, the eyes and lips face forward, so a frontal photograph paints them all.
 _BACK = (0, -30, -80)
 _BROW = 15.0
@@ -74,7 +75,7 @@ class Anatomy:
         places = np.hstack([points, model.topology.vertex_normals(model.mean)])
         self.partners = KDTree(places, balanced_tree=False).query(places * np.tile([-1, 1, 1], 2))[1]
         features = marks[FEATURES]
-        self.influence = interpolate(features, np.eye(len(features)), points, _FEATURE_REACH)
+        self.influence = _influence(features, points)
 
         rows, columns = np.repeat(self.triangles, 3, axis=1).ravel(), np.tile(self.triangles, 3).ravel()
         shares = (1 / np.bincount(rows)[rows]).astype(np.float32)
@@ -104,3 +105,12 @@ class Anatomy:
 @once_per_model
 def anatomy_of(model: ShapeModel) -> Anatomy:
     return Anatomy(model)
+
+
+def _influence(features: Floats, places: Floats) -> Floats:
+    """Weights (places, features) by an exponential kernel, which hardly overshoots between close points."""
+    from scipy.spatial.distance import cdist
+
+    gram = np.exp(cdist(features, features) / -_FEATURE_REACH) + _SLACK * np.eye(len(features))
+    nearness = np.exp(np.divide(cdist(places, features), -_FEATURE_REACH, dtype=np.float32))
+    return np.asarray(nearness @ np.linalg.inv(gram).astype(np.float32))
