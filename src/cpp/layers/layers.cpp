@@ -63,6 +63,15 @@ class RowSum {
     float* plane(int index) { return values_.data() + std::size_t(index) * stride_; }
     void clear() { std::fill(plane(red), plane(source_x), 0.0f); }
 
+    // Columns outside which nothing is drawn, to within a register.
+    std::pair<int, int> extent_of_matte(int width) {
+        const auto is_clear = [&](int x) { return none(Lanes::load_unaligned(plane(alpha) + x) > 0); };
+        int left = 0, right = whole_vectors(width);
+        while (left < right && is_clear(left)) left += Lanes::size;
+        while (left < right && is_clear(right - Lanes::size)) right -= Lanes::size;
+        return {std::min(left, width), std::min(right, width)};
+    }
+
     void add(const Layer& layer, std::span<const Facet> facets, int y, int first_plane, int planes) {
         const auto counts = [&](const Run* run) {
             return run->triangle >= 0 && facets[run->triangle].counts;
@@ -140,13 +149,13 @@ Pixel as_pixel(Real value) {
 }
 
 template <int channels, typename Pixel>
-void write_row(RowSum& sum, int width, Pixel* __restrict pixels, bool* __restrict mask) {
+void write_row(RowSum& sum, int begin, int end, Pixel* __restrict pixels, bool* __restrict mask) {
     constexpr int colors = channels < 3 ? 1 : 3;
     // Where nothing is drawn, a canvas of doubles must keep every digit.
     using Real = std::conditional_t<sizeof(Pixel) == 8, double, float>;
     constexpr Real per_level = Real(1) / white_level<Pixel>;
     const float* planes[] = {sum.plane(red), sum.plane(green), sum.plane(blue), sum.plane(alpha)};
-    for (int x = 0; x < width; ++x) {
+    for (int x = begin; x < end; ++x) {
         Pixel* pixel = pixels + x * channels;
         Real share = unit_clipped(planes[alpha][x]);
         if constexpr (channels > colors) {
@@ -157,7 +166,7 @@ void write_row(RowSum& sum, int width, Pixel* __restrict pixels, bool* __restric
         for (int c = 0; c < colors; ++c)
             pixel[c] = as_pixel<Pixel>(share * planes[c][x] + (1 - share) * per_level * pixel[c]);
     }
-    for (int x = 0; x < width; ++x) mask[x] = planes[alpha][x] >= 1;
+    for (int x = begin; x < end; ++x) mask[x] = planes[alpha][x] >= 1;
 }
 
 }  // namespace
@@ -176,13 +185,15 @@ void draw(std::span<const Layer> layers, const Layer& matte, bool is_squared, co
                      for (int y = int(top); y < int(end); ++y) {
                          sum.clear();
                          sum.add(matte, matte_facets, y, alpha, 1);
+                         const auto [left, right] = sum.extent_of_matte(size.width);
+                         if (left == right) continue;
                          for (std::size_t index = 0; index < layers.size(); ++index)
                              sum.add(layers[index], facets[index], y, red, canvas.channels < 3 ? 1 : 3);
                          if (is_squared)
                              std::transform(sum.plane(red), sum.plane(alpha), sum.plane(red), square);
                          const std::size_t first = std::size_t(canvas.top + y) * canvas.width + canvas.left;
                          writers[canvas.channels - 1](
-                             sum, size.width, canvas.pixels + first * canvas.channels, canvas.mask + first);
+                             sum, left, right, canvas.pixels + first * canvas.channels, canvas.mask + first);
                      }
                  });
 }

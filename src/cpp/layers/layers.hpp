@@ -29,7 +29,7 @@ struct Layer {
 template <typename Pixel>
 struct Canvas {
     Pixel* pixels;  // grey or RGB, and then perhaps alpha, not premultiplied
-    bool* mask;     // where the matte is opaque
+    bool* mask;     // set where the matte is opaque; it starts clear
     int width, channels, top, left;
 };
 

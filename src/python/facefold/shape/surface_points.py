@@ -64,7 +64,7 @@ class SurfacePoints:
     def locate(self, vertices: Floats) -> Floats:
         """The points (..., k, d) on shapes or modes (..., vertices, d)."""
         weights = self.weights.astype(vertices.dtype)
-        located: Floats = np.einsum("kc,...kcd->...kd", weights, vertices[..., self.corners, :])
+        located: Floats = np.einsum("kc,...kcd->...kd", weights, vertices.take(self.corners, axis=-2))
         return located
 
     def __len__(self) -> int:

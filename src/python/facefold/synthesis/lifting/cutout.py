@@ -68,7 +68,7 @@ class Cutout:
 
     def brightness(self, places: Floats) -> Floats:
         """The photograph's, at places (..., 2)."""
-        return read_maps(self._colors.mean(axis=2), self.locate(places))
+        return read_maps(self._colors @ np.full(3, 1 / 3, np.float32), self.locate(places))
 
     @cached_property
     def face(self) -> Floats:
