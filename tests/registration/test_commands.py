@@ -5,6 +5,8 @@ import pytest
 
 import facefold as ff
 from facefold.cli import main
+from facefold.cli.shape_views import upright
+from facefold.geometry.camera import view_rotation
 from facefold.io.tables import read_table
 from tests.registration.test_register import relief
 from tests.scans import sheet
@@ -68,6 +70,15 @@ def test_scans_become_a_model_and_a_map_in_three_commands(here, capsys):
         )
     assert run("compare registered/s7.ply --model model.ffm --out one") == 0
     assert np.nanmax(np.abs(read_table("one/map.csv").numbers("value"))) < 3
+
+
+@pytest.mark.parametrize("angles", [(0, 0, 0), (70, 20, 90), (-120, 0, 200)])
+def test_pictures_show_a_face_upright_and_a_plaque_from_outside(angles):
+    head, rotation = ff.datasets.synthetic_head(), view_rotation(*angles)
+    face = head.decode(head.sample(1, 0)[0]) @ rotation.T
+    np.testing.assert_allclose(upright(face, head.triangles).rotation @ rotation, np.eye(3), atol=0.05)
+    plaque, triangles = sheet(30, relief)
+    assert (upright(plaque @ rotation.T, triangles).rotation @ rotation)[2, 2] > 0.95
 
 
 def test_a_failure_is_reported_and_a_second_run_does_only_what_is_left(here, rng):

@@ -23,7 +23,7 @@ from facefold.io.tables import read_table, write_table
 from facefold.rendering.error_scale import ramp_colors
 
 from . import options
-from .shape_views import Scene, front_view
+from .shape_views import Scene, framed, upright
 
 _SIDE, _BAR, _YAWS = 384, 8, (-50, 0, 50)
 # From inwards to outwards.
@@ -61,7 +61,8 @@ def run(arguments: argparse.Namespace) -> None:
         shown = np.where(found.p_values <= _SIGNIFICANT, found.values, np.nan)
         maps[f"Only where p is {_SIGNIFICANT} or less, corrected for the number of vertices"] = shown
     colors = [ramp_colors(each, -top, top, _RAMP, _NO_VALUE) for each in maps.values()]
-    views = [Scene.blank(front_view(found.vertices, found.triangles, _SIDE, yaw), _SIDE) for yaw in _YAWS]
+    turn = upright(found.vertices, found.triangles)
+    views = [Scene.blank(framed(found.vertices, turn, _SIDE, yaw), _SIDE) for yaw in _YAWS]
     rows = [[view.draw(found.vertices, found.triangles, each) for view in views] for each in colors]
     for _, middle, _ in rows:
         middle[-_BAR:] = ramp_colors(np.linspace(-1, 1, _SIDE), -1, 1, _RAMP, _NO_VALUE)

@@ -30,6 +30,7 @@ from facefold.geometry.surface import Surface
 from facefold.io import meshes
 from facefold.io.atomic import replacing
 from facefold.io.meshes.mesh import GREY
+from facefold.io.model_base import once_per_model
 from facefold.io.pixels import to_working
 from facefold.io.reading import folded
 from facefold.io.sheets import contact_sheet, in_rows
@@ -38,7 +39,7 @@ from facefold.rendering import frame
 from facefold.warping.sampling import remap
 
 from . import describe, options
-from .shape_views import Scene, front_view
+from .shape_views import Scene, framed, upright
 
 _SIDE, _SCANS_ACROSS, _SCANS_A_SHEET = 260, 2, 16
 _MATCHED, _UNMATCHED = (1.0, 0.95, 0.9), (0.4, 0.6, 1.0)
@@ -202,9 +203,14 @@ def _colors_at(points: Floats, scan: ff.Mesh, surface: Surface) -> Floats | None
     return ff.SurfacePoints.on_triangles(scan.triangles, *surface.barycentric(points)).locate(scan.colors)
 
 
+@once_per_model
+def _view_of(model: ff.ShapeModel) -> ff.Similarity:
+    return framed(model.mean, upright(model.mean, np.asarray(model.triangles)), _SIDE, -20)
+
+
 def _picture(model: ff.ShapeModel, scan: ff.Mesh, mesh: ff.Mesh, result: ff.Registration) -> Image:
     """The scan, the registered mesh, and that mesh with a chequer that shows where each part has gone."""
-    view = front_view(model.mean, np.asarray(model.triangles), _SIDE, -20)
+    view = _view_of(model)
     pose = view @ result.fit.pose.inverse() if result.converged else frame(scan.vertices, (_SIDE, _SIDE))
     scene, look = Scene.blank(pose, _SIDE), dict[str, Any]()
     if scan.texture is not None:

@@ -10,26 +10,26 @@ from facefold._core.checks import Floats, Image, Indices
 from facefold.geometry.surface import frames_of
 from facefold.rendering import frame
 
-# A surface is a mask if its mean normal is longer than this.
+# A surface is open if its mean normal is longer than this.
 _ONE_SIDED = 0.25
 _NEARLY_ALIGNED = np.cos(np.radians(35))
 _POINT = (110, 100, 95)
 
 
-def front_view(vertices: Floats, triangles: Indices, side: int, yaw: float = 0) -> ff.Similarity:
-    """The pose that frames a mesh. A mask that is not facing us, with its midline upright, is turned."""
+def upright(vertices: Floats, triangles: Indices) -> ff.Similarity:
+    """The turn that brings a face, or else an open surface's outside, to the front, unless it is near."""
+    found = ff.fit(ff.datasets.synthetic_head(), ff.targets.Scan(vertices, triangles), expression="neutral")
     front = ff.vertex_normals(vertices, triangles).mean(axis=0, dtype=np.float64)
-    turn = ff.Similarity.identity(3)
-    if (length := np.linalg.norm(front)) > _ONE_SIDED:
-        front /= length
-        plane = frames_of(front[None])[0, :, :2]
-        flat = (vertices - vertices.mean(axis=0)) @ plane
-        # The midline is the principal axis along which the outline is the more lopsided.
-        axes = np.linalg.eigh(flat.T @ flat)[1]
-        up = plane @ axes[:, np.abs(np.sum((flat @ axes) ** 3, axis=0)).argmax()]
-        up *= np.copysign(1, up[1])
-        if min(front[2], up[1]) < _NEARLY_ALIGNED:
-            turn = ff.Similarity(1.0, np.array([np.cross(up, front), up, front]), np.zeros(3))
+    axes, length = np.eye(3), np.linalg.norm(front)
+    if found.converged and found.pose.rotation.diagonal().min() < _NEARLY_ALIGNED:
+        axes = found.pose.rotation
+    elif not found.converged and length > _ONE_SIDED and front[2] < _NEARLY_ALIGNED * length:
+        axes = frames_of(front[None] / length)[0]
+    return ff.Similarity(1.0, axes.T, np.zeros(3))
+
+
+def framed(vertices: Floats, turn: ff.Similarity, side: int, yaw: float) -> ff.Similarity:
+    """The pose that frames a mesh after a turn."""
     return frame(turn(vertices), (side, side), yaw, margin=0.02) @ turn
 
 

@@ -1,8 +1,7 @@
-"""Images, through Pillow: the picture that a viewer shows, at its full depth."""
+"""Images in and out: the picture that a viewer shows, at its full depth."""
 
 import io
 import struct
-import zlib
 from typing import Any
 
 import numpy as np
@@ -29,12 +28,10 @@ FORMATS = {
     **dict.fromkeys([".heic", ".heif"], "HEIF"),
 }
 SUFFIXES = tuple(FORMATS)
-_PNG_COLOR_TYPES = {2: 4, 3: 2, 4: 6}  # by the number of channels
+_PNG_COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
 _PNG_SUBTRACT_ROW_ABOVE = 2
 
 _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
-    # On photographs, runs alone make files about as small as a search for matches does, and sooner.
-    "PNG": {"compress_type": zlib.Z_RLE},
     "JPEG": {"quality": 95, "subsampling": 0},
     **{format: {"quality": 95} for format in ("AVIF", "HEIF")},
     "WEBP": {"lossless": True, "exact": True},
@@ -90,14 +87,27 @@ def write_image(path: PathLike, image: ArrayLike) -> None:
         uint8, uint16, bool, or floats from 0 to 1, which are stored in 8 bits.
     """
     with naming(path) as target:
-        data = _encode(image, FORMATS[known_suffix(target, SUFFIXES, "an image")])
+        format = FORMATS[known_suffix(target, SUFFIXES, "an image")]
+        data = encode_png(image) if format == "PNG" else _encode(image, format)
     with replacing(target) as file:
         file.write(data)
 
 
 def encode_png(image: ArrayLike) -> bytes:
-    """The bytes of a PNG file of this image."""
-    return _encode(image, "PNG")
+    """A PNG file's bytes. Pillow takes several times as long, and cannot write 16-bit colour."""
+    from isal import isal_zlib
+
+    pixels = np.atleast_3d(_as_levels(image))
+    height, width, channels = pixels.shape
+    rows = pixels.astype(pixels.dtype.newbyteorder(">"), copy=False).reshape(height, -1).view(np.uint8)
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0], filtered[0, 1:] = _PNG_SUBTRACT_ROW_ABOVE, rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    header = struct.pack(">IIBBxxx", width, height, 8 * pixels.itemsize, _PNG_COLOR_TYPES[channels])
+    parts = [b"\x89PNG\r\n\x1a\n"]
+    for chunk in b"IHDR" + header, b"IDAT" + isal_zlib.compress(filtered.data), b"IEND":
+        parts += [struct.pack(">I", len(chunk) - 4), chunk, struct.pack(">I", isal_zlib.crc32(chunk))]
+    return b"".join(parts)
 
 
 def register_heif() -> str:
@@ -111,12 +121,10 @@ def _encode(image: ArrayLike, format: str) -> bytes:
 
     pixels = _as_levels(image)
     if pixels.dtype == np.uint16:
-        if format not in ("PNG", "TIFF", "PPM"):
+        if format not in ("TIFF", "PPM"):
             pixels = np.rint(pixels / 257).astype(np.uint8)
         elif pixels.ndim == 3:
-            if format != "PNG":
-                raise ValueError("16-bit colour can be written only as .png")
-            return _encode_deep_png(pixels)
+            raise ValueError("16-bit colour can be written only as .png")
     picture = Pillow.fromarray(pixels)
     if picture.has_transparency_data and format in ("JPEG", "PPM", "BMP"):
         white = Pillow.new("RGBA", picture.size, "white")
@@ -124,22 +132,6 @@ def _encode(image: ArrayLike, format: str) -> bytes:
     data = io.BytesIO()
     picture.save(data, register_heif() if format == "HEIF" else format, **_SAVE_OPTIONS.get(format, {}))
     return data.getvalue()
-
-
-def _encode_deep_png(image: Image) -> bytes:
-    """A uint16 image (height, width, 2 to 4) as a PNG file's bytes, which Pillow cannot write."""
-    height, width, channels = image.shape
-    rows = image.astype(">u2").view(np.uint8).reshape(height, -1)
-    filtered = np.insert(np.diff(rows, axis=0, prepend=np.uint8(0)), 0, _PNG_SUBTRACT_ROW_ABOVE, axis=1)
-    chunks = [
-        b"IHDR" + struct.pack(">IIBBxxx", width, height, 16, _PNG_COLOR_TYPES[channels]),
-        b"IDAT" + zlib.compress(filtered.tobytes(), 3),
-        b"IEND",
-    ]
-    data = b"\x89PNG\r\n\x1a\n"
-    for chunk in chunks:
-        data += struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-    return data
 
 
 def _as_levels(image: ArrayLike) -> Image:
