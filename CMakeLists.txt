@@ -63,6 +63,10 @@ add_library(bindings OBJECT ${binding_sources})
 set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(bindings PRIVATE ${LIGHT_OPTIMISATION})
 target_link_libraries(bindings PRIVATE pybind11::module)
+if(FACEFOLD_SANITIZE)  # instrumented, these two take minutes to optimise
+  target_compile_options(bindings PRIVATE -Og)
+  set_source_files_properties(src/cpp/raster/sampler.cpp PROPERTIES COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
+endif()
 
 # One module an instruction set, all from one source. In a single binary the linker could hand
 # an AVX copy of an inline function to a processor without AVX.

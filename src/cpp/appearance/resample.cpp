@@ -7,13 +7,15 @@
 #include <utility>
 #include <vector>
 
-#include "support/lanes.hpp"
+#include "support/buffer.hpp"
 #include "support/parallel.hpp"
+#include "support/records.hpp"
 
 namespace facefold::appearance {
 namespace {
 
 using std::size_t;
+using Lanes = Batch<float>;
 
 constexpr double reach_in_deviations = 2.5;
 constexpr size_t values_per_task = size_t{1} << 21;
@@ -57,55 +59,58 @@ Taps gaussian_taps(size_t inputs, size_t outputs, double origin, const Reduction
     return taps;
 }
 
-// Adds Count weighted rows at a time, so that `sum` is loaded and stored less often than they are.
-template <size_t Count, typename T>
-void add_rows(const T* rows, size_t stride, const float* weights, std::vector<float>& sum) {
-    std::array<float, Count> weight;
-    std::copy_n(weights, Count, weight.begin());
-    float* const values = sum.data();
-    for (size_t i = 0, size = sum.size(); i < size; ++i) {
-        float value = values[i];
-        for (size_t t = 0; t < Count; ++t) value += weight[t] * static_cast<float>(rows[t * stride + i]);
-        values[i] = value;
-    }
-}
-
+// sum = the weighted sum of `count` rows that are `stride` apart. They are added three at a time, so that
+// it is loaded and stored less often than they are.
 template <typename T>
-void blend_rows(const T* rows, size_t stride, const float* weights, size_t count, std::vector<float>& sum) {
-    std::ranges::fill(sum, 0.0f);
-    size_t t = 0;
-    for (; t + 3 <= count; t += 3) add_rows<3>(rows + t * stride, stride, weights + t, sum);
-    for (; t < count; ++t) add_rows<1>(rows + t * stride, stride, weights + t, sum);
+void blend_rows(const T* rows, size_t stride, const float* weights, size_t count, float* __restrict sum,
+                size_t size) {
+    std::fill_n(sum, size, 0.0f);
+    for (; count >= 3; count -= 3, rows += 3 * stride, weights += 3)
+        for (size_t i = 0; i < size; ++i)
+            sum[i] += weights[0] * static_cast<float>(rows[i]) +
+                      weights[1] * static_cast<float>(rows[stride + i]) +
+                      weights[2] * static_cast<float>(rows[2 * stride + i]);
+    for (; count; --count, rows += stride, ++weights)
+        for (size_t i = 0; i < size; ++i) sum[i] += *weights * static_cast<float>(rows[i]);
 }
 
-// A block of rows is turned on its side, so that the pass along them runs down vector lanes.
-constexpr size_t block_rows = 16;
-using Column = std::array<float, block_rows>;
-
-// In place of a channel's number.
-constexpr int luma_channel = -1;
-
-// Writes one channel of a row into a lane of the block.
-void take_channel(const std::vector<float>& row, size_t channels, int channel, Column* columns, size_t lane) {
-    const float* pixel = row.data();
-    const size_t width = row.size() / channels;
-    if (channel != luma_channel)
-        for (size_t x = 0; x < width; ++x, pixel += channels) columns[x][lane] = pixel[channel];
-    else
-        for (size_t x = 0; x < width; ++x, pixel += channels)
-            columns[x][lane] = luma[0] * pixel[0] + luma[1] * pixel[1] + luma[2] * pixel[2];
-}
-
-Column blend_columns(const Column* columns, const float* weights, size_t count) {
-    using Lanes = Batch<float>;
-    Column blend;
-    for (size_t lane = 0; lane < block_rows; lane += Lanes::size) {
-        Lanes sum(0.0f);
-        for (size_t t = 0; t < count; ++t) sum += weights[t] * Lanes::load_unaligned(&columns[t][lane]);
-        sum.store_unaligned(&blend[lane]);
+// A block of rows, one for each lane, that can be turned on its side. A pass along them then runs down lanes.
+class Block {
+  public:
+    explicit Block(size_t length)
+        : length_(length),
+          stride_(16 * (chunk_count(length, 16) | 1)),
+          rows_(make_buffer<float>(Lanes::size * stride_)),
+          columns_(make_buffer<Lanes>(stride_)) {
+        std::fill_n(rows_.get(), Lanes::size * stride_, 0.0f);
+        std::fill_n(&columns_[length], stride_ - length, Lanes(0));
     }
-    return blend;
-}
+
+    float* row(size_t lane) const { return &rows_[lane * stride_]; }
+    Lanes* columns() const { return columns_.get(); }
+
+    FACEFOLD_FLATTEN void rows_to_columns() const {
+        Lanes* turned = columns();
+        for (size_t at = 0, length = length_; at < length; at += 4) {
+            const auto four = gather_records<float, 4>(
+                [&, first = row(0) + at, stride = stride_](size_t lane) { return first + lane * stride; });
+            unrolled<4>([&](auto i) { turned[at + i] = four[i]; });
+        }
+    }
+
+    FACEFOLD_FLATTEN void columns_to_rows() const {
+        const Lanes* turned = columns();
+        for (size_t at = 0, length = length_; at < length; at += 4)
+            scatter_records<float>(
+                {turned[at], turned[at + 1], turned[at + 2], turned[at + 3]},
+                [first = row(0) + at, stride = stride_](size_t lane) { return first + lane * stride; });
+    }
+
+  private:
+    size_t length_, stride_;
+    Buffer<float> rows_;
+    Buffer<Lanes> columns_;
+};
 
 }  // namespace
 
@@ -115,11 +120,6 @@ void resample(Pixels<const T> image, const Reduction& reduction, Pixels<float> o
     const Taps across = gaussian_taps(image.width, out.width, reduction.left, reduction);
     const size_t left = across.first.front(), width = across.first.back() + across.count - left;
     const size_t stride = image.width * image.channels;
-    const auto source_of = [&](size_t channel) {
-        if (out.channels == image.channels) return static_cast<int>(channel);
-        if (image.channels < 3) return 0;
-        return out.channels == 1 ? luma_channel : static_cast<int>(channel);
-    };
 
     // Many channels fill the lanes by themselves.
     if (out.channels >= Batch<float>::size && out.channels == image.channels) {
@@ -128,10 +128,11 @@ void resample(Pixels<const T> image, const Reduction& reduction, Pixels<float> o
             std::vector<float> row(width * image.channels), pixel(image.channels);
             for (size_t y = begin; y < end; ++y) {
                 const T* first = image.values + down.first[y] * stride + left * image.channels;
-                blend_rows(first, stride, down.weights_of(y), down.count, row);
+                blend_rows(first, stride, down.weights_of(y), down.count, row.data(), row.size());
                 for (size_t x = 0; x < out.width; ++x) {
                     const float* column = &row[(across.first[x] - left) * image.channels];
-                    blend_rows(column, image.channels, across.weights_of(x), across.count, pixel);
+                    blend_rows(column, image.channels, across.weights_of(x), across.count, pixel.data(),
+                               pixel.size());
                     std::ranges::transform(pixel, out.values + (y * out.width + x) * out.channels,
                                            [&](float value) { return reduction.gain * value; });
                 }
@@ -139,26 +140,33 @@ void resample(Pixels<const T> image, const Reduction& reduction, Pixels<float> o
         });
     }
 
-    const size_t blocks_per_task = values_per_task / (block_rows * down.count * width * image.channels) + 1;
-    parallel_for(out.height, blocks_per_task * block_rows, [&](size_t begin, size_t end) {
-        std::vector<float> row(width * image.channels);
-        std::vector<Column> planes(out.channels * width);
-        for (size_t top = begin; top < end; top += block_rows) {
-            const size_t rows = std::min(block_rows, end - top);
+    const size_t channels = image.channels, length = width * channels, out_length = out.width * out.channels;
+    const bool takes_luma = out.channels == 1 && channels >= 3;
+    const size_t blocks_per_task = values_per_task / (Lanes::size * down.count * length) + 1;
+    parallel_for(out.height, blocks_per_task * Lanes::size, [&](size_t begin, size_t end) {
+        const Block given(length), made(out_length);
+        for (size_t top = begin; top < end; top += Lanes::size) {
+            const size_t rows = std::min(Lanes::size, end - top);
             for (size_t lane = 0; lane < rows; ++lane) {
-                const T* first = image.values + down.first[top + lane] * stride + left * image.channels;
-                blend_rows(first, stride, down.weights_of(top + lane), down.count, row);
-                for (size_t c = 0; c < out.channels; ++c)
-                    take_channel(row, image.channels, source_of(c), &planes[c * width], lane);
+                const T* first = image.values + down.first[top + lane] * stride + left * channels;
+                blend_rows(first, stride, down.weights_of(top + lane), down.count, given.row(lane), length);
             }
+            given.rows_to_columns();
+            Lanes *columns = given.columns(), *result = made.columns();
+            for (size_t at = 0; takes_luma && at < length; at += channels)
+                columns[at] = luma[0] * columns[at] + luma[1] * columns[at + 1] + luma[2] * columns[at + 2];
             for (size_t x = 0; x < out.width; ++x)
                 for (size_t c = 0; c < out.channels; ++c) {
-                    const Column* first = &planes[c * width + across.first[x] - left];
-                    const Column sum = blend_columns(first, across.weights_of(x), across.count);
-                    for (size_t lane = 0; lane < rows; ++lane)
-                        out.values[((top + lane) * out.width + x) * out.channels + c] =
-                            reduction.gain * sum[lane];
+                    const size_t source = out.channels == channels || channels >= 3 ? c : 0;
+                    const Lanes* first = &columns[(across.first[x] - left) * channels + source];
+                    const float* weights = across.weights_of(x);
+                    Lanes sum(0.0f);
+                    for (size_t t = 0; t < across.count; ++t) sum += weights[t] * first[t * channels];
+                    *result++ = reduction.gain * sum;
                 }
+            made.columns_to_rows();
+            for (size_t lane = 0; lane < rows; ++lane)
+                std::copy_n(made.row(lane), out_length, out.values + (top + lane) * out_length);
         }
     });
 }

@@ -135,7 +135,7 @@ def as_image(name: str, value: ArrayLike) -> Image:
     array = as_array(name, value, (...,))
     if array.ndim not in (2, 3) or not array.size or array.shape[2:] > (4,):
         raise ValueError(f"{name} must be (height, width) or (height, width, 1 to 4), not {array.shape}")
-    if array.dtype.name not in PIXEL_TYPES:
+    if array.dtype.newbyteorder("=") not in PIXEL_TYPES:
         raise ValueError(f"{name} must be uint8, uint16, float32 or float64, not {array.dtype}")
     as_image_shape(array.shape[:2], name)
     return well_laid_out(array, array.dtype.newbyteorder("="))
