@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from PIL import ExifTags, Image
+from threadpoolctl import threadpool_limits
 
 import facefold as ff
 from facefold import cli
@@ -44,6 +45,15 @@ def seen(model, angles, expression=None, identity=None):
     shape = model.decode(np.zeros(model.n_components) if identity is None else identity, expression)
     rotation = view_rotation(*angles)
     return 20 * (landmarks_in_view(model, shape, rotation).locate(shape) @ rotation.T)[:, :2] + 300
+
+
+def test_a_fit_with_the_embedded_head_depends_on_no_thread_count(smiling):
+    found = []
+    for count in (1, 3):
+        with threadpool_limits(count):
+            uncached = ff.datasets.synthetic_head.__wrapped__()
+            found.append(ff.fit(uncached, Landmarks(smiling[0][0])).vertices)
+    np.testing.assert_array_equal(*found)
 
 
 @pytest.mark.parametrize("reduce", [np.asarray, lambda points: points[:468], to_ibug])

@@ -135,5 +135,7 @@ def _as_picture(image: Image) -> Pillow.Image:
     pixels = as_image("image", image)
     if pixels.dtype != np.uint8:
         pixels = from_working(np.nan_to_num(pixels / white_level(pixels.dtype)).clip(0, 1), np.uint8)
-    picture = Pillow.fromarray(as_picture(np.atleast_3d(pixels))).convert("RGBA")
-    return Pillow.alpha_composite(Pillow.new("RGBA", picture.size, _PAPER), picture).convert("RGB")
+    picture = Pillow.fromarray(as_picture(np.atleast_3d(pixels)))
+    if picture.has_transparency_data:
+        picture = Pillow.alpha_composite(Pillow.new("RGBA", picture.size, _PAPER), picture.convert("RGBA"))
+    return picture.convert("RGB")

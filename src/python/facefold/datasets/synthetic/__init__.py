@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from facefold._core.checks import Indices
+from facefold.batch.threads import SingleThreaded
 from facefold.datasets.coloring import paint
 from facefold.detection.ibug import MIRROR
 from facefold.shape.model import ShapeModel
@@ -54,13 +55,14 @@ def synthetic_head() -> ShapeModel:
     >>> head.name, head.n_components, len(head.landmarks)
     ('synthetic', 80, 68)
     """
-    mesh = _sculpt()
-    points = _landmark_vertices(mesh)
-    shapes = variation.blendshapes(mesh)
-    colors, color_modes = paint(mesh.vertices, mesh.vertices[points], mesh.parts == "eyeball")
+    with SingleThreaded():  # BLAS rounds differently on more threads.
+        mesh = _sculpt()
+        points = _landmark_vertices(mesh)
+        modes, shapes = variation.principal_modes(mesh, _MODES), variation.blendshapes(mesh)
+        colors, color_modes = paint(mesh.vertices, mesh.vertices[points], mesh.parts == "eyeball")
     return ShapeModel(
         mesh.vertices,
-        variation.principal_modes(mesh, _MODES),
+        modes,
         mesh.triangles,
         points,
         np.array(list(shapes.values())),

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facefold._core.checks import Floats, Indices
+from facefold.batch.threads import SingleThreaded
 from facefold.detection import ibug
 from facefold.geometry.alignment import Similarity, fit_similarity, size_of
 from facefold.geometry.surface import pieces_of
@@ -98,7 +99,8 @@ class DetectedPoints:
     def whitening(self) -> Floats:
         """U, where I - U'U is the errors' inverse covariance by Woodbury's identity."""
         modes = self.shared.reshape(len(self.shared), -1).astype(np.float64)
-        root = np.linalg.solve(np.linalg.cholesky(np.eye(len(modes)) + modes @ modes.T), modes)
+        with SingleThreaded():
+            root = np.linalg.solve(np.linalg.cholesky(np.eye(len(modes)) + modes @ modes.T), modes)
         return np.ascontiguousarray(root, np.float32)
 
 
@@ -124,7 +126,8 @@ def detected_points(basis: Basis, count: int) -> DetectedPoints:
     table, identities = measured(count), basis.model.n_components
     vertices, places, millimetre = _attached(basis.model, count)
     modes = basis.at(vertices).modes.astype(np.float32)
-    modes[..., identities:] = np.tensordot(table.mixing, modes[..., identities:], 1)
+    with SingleThreaded():  # BLAS rounds differently on more threads.
+        modes[..., identities:] = np.tensordot(table.mixing, modes[..., identities:], 1)
     response = table.response * np.array([millimetre, millimetre, 1, 1], np.float32)
     return DetectedPoints(
         PointBasis(places, modes), response, millimetre * table.perspective, table.shared, millimetre
