@@ -32,7 +32,7 @@ _POOLING = 0.7
 _PENALTY, _FLOOR = 0.6, 0.01
 # Regression shrinks a person's own detail towards the mean face, which looks airbrushed, so it is scaled up
 # until that quartile recurs too. The gain is at most this.
-_MOST_GAIN = 1.55
+_MOST_GAIN = 1.35
 # The correction fades out over this many `ViewModel.unit`s beside the temple's hair.
 _FADE = 4.0
 
