@@ -20,7 +20,8 @@ def upright(vertices: Floats, triangles: Indices) -> ff.Similarity:
     """The turn that brings a face, or else an open surface's outside, to the front, unless it is near."""
     found = ff.fit(ff.datasets.synthetic_head(), ff.targets.Scan(vertices, triangles), expression="neutral")
     front = ff.vertex_normals(vertices, triangles).mean(axis=0, dtype=np.float64)
-    axes, length = np.eye(3), np.linalg.norm(front)
+    length = np.linalg.norm(front)
+    axes: Floats = np.eye(3)
     if found.converged and found.pose.rotation.diagonal().min() < _NEARLY_ALIGNED:
         axes = found.pose.rotation
     elif not found.converged and length > _ONE_SIDED and front[2] < _NEARLY_ALIGNED * length:
