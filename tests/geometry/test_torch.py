@@ -113,6 +113,10 @@ def cases():
             lambda *inputs: fft.warp(*inputs, prepared, channels_first=True),
             tensors(rng.random((2, 5, 6, 7)), source),
         ),
+        "warp of channels stored last": (
+            lambda image, points: fft.warp(image.movedim(-1, -3), points, prepared, channels_first=True),
+            tensors(rng.random((2, 6, 7, 3)), source),
+        ),
         "layer": (fft.ShapeLayer(model), tensors(rng.normal(size=(2, 3)), rng.random((2, 2)))),
         "distance": (fft.sphere.distance, tensors(*pair)),
         "log": (fft.sphere.log, tensors(*pair)),

@@ -11,6 +11,7 @@ from scipy.spatial import Delaunay
 
 import facefold as ff
 from facefold.warping import remap, triangulate
+from facefold.warping.sampling import as_sampling
 
 pytestmark = pytest.mark.core
 
@@ -246,3 +247,45 @@ def test_bad_input_is_named(changes, message):
 def test_remap_refuses_a_position_that_is_not_finite():
     with pytest.raises(ValueError, match=r"positions\[1, 0\] is inf"):
         remap(np.ones((4, 4), np.uint8), [[1, 1], [np.inf, 1]])
+
+
+@pytest.mark.parametrize("planes", [1, 3, 4, 6])
+@pytest.mark.parametrize(
+    ("scale", "roll", "jitter", "shape"),
+    [
+        ((1, 1), 0, 0.5, (70, 112)),
+        ((0.3, 0.4), 8, 0.2, (40, 48)),
+        ((1.9, 1.2), -15, 1, (120, 213)),
+        ((3, 3), 40, 1, (150, 300)),
+        ((-1, 1), 4, 0.5, (70, 96)),  # mirrored
+        ((1, 1), 3, 12, (70, 105)),  # folded
+        ((0.05, 1), 2, 0.2, (70, 9)),
+    ],
+)
+def test_planes_of_floats_are_warped_as_scipy_does_and_backward_is_the_transpose(
+    rng, planes, scale, roll, jitter, shape
+):
+    target = rng.uniform(0, (100, 60), (25, 2))
+    prepared, sampling = ff.PiecewiseAffine(target, (60, 100)), as_sampling("bilinear", "zero")
+    turned = ((target - (50, 30)) * scale) @ (1, 1j) * np.exp(1j * np.radians(roll))
+    source = np.c_[turned.real + shape[1] / 2, turned.imag + shape[0] / 2] + rng.normal(0, jitter, (25, 2))
+    image, cotangents = (rng.random((1, planes, *size, 1), np.float32) for size in (shape, (60, 100)))
+
+    def both_passes(image, cotangents):
+        warped, by_image, by_source = np.empty_like(cotangents), np.empty_like(image), np.empty((1, 25, 2))
+        assert ff._core.warp.warp(prepared.coverage, image, source[None], sampling, warped, None)
+        ff._core.warp.backward(
+            prepared.coverage, image, source[None], sampling, cotangents, by_image, by_source
+        )
+        return warped, by_image, by_source
+
+    warped, by_image, by_source = both_passes(image, cotangents)
+    places = prepared.interpolate(source)[..., ::-1].transpose(2, 0, 1)
+    for found, plane in zip(warped[0, ..., 0], image[0, ..., 0], strict=True):
+        expected = map_coordinates(plane, places, order=1, mode="grid-constant") * prepared.mask
+        assert_allclose(found, expected, atol=1e-6)
+    # Doubles use no windows, and their gradients pass gradcheck in test_torch.py.
+    exact, exact_by_image, exact_by_source = both_passes(np.float64(image), np.float64(cotangents))
+    assert np.vdot(exact, cotangents) == pytest.approx(np.vdot(exact_by_image, image))
+    assert_allclose(by_image, exact_by_image, rtol=1e-5, atol=1e-5)
+    assert_allclose(by_source, exact_by_source, atol=1e-3)

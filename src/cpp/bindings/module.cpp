@@ -4,6 +4,7 @@
 // namespace of its own.
 #define FACEFOLD_FOR_EACH_TOPIC(DO) \
     DO(threads)                     \
+    DO(magnitude)                   \
     DO(io)                          \
     DO(normals) DO(fitting) DO(terms) DO(surface) DO(warp) DO(appearance) DO(render) DO(layers) DO(nonrigid)
 

@@ -67,6 +67,19 @@ void round_each(const Planes<float>& values, int count, Pixel* __restrict pixels
 
 }  // namespace detail
 
+template <int channels, typename Real>
+bool all_finite(const Planes<Real>& values, int count) {
+    using Lanes = Batch<Real>;
+    Lanes zeros(0);  // unless a NaN or an infinity is multiplied by zero
+    for (int at = 0; at < count; at += Lanes::size) {
+        Lanes more(0);
+        for (int channel = 0; channel < channels; ++channel)
+            more = fma(Lanes::load_aligned(values.channel[channel] + at), Lanes(0), more);
+        zeros += where(lane_numbers<Real>() < Real(count - at), more);
+    }
+    return all(zeros == Lanes(0));
+}
+
 // Integers are rounded and clipped. The values up to `whole_vectors(count)` must have been set.
 template <typename Pixel, int channels, typename Value>
 void interleave(const Planes<Value>& values, int count, Pixel* __restrict pixels) {

@@ -1,71 +1,14 @@
 #include "raster/sampler.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <cstring>
-#include <limits>
-#include <numeric>
 
-#include "support/magnitude.hpp"
-#include "support/records.hpp"
+#include "raster/taps.hpp"
+#include "raster/window.hpp"
 
 namespace facefold::raster {
 namespace {
-
-// Of the taps about a position that is `t` past a pixel. Real may be a vector.
-template <int taps, typename Real>
-XSIMD_INLINE std::array<Real, taps> tap_weights(Real t) {
-    const Real rest = Real(1) - t;
-    if constexpr (taps == 1) {
-        return {Real(1)};
-    } else if constexpr (taps == 2) {
-        return {rest, t};
-    } else {
-        // Keys' cubic with a = -1/2 (Catmull-Rom), the only one that reproduces quadratics.
-        const Real bend = Real(-0.5) * t * rest;
-        return {bend * rest, rest + bend * (Real(3) * t - Real(2)), t + bend * (Real(1) - Real(3) * t),
-                bend * t};
-    }
-}
-
-// Their derivatives by `t`.
-template <int taps, typename Real>
-XSIMD_INLINE std::array<Real, taps> tap_derivatives(Real t) {
-    if constexpr (taps == 1) {
-        return {Real(0)};
-    } else if constexpr (taps == 2) {
-        return {Real(-1), Real(1)};
-    } else {
-        return {(Real(2) - Real(1.5) * t) * t - Real(0.5), (Real(4.5) * t - Real(5)) * t,
-                (Real(4) - Real(4.5) * t) * t + Real(0.5), (Real(1.5) * t - Real(1)) * t};
-    }
-}
-
-// `count` consecutive values from each lane's address.
-template <typename Pixel, std::size_t count, typename Address>
-XSIMD_INLINE auto gather_values(const Address& address) {
-    using Value = typename Sampler<Pixel>::Value;
-    constexpr std::size_t per_word = sizeof(Value) / sizeof(Pixel), per_record = 4 * per_word;
-    std::array<Batch<Value>, count> values;
-    unrolled<(count + per_record - 1) / per_record>([&](auto record) {
-        constexpr std::size_t first = record * per_record, here = std::min(per_record, count - first);
-        const auto words = gather_records<Value, (here + per_word - 1) / per_word>(
-            [&](std::size_t lane) { return address(lane) + first; });
-        unrolled<here>([&](auto index) {
-            if constexpr (per_word == 1) {
-                values[first + index] = words[index];
-            } else {
-                constexpr int place = index % per_word;
-                auto bits = xsimd::bitwise_cast<std::uint32_t>(words[index / per_word]);
-                if constexpr (place > 0) bits >>= 8 * sizeof(Pixel) * place;
-                if constexpr (place < per_word - 1)
-                    bits &= Batch<std::uint32_t>(std::numeric_limits<Pixel>::max());
-                values[first + index] = xsimd::to_float(xsimd::bitwise_cast<std::int32_t>(bits));
-            }
-        });
-    });
-    return values;
-}
 
 // All is read before anything is written, so that compilers use vectors of whatever widths fit.
 template <int length, typename Value>
@@ -75,8 +18,8 @@ XSIMD_INLINE void add_scaled(const Value* values, Value scale, Value* sums) {
     unrolled<length>([&](auto i) { sums[i] = added[i]; });
 }
 
-// Interpolation over `taps` by `taps` pixels.
-template <typename Pixel, int channels, int taps>
+// Interpolation over `taps` by `taps` pixels, of interleaved channels or of several planes at once.
+template <typename Pixel, int channels, int taps, int planes>
 class Filter {
     using Position = typename Sampler<Pixel>::Position;
     using Value = typename Sampler<Pixel>::Value;
@@ -85,7 +28,9 @@ class Filter {
     using Stack = typename Sampler<Pixel>::Stack;
     using Offset = xsimd::as_integer_t<Value>;
     using Lanes = Batch<Value>;
-    static constexpr int lanes = Lanes::size;
+    static constexpr int lanes = Lanes::size, depth = channels * planes;
+    static constexpr bool uses_windows =
+        has_windows && channels == 1 && taps == 2 && std::is_same_v<Pixel, float>;
     // Taps before the pixel at or left of the position, and values that a gather may read past its last.
     static constexpr int lead = (taps - 1) / 2, overrun = 16 / sizeof(Pixel);
     static constexpr int pixels_per_line = 64 / (channels * sizeof(Pixel));
@@ -94,6 +39,7 @@ class Filter {
     struct Footprints {
         alignas(64) Offset offsets[block_size];  // of the first tap; negative unless all can be read in place
         alignas(64) Value across[block_size], down[block_size];
+        alignas(64) int columns[block_size], rows[block_size];  // of the first tap, for windows
     };
 
   public:
@@ -111,12 +57,15 @@ class Filter {
         locate(points, footprints);
         Planes<Value> values;
         bool finite = true;
-        for (std::size_t plane = 0; plane < stack.planes; ++plane, pixels += stack.stride) {
-            read(pixels_ + plane * length(), points, footprints, values);
-            interleave<Pixel, channels>(values, points.count, pixels);
-            if constexpr (std::is_floating_point_v<Pixel>)
-                finite &= all_within(std::span<const Pixel>(pixels, points.count * channels),
-                                     std::numeric_limits<Pixel>::max());
+        for (std::size_t first = 0; first < stack.planes; first += planes) {
+            read(pixels_ + first * length(), points, footprints, values);
+            for (int plane = 0; plane < planes; ++plane, pixels += stack.stride) {
+                if constexpr (planes == 1)
+                    interleave<Pixel, channels>(values, points.count, pixels);
+                else
+                    std::copy_n(values.channel[plane], points.count, pixels);
+            }
+            if constexpr (std::is_floating_point_v<Pixel>) finite &= all_finite<depth>(values, points.count);
         }
         return finite;
     }
@@ -125,70 +74,119 @@ class Filter {
         Footprints footprints;
         locate(points, footprints);
         Planes<Value> split;
-        for (int channel = 0; channel < channels; ++channel)
+        for (int channel = 0; channel < depth; ++channel)
             std::fill_n(split.channel[channel] + whole_vectors(points.count) - block_slack, block_slack, 0);
-        for (std::size_t plane = 0; plane < stack.planes; ++plane, cotangents += stack.stride) {
-            const Pixel* image = pixels_ + plane * length();
-            for (int i = 0; i < points.count; ++i)
-                for (int channel = 0; channel < channels; ++channel)
-                    split.channel[channel][i] = cotangents[i * channels + channel];
+        for (std::size_t first = 0; first < stack.planes; first += planes) {
+            const Pixel* image = pixels_ + first * length();
+            for (int plane = 0; plane < planes; ++plane, cotangents += stack.stride)
+                for (int i = 0; i < points.count; ++i)
+                    for (int channel = 0; channel < channels; ++channel)
+                        split.channel[plane + channel][i] = cotangents[i * channels + channel];
+            Waiting waiting;
             for (int at = 0; at < points.count; at += lanes) {
-                at = add_position_gradients(image, footprints, split, at, points.count, gradients);
+                at = backward_in_place(in_place(image, footprints), footprints, split, at, points.count,
+                                       gradients, waiting);
                 for (int i = at; i < std::min(at + lanes, points.count); ++i) {
-                    backward_near_border(image, points, i, cotangents + i * channels, gradients);
+                    backward_near_border(image, points, i, split, gradients);
                     footprints.offsets[i] = -1;
                 }
             }
             if (!gradients.image) continue;
-            splat(footprints, split, points.count, gradients.image);
-            gradients.image += length();
+            if (uses_windows && waiting.count < points.count)
+                splat_some(footprints, split, waiting, gradients.image);
+            else
+                splat(footprints, split, points.count, gradients.image);
+            gradients.image += planes * length();
         }
     }
 
   private:
+    // Where each point's taps are: in the image, or in copies of those near its border.
     struct Patches {
         const Pixel* pixels;
-        int stride, size;
+        int stride, size;  // of a row, and of a plane
         const Offset* offsets;
+        bool are_copies;
     };
+
+    // The points of a block that no window has added to the image's gradient.
+    struct Waiting {
+        alignas(64) Offset points[block_size + lanes];
+        int count = 0;
+    };
+
+    Patches in_place(const Pixel* image, const Footprints& footprints) const {
+        return {image, width_ * channels, length(), footprints.offsets, false};
+    }
+
+    XSIMD_INLINE static auto window_at(const Patches& patches, const Footprints& footprints, int at) {
+        if constexpr (uses_windows)
+            return patches.are_copies
+                       ? Window()
+                       : Window(footprints.columns + at, footprints.rows + at, patches.stride, patches.size);
+        else
+            return false;
+    }
+
+    // Calls visit(row, values) for each row of a vector's taps. Its values are [plane][tap * channels +
+    // channel].
+    XSIMD_INLINE static void visit_taps(const Patches& patches, const auto& window, int at,
+                                        const auto& visit) {
+        if constexpr (uses_windows)
+            if (window) {
+                const auto found = window.template read<planes>(patches.pixels);
+                return unrolled<taps>([&](auto row) { visit(row, found[row]); });
+            }
+        unrolled<taps>([&](auto row) {
+            std::array<std::array<Lanes, taps * channels>, planes> found;
+            unrolled<planes>([&](auto plane) {
+                const Pixel* start = patches.pixels + plane * patches.size + row * patches.stride;
+                found[plane] = gather_values<Pixel, taps * channels>(
+                    [&](std::size_t lane) { return start + patches.offsets[at + lane]; });
+            });
+            visit(row, found);
+        });
+    }
 
     int length() const { return width_ * channels * height_; }
 
     void read(const Pixel* image, Points points, Footprints& footprints, Planes<Value>& values) const {
         // Callers read whole blocks of slack, which narrow vectors may not reach the end of.
         const int tail = std::max(whole_vectors(points.count) - block_slack, 0);
-        for (int channel = 0; channel < channels; ++channel)
+        for (int channel = 0; channel < depth; ++channel)
             std::fill_n(values.channel[channel] + tail, block_slack, 0);
-        const Patches in_place{image, width_ * channels, length(), footprints.offsets};
         for (int at = 0; at < points.count; at += lanes) {
-            at = blend(in_place, footprints, at, points.count, values);
+            at = blend(in_place(image, footprints), footprints, at, points.count, values);
             if (at < points.count) read_near_border(image, points, at, footprints, values);
         }
     }
 
-    void locate(Points points, Footprints& __restrict footprints) const {
+    FACEFOLD_FLATTEN void locate(Points points, Footprints& __restrict footprints) const {
         const int width = width_, height = height_, count = whole_vectors(points.count);
         const int last_offset = (width * (height - taps + 1) - taps) * channels - overrun;
-        alignas(64) Position xs[block_size], ys[block_size];
-        const auto bound = [&](const Position* from, int length, Position* to) {
+        alignas(64) Position bounded[2][block_size];
+        const auto bound = [&](const Position* from, int length, Position* to) -> const Position* {
+            if (!std::is_same_v<Position, Value> && taps > 1) return from;
             const Batch<Position> low(-1), high(static_cast<Position>(length));
             for (int i = 0; i < count; i += Batch<Position>::size) {
                 const auto place = Batch<Position>::load_unaligned(from + i);
                 min(max(taps == 1 ? place + rounding : place, low), high).store_aligned(to + i);
             }
+            return to;
         };
-        bound(points.x, width, xs), bound(points.y, height, ys);
+        const Position *xs = bound(points.x, width, bounded[0]), *ys = bound(points.y, height, bounded[1]);
         // A plain loop, since it mixes types of several widths. Compilers vectorise it.
         for (int i = 0; i < count; ++i) {
-            const Position x = xs[i], y = ys[i];
-            const int left = static_cast<int>(x + 1) - 1, top = static_cast<int>(y + 1) - 1;
-            const int column = left - lead, row = top - lead;
-            const int offset = (row * width + column) * channels;
-            // All ones if any of the four margins is negative.
-            footprints.offsets[i] =
-                offset | ((column | row | (width - taps - column) | (last_offset - offset)) >> 31);
-            footprints.across[i] = static_cast<Value>(x - static_cast<Position>(left));
-            footprints.down[i] = static_cast<Value>(y - static_cast<Position>(top));
+            const auto [left, across] = whole_and_fraction<Value>(xs[i]);
+            const auto [top, down] = whole_and_fraction<Value>(ys[i]);
+            // Unsigned, so that they may wrap.
+            const unsigned column = unsigned(left) - lead, row = unsigned(top) - lead,
+                           offset = (row * width + column) * channels;
+            const unsigned margins =
+                column | row | (width - taps - column) | (height - taps - row) | (last_offset - offset);
+            footprints.offsets[i] = static_cast<int>(offset) | (static_cast<int>(margins) >> 31);
+            footprints.across[i] = across, footprints.down[i] = down;
+            if constexpr (uses_windows) footprints.columns[i] = left, footprints.rows[i] = top;
         }
     }
 
@@ -209,35 +207,25 @@ class Filter {
     }
 
     static void blend_vector(Patches patches, const Footprints& footprints, int at, Planes<Value>& values) {
-        const auto row_of = [&](std::size_t row) {
-            const Pixel* start = patches.pixels + row * patches.stride;
-            return gather_values<Pixel, taps * channels>(
-                [&](std::size_t lane) { return start + patches.offsets[at + lane]; });
-        };
-        std::array<Lanes, channels> sums;
-        if constexpr (taps == 1) {
-            sums = row_of(0);
-        } else {
-            const auto across = tap_weights<taps>(Lanes::load_aligned(footprints.across + at));
-            const auto down = tap_weights<taps>(Lanes::load_aligned(footprints.down + at));
-            unrolled<taps>([&](auto row) {
-                const auto found = row_of(row);
-                unrolled<channels>([&](auto channel) {
-                    Lanes sum = across[0] * found[channel];
-                    for (int tap = 1; tap < taps; ++tap)
-                        sum = fma(across[tap], found[tap * channels + channel], sum);
-                    sums[channel] = row == 0 ? down[0] * sum : fma(down[row], sum, sums[channel]);
-                });
+        const auto across = tap_weights<taps>(Lanes::load_aligned(footprints.across + at));
+        const auto down = tap_weights<taps>(Lanes::load_aligned(footprints.down + at));
+        std::array<Lanes, depth> sums;
+        visit_taps(patches, window_at(patches, footprints, at), at, [&](auto row, const auto& found) {
+            unrolled<depth>([&](auto channel) {
+                const Lanes* values_of = &found[channel / channels][channel % channels];
+                Lanes sum = across[0] * values_of[0];
+                for (int tap = 1; tap < taps; ++tap) sum = fma(across[tap], values_of[tap * channels], sum);
+                sums[channel] = row == 0 ? down[0] * sum : fma(down[row], sum, sums[channel]);
             });
-        }
-        unrolled<channels>([&](auto channel) { sums[channel].store_aligned(values.channel[channel] + at); });
+        });
+        unrolled<depth>([&](auto channel) { sums[channel].store_aligned(values.channel[channel] + at); });
     }
 
     // Copies each lane's taps, wherever the border puts them, and blends the copies.
     void read_near_border(const Pixel* image, Points points, int at, Footprints& footprints,
                           Planes<Value>& values) const {
-        constexpr int patch_size = taps * taps * channels;
-        Pixel copies[lanes * patch_size + overrun] = {};
+        constexpr int patch_size = taps * taps * channels, plane_size = lanes * patch_size;
+        Pixel copies[planes * plane_size + overrun] = {};
         alignas(64) Value shares[lanes] = {};
         alignas(64) Offset offsets[block_size];
         for (int lane = 0; lane < lanes; ++lane) {
@@ -251,41 +239,49 @@ class Filter {
             for (int tap = 0; tap < taps * taps; ++tap) {
                 const int pixel =
                     within(row + tap / taps, height_) * width_ + within(column + tap % taps, width_);
-                std::memcpy(copies + lane * patch_size + tap * channels, image + pixel * channels,
-                            channels * sizeof(Pixel));
+                for (int plane = 0; plane < planes; ++plane)
+                    std::memcpy(copies + plane * plane_size + lane * patch_size + tap * channels,
+                                image + plane * length() + pixel * channels, channels * sizeof(Pixel));
             }
         }
-        blend({copies, taps * channels, lanes * patch_size, offsets}, footprints, at, at + lanes, values);
-        for (int channel = 0; channel < channels; ++channel) {
+        blend({copies, taps * channels, plane_size, offsets, true}, footprints, at, at + lanes, values);
+        for (int channel = 0; channel < depth; ++channel) {
             Value* blended = values.channel[channel] + at;
             (Lanes::load_aligned(blended) * Lanes::load_aligned(shares)).store_aligned(blended);
         }
     }
 
-    // Returns where it stopped, as `blend` does.
-    FACEFOLD_FLATTEN int add_position_gradients(const Pixel* image, const Footprints& footprints,
-                                                const Planes<Value>& cotangents, int at, int end,
-                                                Gradients gradients) const {
-        const std::size_t stride = width_ * channels;
+    // Returns where it stopped, as `blend` does. Of the image's gradient it adds only what windows can.
+    FACEFOLD_FLATTEN static int backward_in_place(Patches patches, const Footprints& footprints,
+                                                  const Planes<Value>& cotangents, int at, int end,
+                                                  Gradients gradients, Waiting& waiting) {
         for (; at < end && none(Batch<Offset>::load_aligned(footprints.offsets + at) < Offset(0));
              at += lanes) {
+            const auto load = [&](const Value* values) { return Lanes::load_aligned(values + at); };
+            const Lanes right = load(footprints.across), below = load(footprints.down);
+            const auto window = window_at(patches, footprints, at);
+            std::array<Lanes, depth> given;
+            unrolled<depth>([&](auto channel) { given[channel] = load(cotangents.channel[channel]); });
+            if constexpr (uses_windows) {
+                const Batch<Offset> numbers = lane_numbers<Offset>() + at;
+                auto left_over = numbers < Batch<Offset>(end);
+                if (window && gradients.image)
+                    left_over = left_over & window.template add<planes>(given, right, below, gradients.image);
+                compress(numbers, left_over).store_unaligned(waiting.points + waiting.count);
+                waiting.count += std::popcount(left_over.mask());
+            }
             if (!gradients.x) continue;
-            const Lanes right = Lanes::load_aligned(footprints.across + at),
-                        below = Lanes::load_aligned(footprints.down + at);
             const auto across = tap_weights<taps>(right), across_rate = tap_derivatives<taps>(right);
             const auto down = tap_weights<taps>(below), down_rate = tap_derivatives<taps>(below);
             Lanes by_x = Lanes::load_unaligned(gradients.x + at),
                   by_y = Lanes::load_unaligned(gradients.y + at);
-            unrolled<taps>([&](auto row) {
-                const Pixel* start = image + row * stride;
-                const auto found = gather_values<Pixel, taps * channels>(
-                    [&](std::size_t lane) { return start + footprints.offsets[at + lane]; });
+            visit_taps(patches, window, at, [&](auto row, const auto& found) {
                 Lanes value(0), rate(0);
                 unrolled<taps>([&](auto tap) {
                     Lanes product(0);
-                    for (int channel = 0; channel < channels; ++channel)
-                        product = fma(found[tap * channels + channel],
-                                      Lanes::load_aligned(cotangents.channel[channel] + at), product);
+                    for (int channel = 0; channel < depth; ++channel)
+                        product = fma(found[channel / channels][tap * channels + channel % channels],
+                                      given[channel], product);
                     value = fma(across[tap], product, value), rate = fma(across_rate[tap], product, rate);
                 });
                 by_x = fma(down[row], rate, by_x), by_y = fma(down_rate[row], value, by_y);
@@ -295,10 +291,25 @@ class Filter {
         return at;
     }
 
+    void splat_some(const Footprints& footprints, const Planes<Value>& cotangents, const Waiting& waiting,
+                    Value* image) const {
+        Footprints some;
+        Planes<Value> values;
+        for (int to = 0; to < whole_vectors(waiting.count); ++to) {
+            const Offset from = to < waiting.count ? waiting.points[to] : 0;
+            some.offsets[to] = footprints.offsets[from];
+            some.across[to] = footprints.across[from], some.down[to] = footprints.down[from];
+            for (int channel = 0; channel < depth; ++channel)
+                values.channel[channel][to] = cotangents.channel[channel][from];
+        }
+        splat(some, values, waiting.count, image);
+    }
+
     // The transpose of `blend`, for the points whose offsets are not negative.
     FACEFOLD_FLATTEN void splat(const Footprints& footprints, const Planes<Value>& cotangents, int count,
                                 Value* image) const {
-        constexpr int length = taps * channels, quads = (length + 3) / 4;
+        const std::size_t stride = width_ * channels, plane_size = length();
+        constexpr int span = taps * channels, quads = (planes * span + 3) / 4;
         // What each point adds to a row of its taps, before that row's weight.
         alignas(64) Value records[block_size][4 * quads], down[taps][block_size];
         for (int at = 0; at < count; at += lanes) {
@@ -307,23 +318,29 @@ class Filter {
             unrolled<taps>([&](auto row) { weights[row].store_aligned(down[row] + at); });
             unrolled<quads>([&](auto quad) {
                 const auto field = [&](int place) {
-                    const int index = std::min<int>(4 * quad + place, length - 1);
-                    return across[index / channels] *
-                           Lanes::load_aligned(cotangents.channel[index % channels] + at);
+                    const int index = 4 * quad + place;
+                    if (index >= planes * span) return Lanes(0);
+                    return across[index % span / channels] *
+                           Lanes::load_aligned(cotangents.channel[index / span + index % channels] + at);
                 };
                 scatter_records<Value>({field(0), field(1), field(2), field(3)},
                                        [&](std::size_t lane) { return records[at + lane] + 4 * quad; });
             });
         }
+        // A row of three channels is padded with zeros to whole vectors, which `overrun` leaves room for.
+        constexpr int added = planes == 1 && span > 4 ? 4 * quads : span;
         // Neighbours' taps overlap, and a load waits on a store that it half overlaps. So they take turns.
         constexpr int turns = 4;
-        const std::size_t stride = width_ * channels;
         for (int turn = 0; turn < turns; ++turn)
             for (int i = turn; i < count; i += turns) {
                 const Offset offset = footprints.offsets[i];
                 if (offset < 0) continue;
                 unrolled<taps>([&](auto row) {
-                    add_scaled<length>(records[i], down[row][i], image + offset + row * stride);
+                    const Value weight = down[row][i];
+                    Value* const line = image + offset + row * stride;
+                    unrolled<planes>([&](auto plane) {
+                        add_scaled<added>(records[i] + plane * span, weight, line + plane * plane_size);
+                    });
                 });
             }
     }
@@ -351,18 +368,21 @@ class Filter {
         return axis;
     }
 
-    void backward_near_border(const Pixel* image, Points points, int i, const Value* cotangent,
+    void backward_near_border(const Pixel* image, Points points, int i, const Planes<Value>& cotangents,
                               Gradients gradients) const {
         const Axis across = taps_along(points.x[i], width_), down = taps_along(points.y[i], height_);
         for (int row = 0; row < taps; ++row)
             for (int tap = 0; tap < taps; ++tap) {
                 const int offset = (down.pixels[row] * width_ + across.pixels[tap]) * channels;
-                if (gradients.image)
-                    add_scaled<channels>(cotangent, down.weights[row] * across.weights[tap],
-                                         gradients.image + offset);
+                Value product = 0;
+                for (int channel = 0; channel < depth; ++channel) {
+                    const int place = offset + (planes == 1 ? channel : channel * length());
+                    const Value cotangent = cotangents.channel[channel][i];
+                    if (gradients.image)
+                        gradients.image[place] += down.weights[row] * across.weights[tap] * cotangent;
+                    product += cotangent * image[place];
+                }
                 if (!gradients.x) continue;
-                const Value product =
-                    std::inner_product(cotangent, cotangent + channels, image + offset, Value(0));
                 gradients.x[i] += product * down.weights[row] * across.derivatives[tap];
                 gradients.y[i] += product * down.derivatives[row] * across.weights[tap];
             }
@@ -395,45 +415,53 @@ class Filter {
     const Border border_;
 };
 
+template <int value>
+constexpr std::integral_constant<int, value> constant;
+
 template <typename Body>
 auto with_constant_channels(int channels, const Body& body) {
     switch (channels) {
         case 1:
-            return body(std::integral_constant<int, 1>{});
+            return body(constant<1>);
         case 2:
-            return body(std::integral_constant<int, 2>{});
+            return body(constant<2>);
         case 3:
-            return body(std::integral_constant<int, 3>{});
+            return body(constant<3>);
         default:
-            return body(std::integral_constant<int, 4>{});
+            return body(constant<4>);
     }
 }
 
 template <typename Pixel, typename Body>
-void with_filter(const ImageView<Pixel>& image, Sampling sampling, const Body& body) {
-    with_constant_channels(image.channels, [&](auto channels) {
+void with_filter(const ImageView<Pixel>& image, Sampling sampling, std::size_t planes, const Body& body) {
+    const auto with_taps = [&](auto channels, auto together) {
         switch (sampling.interpolation) {
             case Interpolation::nearest:
-                return body(Filter<Pixel, channels, 1>(image, sampling.border));
+                return body(Filter<Pixel, channels, 1, together>(image, sampling.border));
             case Interpolation::bilinear:
-                return body(Filter<Pixel, channels, 2>(image, sampling.border));
+                return body(Filter<Pixel, channels, 2, together>(image, sampling.border));
             case Interpolation::bicubic:
-                return body(Filter<Pixel, channels, 4>(image, sampling.border));
+                return body(Filter<Pixel, channels, 4, together>(image, sampling.border));
         }
-    });
+    };
+    // A network's images are mostly three planes of floats.
+    if constexpr (std::is_same_v<Pixel, float>)
+        if (image.channels == 1 && planes % 3 == 0) return with_taps(constant<1>, constant<3>);
+    with_constant_channels(image.channels, [&](auto channels) { with_taps(channels, constant<1>); });
 }
 
 }  // namespace
 
 template <typename Pixel>
 void Sampler<Pixel>::read(Points points, Planes<Value>& values) const {
-    with_filter(image_, sampling_, [&](const auto& filter) { filter.read(points, values); });
+    with_filter(image_, sampling_, 1, [&](const auto& filter) { filter.read(points, values); });
 }
 
 template <typename Pixel>
 bool Sampler<Pixel>::write(Points points, Pixel* pixels, Stack stack) const {
     bool finite = true;
-    with_filter(image_, sampling_, [&](const auto& filter) { finite = filter.write(points, pixels, stack); });
+    with_filter(image_, sampling_, stack.planes,
+                [&](const auto& filter) { finite = filter.write(points, pixels, stack); });
     return finite;
 }
 
@@ -441,7 +469,7 @@ template <typename Pixel>
 void Sampler<Pixel>::backward(Points points, const Value* cotangents, Stack stack,
                               Gradients gradients) const {
     if constexpr (std::is_floating_point_v<Pixel>)
-        with_filter(image_, sampling_,
+        with_filter(image_, sampling_, stack.planes,
                     [&](const auto& filter) { filter.backward(points, cotangents, stack, gradients); });
 }
 

@@ -92,32 +92,29 @@ class RowTracer {
 // Gathers gradients by the pixels' positions into gradients by their triangles' displacements.
 template <typename Real>
 class SourceGradient {
+    using Lanes = Batch<Real>;
+
   public:
     SourceGradient(std::span<const Displacement> moves, int width)
         : by_x(width + block_slack), by_y(by_x.size()), moves_(moves), sums_(moves.size()) {}
 
     // Takes what is in `by_x` and `by_y`, and clears them.
     void add_row(std::span<const Run> runs, int y) {
-        using Lanes = Batch<Real>;
         for (const Run& run : runs) {
             if (run.triangle < 0) continue;
-            const int length = (&run)[1].begin - run.begin;
-            std::array<Lanes, 2> totals{Lanes(0), Lanes(0)}, moments = totals;
-            Lanes steps = lane_numbers<Real>();
-            for (int at = run.begin; at < run.begin + length; at += Lanes::size, steps += Real(Lanes::size))
-                unrolled<2>([&](auto axis) {
-                    const Lanes found =
-                        where(steps < Real(length), Lanes::load_unaligned(&(axis ? by_y : by_x)[at]));
-                    totals[axis] += found, moments[axis] = fma(steps, found, moments[axis]);
-                });
             const Displacement& move = moves_[run.triangle];
-            unrolled<2>([&](auto axis) {
-                const double total = reduce_add(totals[axis]);
-                Ramp<double>& sum = sums_[run.triangle][axis];
-                sum.at_corner += total;
-                sum.per_x += total * (run.begin - move.corner_x) + reduce_add(moments[axis]);
-                sum.per_y += total * (y - move.corner_y);
-            });
+            const int end = (&run)[1].begin;
+            const Lanes down(static_cast<Real>(y - move.corner_y));
+            const Real first_across = static_cast<Real>(run.begin - move.corner_x);
+            Lanes steps = lane_numbers<Real>();
+            for (int at = run.begin; at < end; at += Lanes::size, steps += Real(Lanes::size))
+                unrolled<2>([&](auto axis) {
+                    const Lanes found = where(steps < Real(end - run.begin),
+                                              Lanes::load_unaligned(&(axis ? by_y : by_x)[at]));
+                    Ramp<Lanes>& sum = sums_[run.triangle][axis];
+                    sum = {sum.at_corner + found, fma(found, steps + first_across, sum.per_x),
+                           fma(found, down, sum.per_y)};
+                });
         }
         std::ranges::fill(by_x, Real(0)), std::ranges::fill(by_y, Real(0));
     }
@@ -126,10 +123,12 @@ class SourceGradient {
         std::fill_n(by_source, 2 * coverage.points().size(), 0.0);
         for (std::size_t number = 0; number < sums_.size(); ++number) {
             const FlatTriangle triangle(coverage, number, least_area);
-            for (const std::size_t axis : {0, 1})
-                triangle.ramp_backward(sums_[number][axis], [&](std::size_t point, double part) {
-                    by_source[2 * point + axis] += part;
-                });
+            for (const std::size_t axis : {0, 1}) {
+                const Ramp<Lanes>& sum = sums_[number][axis];
+                triangle.ramp_backward(
+                    {reduce_add(sum.at_corner), reduce_add(sum.per_x), reduce_add(sum.per_y)},
+                    [&](std::size_t point, double part) { by_source[2 * point + axis] += part; });
+            }
         }
     }
 
@@ -137,7 +136,7 @@ class SourceGradient {
 
   private:
     const std::span<const Displacement> moves_;
-    std::vector<std::array<Ramp<double>, 2>> sums_;
+    std::vector<std::array<Ramp<Lanes>, 2>> sums_;
 };
 
 }  // namespace

@@ -149,14 +149,42 @@ XSIMD_INLINE std::array<Batch<T>, 4> transposed_whole(Batch<T> a, Batch<T> b, Ba
             join<1>(odd, next_odd)};
 }
 
+#if XSIMD_WITH_AVX512DQ
+// Up to eight floats. Loading them whole takes half as many loads as two pieces would.
+template <std::size_t fields, typename Address>
+XSIMD_INLINE std::array<Batch<float>, fields> gather_long(const Address& address) {
+    const auto pair = [&](std::size_t lane) -> Batch<float> {
+        return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps(address(lane))),
+                                  _mm256_loadu_ps(address(lane + 4)), 1);
+    };
+    const auto low = transposed<float>({pair(0), pair(1), pair(2), pair(3)}),
+               high = transposed<float>({pair(8), pair(9), pair(10), pair(11)});
+    std::array<Batch<float>, fields> found;
+    unrolled<fields>([&](auto field) {
+        constexpr int even_pieces = 0x88, odd_pieces = 0xdd;
+        found[field] = _mm512_shuffle_f32x4(low[field % 4], high[field % 4],
+                                            decltype(field)::value < 4 ? even_pieces : odd_pieces);
+    });
+    return found;
+}
+#endif
+
 }  // namespace pieces
 
-// Entry f holds, in each lane, field f of the record at address(lane). At least 16 bytes of each record
-// are read, however few fields are wanted.
+template <typename T>
+inline constexpr std::size_t most_fields = XSIMD_WITH_AVX512DQ && std::is_same_v<T, float> ? 8 : 4;
+
+// Entry f holds, in each lane, field f of the record at address(lane). Records are read in whole
+// pieces of 16 bytes, however few fields are wanted.
 template <typename T, std::size_t fields, typename Address>
 XSIMD_INLINE std::array<Batch<T>, fields> gather_records(const Address& address) {
-    static_assert(fields >= 1 && fields <= 4);
-    if constexpr (fields == 4 && pieces::record_fills_register<T>) {
+    static_assert(fields >= 1 && fields <= most_fields<T>);
+#if XSIMD_WITH_AVX512DQ
+    if constexpr (fields > 4)
+        return pieces::gather_long<fields>(address);
+    else
+#endif
+        if constexpr (fields == 4 && pieces::record_fills_register<T>) {
         const auto record = [&](std::size_t lane) {
             return Batch<T>::load_unaligned(reinterpret_cast<const T*>(address(lane)));
         };

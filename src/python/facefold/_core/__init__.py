@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from . import fitting as fitting
     from . import io as io
     from . import layers as layers
+    from . import magnitude as magnitude
     from . import nonrigid as nonrigid
     from . import normals as normals
     from . import render as render

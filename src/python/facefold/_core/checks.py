@@ -12,6 +12,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from . import magnitude
+
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.int32]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -23,7 +25,7 @@ Shape: TypeAlias = tuple[int | str | tuple[int, ...] | EllipsisType, ...]
 AnyArray = TypeVar("AnyArray", bound=NDArray[Any])
 
 # Squares and their sums must stay finite in float32.
-MAX_MAGNITUDE = 1e15
+MAX_MAGNITUDE = magnitude.LIMIT
 MAX_PIXELS = 1 << 28
 MAX_SIDE = 1 << 15
 MAX_VERTICES = 1 << 26
@@ -75,7 +77,9 @@ def well_laid_out(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
 
 def require_finite(name: str, array: NDArray[Any], *, allow_nan: bool = False) -> None:
     """Refuse infinities, values too large to compute with and, unless allowed, NaN."""
-    if array.size == 0 or -MAX_MAGNITUDE <= float(array.min()) <= float(array.max()) <= MAX_MAGNITUDE:
+    if magnitude.surely_within(array) or array.size == 0:
+        return
+    if -MAX_MAGNITUDE <= float(array.min()) <= float(array.max()) <= MAX_MAGNITUDE:
         return
     bad = ~(np.abs(array) <= np.float64(MAX_MAGNITUDE))
     if allow_nan:

@@ -14,11 +14,10 @@ def as_floats(name: str, value: Any, axes: tuple[int | str, ...]) -> Tensor:
     if not isinstance(value, Tensor) or not value.is_floating_point():
         came = value.dtype if isinstance(value, Tensor) else type(value).__name__
         raise ValueError(f"{name} must be a tensor of floats, not {came}")
-    lengths = zip(reversed(axes), reversed(value.shape), strict=False)
-    if value.ndim < len(axes) or any(isinstance(axis, int) and axis != found for axis, found in lengths):
-        raise ValueError(
-            f"{name} must have shape (..., {', '.join(map(str, axes))}), not {tuple(value.shape)}"
-        )
+    shape = value.shape
+    for place, axis in enumerate(axes, len(shape) - len(axes)):
+        if place < 0 or (isinstance(axis, int) and axis != shape[place]):
+            raise ValueError(f"{name} must have shape (..., {', '.join(map(str, axes))}), not {tuple(shape)}")
     return value if value.dtype in (torch.float32, torch.float64) else value.float()
 
 
@@ -32,7 +31,7 @@ def as_tensor(value: Any, dtype: torch.dtype | None = None) -> Tensor:
 def common_batch(**batches: tuple[int, ...]) -> tuple[int, ...]:
     """The shape that the arguments' leading axes broadcast to."""
     first, *others = batches.values()
-    if all(batch == first for batch in others):
+    if others == [first] * len(others):
         return first
     try:
         return tuple(torch.broadcast_shapes(first, *others))  # type: ignore[no-untyped-call]
