@@ -51,6 +51,13 @@ def test_the_demo_writes_a_page_with_its_pictures(tmp_path, monkeypatch, capsys,
     assert max(bfgs, published, ours) < mean / 2
 
 
+def test_the_demo_refuses_a_model_with_no_surface(head, tmp_path, capsys):
+    ff.ShapeModel(head.mean, head.modes[:3], None).save(tmp_path / "cloud.ffm")
+    assert cli.main(["demo", "--model", str(tmp_path / "cloud.ffm"), "--out", str(tmp_path / "demo")]) == 1
+    assert "has no surface" in capsys.readouterr().err
+    assert not (tmp_path / "demo").exists()
+
+
 @pytest.mark.parametrize(
     ("source", "kind"),
     [("meshes", ff.ShapeModel), ("photos", ff.stimuli.PhotoSpace), ("manifest.csv", ff.PoseModel)],

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    model, out = options.open_model(arguments.model, ff.ShapeModel), arguments.out
+    model, out = options.open_surface(arguments.model, "the demo"), arguments.out
     options.protect_inputs([out / name for name in _FILES], [arguments.model])
     rng = np.random.default_rng(arguments.seed)
     print(f"Model: {options.summary(model)}")

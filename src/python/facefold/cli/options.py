@@ -71,6 +71,14 @@ def open_model(name: str, *kinds: type[AnyModel]) -> AnyModel:
     return model
 
 
+def open_surface(name: str, purpose: str) -> "ff.ShapeModel":
+    """`open_model`, for a purpose that needs a 3D model with triangles."""
+    model = open_model(name, ff.ShapeModel)
+    if model.triangles is None or model.mean.shape[1] != 3:
+        raise ValueError(f"{name} has no surface; {purpose} needs a 3D mesh with triangles")
+    return model
+
+
 def summary(model: object) -> str:
     """A model in one line."""
     return repr(model).strip("<>")

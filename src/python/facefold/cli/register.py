@@ -95,9 +95,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = options.open_model(arguments.model, ff.ShapeModel)
-    if model.triangles is None or model.mean.shape[1] != 3:
-        raise ValueError(f"{arguments.model} has no surface; registration needs a 3D mesh with triangles")
+    model = options.open_surface(arguments.model, "registration")
     if arguments.model_landmarks:
         points = ff.read_landmarks(arguments.model_landmarks)
         model = model.replace(landmarks=ff.SurfacePoints.marked(points, model.mean, model.triangles))
