@@ -127,6 +127,13 @@ def test_a_mistake_is_one_line_and_writes_nothing(fit, tmp_path, capsys, line, c
     assert not any(tmp_path.iterdir())
 
 
+def test_a_file_of_several_faces_asks_for_the_option_that_chooses(fit, tmp_path, capsys):
+    np.save(tmp_path / "both.npy", [ff.read_landmarks(name) for name in ("left.pts", "right.pts")])
+    assert fit(str(tmp_path / "both.npy")) == 1
+    assert "choose one with --face" in capsys.readouterr().err
+    assert fit(f"{tmp_path / 'both.npy'} --face 1") == 0
+
+
 def test_an_input_is_never_overwritten(fit, tmp_path, capsys):
     fit("registered.ply")
     assert fit(str(tmp_path / "neutral.obj")) == 1

@@ -19,7 +19,7 @@ from facefold.appearance.sources import read_landmarks_beside
 from facefold.batch import map_with_model
 from facefold.detection import MESH_COUNTS, find_faces, ibug
 from facefold.io.folders import find_photographs
-from facefold.io.progress import report, track
+from facefold.io.progress import track
 from facefold.synthesis.lifting.aligning import aligned
 from facefold.synthesis.lifting.turning import MOST_PITCH
 from facefold.synthesis.lifting.views import Region
@@ -99,7 +99,7 @@ def run(arguments: argparse.Namespace) -> int:
     with output:
         for paths, result in zip(people, track(results, "Turning", True, len(people)), strict=True):
             if isinstance(result, ValueError | ImportError | MemoryError):
-                report(_failure(paths[0], result))
+                options.complain(paths[0], describe(result))
             elif isinstance(result, Exception):
                 raise result
             else:
@@ -207,9 +207,3 @@ def _landmarks(photograph: Path, model: AnyModel, arguments: argparse.Namespace)
             f"{' or '.join(map(str, sorted(counts)))}; supply those, or --landmarks detect"
         )
     return found.points if found else None
-
-
-def _failure(photograph: Path, error: Exception) -> str:
-    """A line that names the photograph once, and speaks of options where the library speaks of arguments."""
-    message = describe(error).replace("face=", "--face").replace("with index", "with --face")
-    return f"facefold: {message}" if str(photograph) in message else f"facefold: {photograph}: {message}"
