@@ -10,7 +10,7 @@ def test_with_no_file_it_describes_the_install(capsys):
     assert main(["info"]) == 0
     lines = dict(line.split("  ", 1) for line in capsys.readouterr().out.splitlines())
     assert lines["instruction set"].split()[0] == _core.INSTRUCTION_SET
-    assert {"facefold", "threads", "extra hdf5", "extra detect"} < set(lines)
+    assert {"facefold", "threads", "extra hdf5", "extra detect", "extra dask"} < set(lines)
 
 
 CASES = {

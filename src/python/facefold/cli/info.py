@@ -35,6 +35,7 @@ _EXTRAS = {
     "gltf": "trimesh",
     "vtk": "vtk",
     "heic": "pillow-heif",
+    "dask": "distributed",
 }
 _MESH_NOTES = {
     ".stl": "STL; equal corners merged in order of first use",
