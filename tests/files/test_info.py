@@ -21,6 +21,8 @@ CASES = {
     "points.csv": (w.plain, ["6 in 2D"]),
     "manifest.csv": (w.manifest, ["manifest", "-22.5 (1), 45 (1)"]),
     "people.csv": (lambda: "subject,age,rating\n1,20,3\n2,30,4\n", ["subject, age, rating"]),
+    "groups.csv": (lambda: "name,group\nana,old\nben,young\n", ["table", "name, group"]),
+    "specimens.csv": (lambda: "subject,x1,y1,x2,y2\nana,1,2,3,4\n", ["a row for each specimen", "2 in 2D"]),
     "a.mat": (w.basel, ["Basel 2009", "3 modes", "standard deviation", "in um"]),
     "a.h5.json": (w.statismo_json, ["Statismo", "3 modes"]),
     "a.mrk.json": (w.markups, ["LPS", "6 in 3D"]),

@@ -18,6 +18,7 @@ from facefold.io import folders, images, landmarks, meshes
 from facefold.io.landmarks.wide import Specimens
 from facefold.io.manifest import Sample, read_manifest
 from facefold.io.reading import FileError, as_path, read_text
+from facefold.io.shapes import holds_specimens
 from facefold.io.tables import read_table
 from facefold.shape.formats import open_model
 
@@ -168,13 +169,16 @@ def _table_note(path: Path) -> str:
 
 def _delimited(path: Path) -> Facts:
     """A manifest, landmarks or any other table, which share their suffixes."""
-    try:
-        table = read_table(path, required=("subject",))
-    except FileError:
-        return _landmarks(path)
-    if {"image", "yaw"} & set(table.columns):
-        return _manifest(read_manifest(path))
-    return {"format": "table", "rows": len(table), "columns": ", ".join(table.columns)}
+    for required in ("subject",), ("name", "group"):
+        try:
+            table = read_table(path, required)
+        except FileError:
+            continue
+        if {"image", "yaw"} & set(table.columns) and "subject" in required:
+            return _manifest(read_manifest(path))
+        if not holds_specimens(path):
+            return {"format": "table", "rows": len(table), "columns": ", ".join(table.columns)}
+    return _landmarks(path)
 
 
 def _manifest(samples: list[Sample]) -> Facts:
