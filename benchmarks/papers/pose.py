@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import facefold as ff
 from facefold.geometry.alignment import fit_similarity
@@ -59,7 +60,7 @@ class Experiments:
 
     def estimation(self) -> None:
         """Figure 4: an unseen person's curve from one view at -70 degrees. Errors in standard deviations."""
-        figure, rows = ff.plot.figure.new_figure(11.5, 6), []
+        figure, rows = wide_figure(), []
         for part, axes in zip(("shape", "texture"), figure.subplots(2, 3, sharex=True), strict=True):
             found = [self.curves_of(person, part) for person in self.unseen]
             for ax, component in zip(axes, (0, 1, COMPONENTS - 1), strict=True):
@@ -106,7 +107,7 @@ class Experiments:
 
     def errors(self) -> None:
         """Error against pose: landmarks in % of the face's height, and pixels in grey levels of 255."""
-        figure, means = ff.plot.figure.new_figure(11.5, 6), {name: [] for name in METHODS.values()}
+        figure, means = wide_figure(), {name: [] for name in METHODS.values()}
         for source, axes in zip(INPUTS, figure.subplots(2, 3, sharex=True, sharey="row").T, strict=True):
             for method, name in METHODS.items():
                 errors = np.mean([self.errors_of(person, source, method) for person in self.unseen], axis=0)
@@ -142,6 +143,10 @@ class Experiments:
             at_inputs = errors[np.isin([sample.yaw for sample in samples], INPUTS)]
             rows.append([name, errors.mean(), np.percentile(errors, 95), errors.max(), at_inputs.max()])
         table(["From", "Mean", "95th percentile", "Largest", "Largest at the three inputs"], rows)
+
+
+def wide_figure() -> Figure:
+    return Figure((11.5, 6), dpi=110, layout="constrained")
 
 
 def photograph(sample) -> tuple:
