@@ -1,23 +1,20 @@
-"""Graphs of fits and models, and pictures of shapes and photographs. None needs pyplot."""
+"""Figures of models and results. They need the ``plot`` extra.
+
+Each function returns a matplotlib figure that shows itself in a notebook and leaves pyplot's state alone.
+Those with an ``ax`` argument can draw on axes of yours instead.
+"""
 
 import io
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 import facefold as ff
-from facefold import identity
-from facefold._core.checks import Floats, PathLike, as_count, as_floats, as_image, as_number
+from facefold._core.checks import Floats, PathLike, as_count, as_floats, as_image, as_number, import_extra
 from facefold.fitting import FitResult
 from facefold.io.atomic import replacing
 from facefold.io.pixels import to_working
@@ -25,13 +22,16 @@ from facefold.rendering import frame, render
 from facefold.rendering.error_scale import ErrorScale
 from facefold.shape.model import ShapeModel
 
-if TYPE_CHECKING:
-    from facefold.appearance import AppearanceModel
-    from facefold.evaluation import Evaluation
-    from facefold.synthesis.pose import PoseModel
+import_extra("matplotlib", "plot", "facefold.plot")
+
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 _RING: dict[str, Any] = {"marker": "o", "markersize": 6, "markerfacecolor": "white"}
-
 _PICTURE = (400, 400)
 
 
@@ -77,7 +77,7 @@ def distinctiveness(paths: Sequence[Any] | Mapping[str, Sequence[Any]], ax: Axes
     figure, ax = _axes_or_new(ax)
     for name, path in _named(paths).items():
         values = [
-            face.distinctiveness if hasattr(face, "space") else identity.distinctiveness(face)
+            face.distinctiveness if hasattr(face, "space") else ff.identity.distinctiveness(face)
             for face in path
         ]
         ax.plot(np.linspace(0, 1, len(values)), values, ".-", label=name)
@@ -87,7 +87,7 @@ def distinctiveness(paths: Sequence[Any] | Mapping[str, Sequence[Any]], ax: Axes
     return figure
 
 
-def evaluation(report: "Evaluation") -> Figure:
+def evaluation(report: "ff.evaluation.Evaluation") -> Figure:
     """Compactness, generalisation, specificity and the chi-square check, against the number of components."""
     figure = _new_figure(11, 6)
     axes = figure.subplot_mosaic("aabbcc;dddeee")
@@ -111,7 +111,7 @@ def evaluation(report: "Evaluation") -> Figure:
     return figure
 
 
-def manifolds(poses: "PoseModel", part: str = "shape", people: int = 25) -> Figure:
+def manifolds(poses: "ff.PoseModel", part: str = "shape", people: int = 25) -> Figure:
     """The first people's curves over yaw in the reference space, with a dot at the most frontal view."""
     curves = poses.curves(part)[: as_count("people", people)]
     pairs = list(combinations(range(min(curves.shape[2], 3)), 2))
@@ -127,7 +127,7 @@ def manifolds(poses: "PoseModel", part: str = "shape", people: int = 25) -> Figu
 
 
 def modes(
-    model: "ShapeModel | AppearanceModel", count: int = 4, deviations: float = 3, yaw: float = 25
+    model: "ShapeModel | ff.AppearanceModel", count: int = 4, deviations: float = 3, yaw: float = 25
 ) -> Figure:
     """A column for each of a model's first modes, moved that many standard deviations each way.
 
