@@ -15,6 +15,7 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from facefold._core.checks import PathLike, sealed
@@ -50,42 +51,32 @@ def read_npy(file: IO[bytes], size: int) -> NDArray[Any]:
         return npy.read_array(file, allow_pickle=False)
 
 
-class Arrays(Mapping[str, NDArray[Any]]):
-    """The arrays of an open .npz file, each read when it is asked for."""
+class _CheckedArrays(NpzFile):
+    """NumPy's archive, with each array's declared size checked as it is read."""
 
-    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
-        self._archive = archive
-        self._members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
-        total = sum(member.file_size for member in self._members.values())
-        # What is stored whole takes no more memory than disk, so whatever was saved can be opened.
-        if total > size:
-            require_room(total, size)
+    zip: zipfile.ZipFile
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        if name not in self._members:
+        if name not in self.files:
             raise ValueError(f"it has no array named {name!r}")
-        with decoding("a NumPy archive"), self._archive.open(self._members[name]) as file:
-            return read_npy(file, self._members[name].file_size)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._members
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._members)
-
-    def __len__(self) -> int:
-        return len(self._members)
+        member = self.zip.infolist()[self.files.index(name)]
+        with decoding("a NumPy archive"), self.zip.open(member) as file:
+            return read_npy(file, member.file_size)
 
 
 @contextmanager
-def open_npz(path: Path) -> Iterator[Arrays]:
-    """The arrays in a .npz file, while the block lasts."""
-    with decoding("a NumPy archive"):
-        archive = zipfile.ZipFile(path) if zipfile.is_zipfile(path) else None
-    if archive is None:
-        raise ValueError("it is cut off or damaged: the list of its arrays, which comes last, is missing")
-    with archive:
-        yield Arrays(archive, path.stat().st_size)
+def open_npz(path: Path) -> Iterator[Mapping[str, NDArray[Any]]]:
+    """The arrays in a .npz file, each read when it is asked for, while the block lasts."""
+    with path.open("rb") as file:
+        with decoding("a NumPy archive"):
+            arrays = _CheckedArrays(file) if zipfile.is_zipfile(file) else None
+        if arrays is None:
+            raise ValueError("it is cut off or damaged: the list of its arrays, which comes last, is missing")
+        total, size = sum(member.file_size for member in arrays.zip.infolist()), path.stat().st_size
+        # What is stored whole takes no more memory than disk, so whatever was saved can be opened.
+        if total > size:
+            require_room(total, size)
+        yield arrays
 
 
 def write_archive(path: PathLike, kind: str, record: Record) -> None:
