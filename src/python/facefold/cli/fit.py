@@ -22,7 +22,7 @@ from facefold.io.progress import report, track
 from facefold.io.tables import write_table
 
 from . import BAD_INPUT, describe, options
-from .fit_inputs import KINDS, Input, list_inputs, read_input
+from .fit_inputs import KINDS, Input, Sources, list_inputs, read_input
 from .fit_output import TABLE, clear, distinct_names, earlier_head, files_of, table_row, write_fit
 
 _SOLVER_OPTIONS = "distinctiveness", "method", "expression", "gradient"
@@ -82,9 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
     return _fit_each(sources, model, arguments)
 
 
-def _fit_one_person(
-    sources: list[tuple[Path, Path | None]], model: ff.ShapeModel, arguments: argparse.Namespace
-) -> int:
+def _fit_one_person(sources: Sources, model: ff.ShapeModel, arguments: argparse.Namespace) -> int:
     inputs = []
     for path, marks in track(sources, "Reading", show=True):
         try:
@@ -113,9 +111,7 @@ def _fit_one_person(
     return int(not result.converged or len(inputs) < len(sources))
 
 
-def _fit_each(
-    sources: list[tuple[Path, Path | None]], model: ff.ShapeModel, arguments: argparse.Namespace
-) -> int:
+def _fit_each(sources: Sources, model: ff.ShapeModel, arguments: argparse.Namespace) -> int:
     paths = [path for path, _ in sources]
     names = distinct_names(paths)
     outputs = [files_of(model, arguments.out, name) for name in names]
@@ -130,9 +126,18 @@ def _fit_each(
     write_table(arguments.out / TABLE, rows)
 
     def fit_row(model: ff.ShapeModel, number: int) -> None:
-        rows[number] = row = rows[number] | _fit_file(*sources[number], outputs[number], model, arguments)
-        if not row["converged"]:
-            options.complain(row["file"], row["reason"])
+        try:
+            given, files = read_input(*sources[number], model, arguments), outputs[number]
+            result = _fit([given], model, arguments)
+            if not result.converged:
+                # The folders of meshes go on to be trained on, so a failure leaves only its account.
+                files = {name: files[name] for name in ("fit.json", "fit.png")}
+            write_fit(files, [given], result, model, arguments.model)
+            rows[number] = rows[number] | table_row(given, result, model)
+        except BAD_INPUT as error:
+            rows[number]["reason"] = describe(error)
+        if not rows[number]["converged"]:
+            options.complain(paths[number], rows[number]["reason"])
 
     try:
         for error in filter(None, map_with_model(fit_row, model, range(len(rows)), progress=True)):
@@ -142,26 +147,6 @@ def _fit_each(
     fitted = sum(row["converged"] for row in rows)
     print(f"Fitted {fitted} of {len(rows)}, each on its own; see {arguments.out / TABLE}")
     return int(fitted < len(rows))
-
-
-def _fit_file(
-    path: Path,
-    marks: Path | None,
-    files: dict[str, Path],
-    model: ff.ShapeModel,
-    arguments: argparse.Namespace,
-) -> dict[str, Any]:
-    """Fit one of many inputs, write its files, and return what the table says of it."""
-    try:
-        given = read_input(path, marks, model, arguments)
-        result = _fit([given], model, arguments)
-        if not result.converged:
-            # The folders of meshes go on to be trained on, so a failure leaves only its account.
-            files = {name: files[name] for name in ("fit.json", "fit.png")}
-        write_fit(files, [given], result, model, arguments.model)
-        return table_row(given, result, model)
-    except BAD_INPUT as error:
-        return {"reason": describe(error)}
 
 
 def _fit(inputs: list[Input], model: ff.ShapeModel, arguments: argparse.Namespace) -> ff.FitResult:

@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 KINDS = ("scan", "vertices", "normals", "landmarks", "normal-map")
 # An unlabelled table of at least this many 3D points is a cloud.
 _CLOUD = 500
+# Each file that was named or lies in a named folder, with the landmark file given for it.
+Sources: TypeAlias = list[tuple[Path, Path | None]]
 
 
 @dataclass
@@ -45,9 +47,7 @@ class Input:
     photograph: "Photograph | None" = None
 
 
-def list_inputs(arguments: argparse.Namespace) -> list[tuple[Path, Path | None]]:
-    """Each file that was named or lies in a named folder, with the landmark file given for it."""
-
+def list_inputs(arguments: argparse.Namespace) -> Sources:
     def find(folder: Path) -> list[Path]:
         is_album = options.holds_photographs(folder)
         return [image for image, _ in find_photographs(folder)] if is_album else find_shapes(folder)

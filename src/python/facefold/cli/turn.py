@@ -18,7 +18,7 @@ from facefold._core.checks import Floats, Image, as_count, as_number
 from facefold.appearance.sources import read_landmarks_beside
 from facefold.batch import map_with_model
 from facefold.detection import MESH_COUNTS, find_faces, ibug
-from facefold.io.folders import find_photographs
+from facefold.io.folders import require_photographs
 from facefold.io.progress import track
 from facefold.synthesis.lifting.aligning import aligned
 from facefold.synthesis.lifting.turning import MOST_PITCH
@@ -114,10 +114,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _photographs(arguments: argparse.Namespace) -> list[Path]:
     paths = []
     for path in arguments.photographs:
-        found = [image for image, _ in find_photographs(path)] if path.is_dir() else [path]
-        if not found:
-            raise ValueError(f"{path} holds no photographs")
-        paths += found
+        paths += [image for image, _ in require_photographs(path)] if path.is_dir() else [path]
     if len(paths) > 1 and Path(arguments.landmarks or "").is_file():
         raise ValueError(f"--landmarks names one file, but there are {len(paths)} photographs; give a suffix")
     return paths

@@ -33,6 +33,13 @@ def find_photographs(folder: PathLike, landmarks: str | None = None) -> list[tup
     return list(zip(photographs, min(choices, key=lambda found: found.count(None)), strict=True))
 
 
+def require_photographs(folder: PathLike, landmarks: str | None = None) -> list[tuple[Path, Path | None]]:
+    """`find_photographs`, for a folder that must hold some."""
+    if pairs := find_photographs(folder, landmarks):
+        return pairs
+    raise ValueError(f"{folder} holds no photographs")
+
+
 def landmarks_beside(image: PathLike) -> list[Path]:
     """The landmark files that have this image's name, in order of preference."""
     path = as_path(image)

@@ -29,7 +29,7 @@ from facefold.detection import MESH_COUNTS, ibug
 from facefold.geometry.alignment import fit_similarity, size_of, symmetric_partners
 from facefold.geometry.outliers import OVERRULE, bow, require_no_outliers
 from facefold.io.archive import Record
-from facefold.io.folders import find_photographs
+from facefold.io.folders import require_photographs
 from facefold.io.landmarks import write_landmarks
 from facefold.io.model_base import Model
 from facefold.io.progress import track
@@ -214,8 +214,8 @@ class PhotoSpace(Model, Space):
         return self.face(view.image[:, ::-1], points, check=False)
 
     def faces(self, folder: PathLike, *, check: bool = True, progress: bool = False) -> list[Face]:
-        first = self._file_beside(_photographs_in(folder, None)[0][0])
-        pairs = _photographs_in(folder, first.suffix if first else None)
+        first = self._file_beside(require_photographs(folder)[0][0])
+        pairs = require_photographs(folder, first.suffix if first else None)
         return [self.face(*pair, check=check) for pair in track(pairs, "Reading faces", progress)]
 
     def draw(self, faces: Sequence[Face], presentation: Presentation) -> Iterator[View]:
@@ -315,15 +315,9 @@ def _turned(view: View, yaw: float) -> View:
     return replace(turned, mask=read_maps(opacity, pixel_grid(view.mask.shape) / step) >= 1)
 
 
-def _photographs_in(folder: PathLike, suffix: str | None) -> list[tuple[Path, Path | None]]:
-    if pairs := find_photographs(folder, suffix):
-        return pairs
-    raise ValueError(f"{folder} holds no photographs")
-
-
 def _pairs_in(folder: PathLike, suffix: str | None, progress: bool) -> Iterator[tuple[Source, Source]]:
     """Unless a suffix is asked for, a photograph with no file is detected, in the others' scheme."""
-    pairs = _photographs_in(folder, suffix)
+    pairs = require_photographs(folder, suffix)
     scheme = [len(load_landmarks("landmarks", file)) for file in [file for _, file in pairs if file][:1]]
     for image, file in track(pairs, "Finding landmarks", progress):
         if suffix and not file:
