@@ -52,11 +52,7 @@ def detect(image: ArrayLike) -> list[Detection]:
     """Every face in a photograph, doubtful ones too, from left to right."""
     from .search import search
 
-    return sorted(search(as_rgb(image)), key=_from_the_left)
-
-
-def _from_the_left(face: Detection) -> float:
-    return float(face.points[:, 0].mean())
+    return search(as_rgb(image))
 
 
 class Follower:
@@ -96,7 +92,7 @@ class Follower:
 
         faces = search(pixels, like if self._searches % _THOROUGH_EVERY else None)
         self._searches += 1
-        return sorted((face for face in faces if not face.doubt), key=_from_the_left)
+        return [face for face in faces if not face.doubt]
 
 
 def choose(faces: list[Detection], number: int | None) -> Detection:
@@ -122,5 +118,5 @@ def as_rgb(image: ArrayLike) -> Image:
     pixels = as_image("image", image)
     require_finite("image", pixels)
     if pixels.dtype == np.uint8 and pixels.shape[2:] == (3,):
-        return np.ascontiguousarray(pixels)
+        return pixels
     return from_working(to_working(pixels, 3), np.uint8)

@@ -40,9 +40,10 @@ _SAME_SQUARE = 0.04
 
 
 def search(pixels: Image, like: complex | None = None) -> list[Detection]:
-    """The faces in a uint8 RGB image. Finer levels are searched until one adds nothing to a sure face.
+    """The faces in a uint8 RGB image, from left to right.
 
-    Given a square's step, it is quicker, and looks only for faces that way up and at least about that large.
+    Finer levels are searched until one adds nothing to a sure face. Given a square's step, it is quicker,
+    and looks only for faces that way up and at least about that large.
     """
     turns = _UPRIGHT_FIRST if like is None else (like / abs(like),)
     smallest = max(_SMALLEST_TILE, 2 * abs(like or 0))
@@ -64,7 +65,7 @@ def search(pixels: Image, like: complex | None = None) -> list[Detection]:
     for face in sorted(doubtful, key=lambda face: -face.confidence):
         if not _covered(square_round(face.points), faces):
             faces.append(face)
-    return faces
+    return sorted(faces, key=lambda face: face.points[:, 0].mean())
 
 
 def follow(pixels: Image, square: Square, in_clip: bool = False) -> Detection | None:
