@@ -4,15 +4,16 @@ import json
 import math
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import chain, count
 from pathlib import Path
 from threading import Lock
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import facefold as ff
-from facefold._core.checks import Image
+from facefold._core.checks import Image, Mask
 from facefold.io.atomic import replacing
 from facefold.io.progress import report
 from facefold.io.sheets import contact_sheet, write_animation
@@ -41,7 +42,7 @@ class Row(NamedTuple):
     source: str
 
 
-class Output:
+class Output(AbstractContextManager["Output"]):
     """Writes each person's files into a folder, and at the end of a ``with`` block, the record of them.
 
     The record gives each file's photographs and ``origin``. A file is replaced only by one from the same
@@ -63,9 +64,6 @@ class Output:
         self._earlier, self._written = self._read_record(), dict[str, dict[str, Any]]()
         self._rows: list[Row] = []
         self._claimed, self._lock = set[str](), Lock()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         try:
@@ -120,15 +118,13 @@ class Output:
             if "masks" in self._kinds:
                 ff.write_image(self._folder / f"{name}{still}_mask.png", view.mask)
         if frames:
-            pictures = _tiles([], frames, _FRAME_SIDES)
+            pictures = close_ups([view.image for view in frames], _faces_in(frames), *_FRAME_SIDES)
             write_animation(self._folder / (name + _ANIMATION), pictures + pictures[-2:0:-1])
         self._note(entries)
+        if "sheet" not in self._kinds:
+            return []
         labels = [name, *(f"yaw {yaw:g}" for yaw in self._stills.values())]
-        return (
-            [Row(_tiles(images[:1], stills, _TILE_SIDES), labels, sources[0])]
-            if "sheet" in self._kinds
-            else []
-        )
+        return [Row(_tiles(images[0], stills), labels, sources[0])]
 
     def add_to_sheet(self, rows: Sequence[Row]) -> None:
         self._rows += rows
@@ -140,11 +136,9 @@ class Output:
         rows = []
         for file, entry in sorted((self._earlier | self._written).items()):
             if "view" in entry and (self._folder / file).exists():
-                points = enumerate(ff.read_landmarks(self._folder / file).round(2).tolist())
+                points = ff.read_landmarks(self._folder / file).round(2)
                 files = {"image": Path(file).with_suffix(".png"), "landmarks": Path(file)}
-                places = {
-                    f"{axis}{number}": point["xy".index(axis)] for number, point in points for axis in "xy"
-                }
+                places = {f"{'xy'[axis]}{row}": value for (row, axis), value in np.ndenumerate(points)}
                 rows.append(entry["view"] | files | places)
         write_table(self._folder / self._shared_file("views", ".csv", []), rows)
 
@@ -190,15 +184,14 @@ class Output:
             ) from None
 
 
-def _tiles(photographs: Sequence[Image], views: Sequence[ff.View], sides: tuple[int, int]) -> list[Image]:
-    """The same square of each picture, which holds the face in every view."""
-    faces = np.logical_or.reduce([view.mask for view in views])
+def _faces_in(views: Sequence[ff.View]) -> Mask:
+    return np.any([view.mask for view in views], axis=0)
+
+
+def _tiles(photograph: Image, views: Sequence[ff.View]) -> list[Image]:
+    """The same square of a photograph and of each view, which holds the face in them all."""
+    faces = _faces_in(views)
     # An aligned crop is no part of its photograph's frame.
-    own = [
-        tile
-        for image in photographs
-        for tile in close_ups(
-            [image], faces if image.shape[:2] == faces.shape else np.ones(image.shape[:2], bool), *sides
-        )
-    ]
-    return own + close_ups([view.image for view in views], faces, *sides)
+    own = faces if photograph.shape[:2] == faces.shape else np.ones(photograph.shape[:2], bool)
+    tiles = close_ups([view.image for view in views], faces, *_TILE_SIDES)
+    return close_ups([photograph], own, *_TILE_SIDES) + tiles
