@@ -127,3 +127,12 @@ def test_the_default_levels_are_those_that_a_face_can_reach(meshes):
     trait, face = stimuli.Trait("t", meshes, x, 1.0, 10), meshes.from_coefficients(1.5 * x + 2 * y)
     assert trait.reach(face) == pytest.approx((-4, 1))
     assert [moved.parameters["level"] for moved in trait.apply(face.named("f"))] == [-3, -2, -1, 0]
+
+
+def test_a_spreadsheets_missing_value_makes_no_group(meshes, tmp_path):
+    (tmp_path / "people.csv").write_text("subject,gender\nana,female\nben,#N/A\n")
+    faces = [
+        face.named(name)
+        for face, name in zip(stimuli.random_faces(meshes, 2, 0), ["ana", "ben"], strict=True)
+    ]
+    assert stimuli.group_by(faces, tmp_path / "people.csv", "gender") == {"female": faces[:1]}

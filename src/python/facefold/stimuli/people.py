@@ -13,7 +13,7 @@ from facefold.io.tables import read_table
 
 from .face import Face, space_of
 
-_MISSING = ("", "na", "n/a", "nan")
+_MISSING = ("", "na", "n/a", "#n/a", "nan")
 _PERSON_COLUMNS = ("subject", "person")
 _STARTS_AS_NUMBER = re.compile(r"[-+.,]*\d")
 
