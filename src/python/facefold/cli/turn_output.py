@@ -185,7 +185,7 @@ class Output(AbstractContextManager["Output"]):
 
 
 def _faces_in(views: Sequence[ff.View]) -> Mask:
-    return np.any([view.mask for view in views], axis=0)
+    return np.asarray(np.any([view.mask for view in views], axis=0))
 
 
 def _tiles(photograph: Image, views: Sequence[ff.View]) -> list[Image]:
