@@ -21,7 +21,7 @@ from facefold._core.checks import (
 from facefold.io.pixels import to_working, white_level
 
 BLACK = sealed(np.zeros(3, np.float32))
-_CLAY = _core.render.Surface(np.array([0.87, 0.82, 0.77], np.float32))
+CLAY = _core.render.Surface(np.array([0.87, 0.82, 0.77], np.float32))
 # Colour models overshoot white a little. Floats beyond this are on another scale.
 _BRIGHTEST = 4
 # Files hold texture coordinates to as few as four decimals.
@@ -66,7 +66,7 @@ def as_light(light: Light | None) -> "_core.render.Light | None":
 
 def colored_surface(colors: ArrayLike | None, n_vertices: int) -> "_core.render.Surface":
     if colors is None:
-        return _CLAY
+        return CLAY
     values = as_array("colors", colors, (...,))
     values = as_array("colors", values, (n_vertices, 3) if values.ndim > 1 else (3,))
     return _core.render.Surface(_as_colors("colors", values))

@@ -22,7 +22,7 @@ from facefold.geometry.camera import Camera, as_camera, view_rotation
 from facefold.shape.surface_points import SurfacePoints
 
 from .look import Light, as_background, as_light, colored_surface, textured_surface
-from .result import Geometry, Rendering
+from .result import Rendering
 from .scene import Solid, as_pose, frame_solid
 
 _DEFAULT_LIGHT = Light()
@@ -127,7 +127,7 @@ class Renderer:
         image = as_output(out, (*shape, 3), _image_type(dtype, out, texture), texture)
         scene = solid.set_scene(shape, pose, camera, antialias)
         scene.draw(surface, as_light(light), behind, image)
-        return Rendering(image, pose, camera, Geometry(solid, scene, antialias, marks))
+        return Rendering(image, pose, camera, solid, antialias, marks, scene)
 
 
 def _image_type(dtype: DTypeLike | None, out: Image | None, texture: Image | None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,20 +11,11 @@ from numpy.typing import ArrayLike
 from facefold import _core
 from facefold._core.checks import Floats, Image, Indices, Mask, well_laid_out
 from facefold.geometry.alignment import Similarity
-from facefold.geometry.camera import Camera, as_camera
+from facefold.geometry.camera import Camera
 from facefold.warping.piecewise import spread
 
-from .look import BLACK, colored_surface
-from .scene import Solid, as_pose
-
-
-class Geometry(NamedTuple):
-    """What is kept of a drawn mesh, to answer later questions."""
-
-    solid: Solid
-    scene: "_core.render.Scene"
-    antialias: bool | int
-    landmarks: Floats | None
+from .look import BLACK, CLAY
+from .scene import Solid
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,12 +33,15 @@ class Rendering:
     image: Image
     pose: Similarity
     camera: Camera | None
-    _geometry: Geometry
+    _solid: Solid
+    _antialias: bool | int
+    _marks: Floats | None  # the landmarks, in the mesh's frame
+    _drawn: "_core.render.Scene | None" = None
 
     @cached_property
     def triangle_index(self) -> Indices:
         """The triangle that each pixel (height, width) shows, or -1."""
-        return self._geometry.scene.labels()
+        return self._scene.labels()
 
     @cached_property
     def mask(self) -> Mask:
@@ -60,7 +54,7 @@ class Rendering:
 
         In an orthographic view it is in pixels, and 0 is the middle of a framed mesh.
         """
-        return self._map(self._geometry.scene.depths, 1)[..., 0]
+        return self._map(self._scene.depths, 1)[..., 0]
 
     @cached_property
     def normals(self) -> Floats:
@@ -68,29 +62,29 @@ class Rendering:
 
         As in a normal map, +x is the picture's right, +y its top, and +z the viewer.
         """
-        return self._map(self._geometry.scene.normals, 3)
+        return self._map(self._scene.normals, 3)
 
     @cached_property
     def barycentric(self) -> Floats:
         """The weights (height, width, 3) of the corners of each pixel's triangle, and zeros off the mesh."""
-        return self._map(self._geometry.scene.barycentric, 3)
+        return self._map(self._scene.barycentric, 3)
 
     @cached_property
     def landmarks(self) -> Floats | None:
         """Where the landmarks (k, 2) lie in the image, hidden or not; None if none were given."""
-        if self._geometry.landmarks is None:
+        if self._marks is None:
             return None
-        posed = self.pose(self._geometry.landmarks)
+        posed = self.pose(self._marks)
         pixels = posed[:, :2] if self.camera is None else self.camera.project(posed)
-        return pixels.astype(self._geometry.solid.vertices.dtype)
+        return pixels.astype(self._solid.vertices.dtype)
 
     @cached_property
     def visible(self) -> Mask | None:
         """Which landmarks (k,) are in the picture with no surface in front; None if none were given."""
-        if self._geometry.landmarks is None:
+        if self._marks is None:
             return None
-        visible = np.empty(len(self._geometry.landmarks), bool)
-        self._geometry.scene.find_visible(well_laid_out(self._geometry.landmarks, np.float64), visible)
+        visible = np.empty(len(self._marks), bool)
+        self._scene.find_visible(well_laid_out(self._marks, np.float64), visible)
         return visible
 
     def interpolate(self, values: ArrayLike) -> Floats:
@@ -98,17 +92,24 @@ class Rendering:
 
         The result is zero off the mesh. Given the vertices themselves, this lifts each pixel on to the mesh.
         """
-        solid, scene, _, _ = self._geometry
-        return spread(scene.interpolate, values, solid.n_vertices, self.triangle_index.shape)
+        return spread(self._scene.interpolate, values, self._solid.n_vertices, self.triangle_index.shape)
+
+    @cached_property
+    def _scene(self) -> "_core.render.Scene":
+        if self._drawn is not None:
+            return self._drawn
+        # A pickle has no scene. Drawing is what finds each pixel's triangle; the picture is thrown away.
+        scene = self._solid.set_scene(self.image.shape[:2], self.pose, self.camera, self._antialias)
+        scene.draw(CLAY, None, BLACK, np.empty(self.image.shape, np.uint8))
+        return scene
 
     def _map(self, compute: Callable[[Floats], None], channels: int) -> Floats:
-        out = np.empty((*self.triangle_index.shape, channels), self._geometry.solid.vertices.dtype)
+        out = np.empty((*self.triangle_index.shape, channels), self._solid.vertices.dtype)
         compute(out)
         return out
 
     def __reduce__(self) -> tuple[Any, ...]:
-        solid, _, antialias, landmarks = self._geometry
-        return _redraw, (self.image, self.pose, self.camera, solid, antialias, landmarks)
+        return Rendering, (self.image, self.pose, self.camera, self._solid, self._antialias, self._marks)
 
     def __repr__(self) -> str:
         height, width = self.triangle_index.shape
@@ -118,17 +119,3 @@ class Rendering:
         from facefold.io.images import encode_png
 
         return encode_png(self.image)
-
-
-def _redraw(
-    image: Image,
-    pose: Similarity,
-    camera: Camera | None,
-    solid: Solid,
-    antialias: bool | int,
-    landmarks: Floats | None,
-) -> Rendering:
-    scene = solid.set_scene(image.shape[:2], as_pose(pose), as_camera(camera), antialias)
-    # Drawing is what finds each pixel's triangle; the plain picture is thrown away.
-    scene.draw(colored_surface(None, solid.n_vertices), None, BLACK, np.empty(image.shape, np.uint8))
-    return Rendering(image, pose, camera, Geometry(solid, scene, antialias, landmarks))
