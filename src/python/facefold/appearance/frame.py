@@ -20,6 +20,7 @@ from facefold._core.checks import (
     sealed,
 )
 from facefold.geometry.alignment import Similarity, align_all, fit_similarity, size_of
+from facefold.geometry.surface import signed_areas
 from facefold.io.archive import Record
 from facefold.io.pixels import as_picture, color_channels, from_working
 from facefold.rendering.view import View
@@ -147,17 +148,20 @@ class ReferenceFrame:
         A caricature may put an iris below its lid, which draws as a jagged seam. A triangle may be as thin as
         it is in any of the ``real`` shapes, so a real face is never changed.
         """
-        usual, _ = _areas(self.landmarks[self.triangles])
+        usual = signed_areas(self.landmarks[self.triangles])
         # Triangles on the mesh's edge fold wherever a real outline is hollow.
         guarded = (usual != 0) & ~boundary_sides(self.triangles).any(axis=1)
         triangles, usual = self.triangles[guarded], usual[guarded]
-        least = np.min([_areas(shape[triangles])[0] / usual for shape in real], axis=0, initial=_LEAST_SHARE)
+        shares = [signed_areas(shape[triangles]) / usual for shape in real]
+        least = np.min(shares, axis=0, initial=_LEAST_SHARE)
         points = points.copy()
         for _ in range(_MAX_ROUNDS):
-            areas, gradients = _areas(points[triangles])
-            lacking = np.maximum(least - areas / usual, 0)
+            corners = points[triangles]
+            lacking = np.maximum(least - signed_areas(corners) / usual, 0)
             if not (lacking > _TOLERANCE).any():
                 break
+            # An area grows fastest when a corner moves straight away from the opposite side.
+            gradients = (corners[:, [1, 2, 0]] - corners[:, [2, 0, 1]])[..., ::-1] * (0.5, -0.5)
             # The shortest step that would mend each triangle alone. Neighbours' steps add, so half is taken.
             steps = lacking * usual / (np.square(gradients).sum(axis=(1, 2)) + 1e-12)
             np.add.at(points, triangles, steps[:, None, None] / 2 * gradients)
@@ -186,10 +190,3 @@ def default_size(shapes: Floats, largest: int = 256) -> int:
     affordable = np.sqrt(_TEXTURE_BYTES / (len(shapes) * 3 * np.float32().nbytes))
     typical = np.median(np.ptp(shapes, axis=1).max(axis=1))
     return max(round(min(typical, affordable, largest)), MIN_SIZE)
-
-
-def _areas(corners: Floats) -> tuple[Floats, Floats]:
-    """The signed areas of triangles (t, 3, 2), and their derivatives by the corners."""
-    opposite_sides = corners[:, [1, 2, 0]] - corners[:, [2, 0, 1]]
-    gradients = opposite_sides[..., ::-1] * (0.5, -0.5)
-    return np.einsum("tcd,tcd->t", corners, gradients) / 2, gradients

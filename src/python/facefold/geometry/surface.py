@@ -158,6 +158,12 @@ def _as_queries(queries: ArrayLike) -> Floats:
     return as_floats("queries", queries, ("queries", 3), dtype=np.float64)
 
 
+def signed_areas(corners: Floats) -> Floats:
+    """The areas of flat triangles (t, 3, 2); the sign changes when one is seen from behind."""
+    (ux, vx), (uy, vy) = (corners[:, 1:] - corners[:, :1]).T
+    return np.asarray((ux * vy - uy * vx) / 2)
+
+
 def vertex_areas(vertices: Floats, triangles: Indices) -> Floats:
     """A third of the area of the triangles at each vertex."""
     # An axis at a time, since NumPy is slow along short rows.

@@ -7,6 +7,7 @@ the frontal view's frame; at every yaw they have the face's middle at the origin
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from math import radians, sin
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from facefold._core.checks import Floats, Indices, Mask, as_floats, frozen
 from facefold.appearance import ReferenceFrame
 from facefold.geometry.alignment import reflected
+from facefold.geometry.surface import signed_areas
 from facefold.io.archive import Record
 from facefold.shape.surface_points import SurfacePoints
 from facefold.warping import PiecewiseAffine, triangulate
@@ -21,7 +23,7 @@ from facefold.warping.filters import read_maps
 from facefold.warping.triangulation import boundary_sides
 
 from .lucas_kanade import LandmarkRefiner
-from .meshes import embed, hidden_vertices, in_drawing_order, same_scheme, signed_areas
+from .meshes import embed, hidden_vertices, same_scheme
 from .view_model import ViewModel
 
 # What is derived for a yaw or a pair of views is kept for this many: a sweep of the paper's 91 poses.
@@ -68,13 +70,14 @@ class Atlas:
         self.yaws = np.array(self._yaws)
         self.front = int(np.abs(self.yaws).argmin())
         self.is_symmetric = bool(abs(self.yaws[self.front]) <= _FRONTAL)
-        frame = views[self.front].frame
-        self._height = float(np.ptp(frame.landmarks[:, 1]))
-        self._from_front = _nodes_of(frame, _GRID_STEP * self._height)
-        self._frontal: Floats = self._from_front.locate(views[self.front].mean_shape)
+        frontal = views[self.front]
+        self._height = float(np.ptp(frontal.frame.landmarks[:, 1]))
+        self._from_front = _nodes_of(frontal.frame, _GRID_STEP * self._height)
+        self._frontal: Floats = self._from_front.locate(frontal.mean_shape)
         self._triangles = triangulate(self._frontal)
         self._mirror = embed(reflected(self._frontal), self._frontal, self._triangles)
-        self._is_shared = [same_scheme(view.mean_shape, views[self.front].mean_shape) for view in views]
+        # Whether each view has the frontal view's landmark scheme.
+        self.shares_landmarks = [same_scheme(view.mean_shape, frontal.mean_shape) for view in views]
         self._charts: dict[int, Chart] = {}
         self._refiners: dict[int, LandmarkRefiner] = {}
 
@@ -88,7 +91,7 @@ class Atlas:
             raise ValueError("a pose model's views must be all grey or all in colour")
         atlas = cls(views)
         for index, record in enumerate(records):
-            if record["nodes"] is not None or not atlas.shares_landmarks(index):
+            if record["nodes"] is not None or not atlas.shares_landmarks[index]:
                 atlas.register(index, as_floats("nodes", np.asarray(record["nodes"]), atlas._frontal.shape))
             # Format version 1 has none.
             if record.get("templates") is not None:
@@ -103,9 +106,9 @@ class Atlas:
             record.update(nodes=self.registered.get(index), templates=refiner and refiner.templates)
         return records
 
-    def shares_landmarks(self, index: int) -> bool:
-        """Whether a view has the frontal view's landmark scheme."""
-        return self._is_shared[index]
+    def views_with(self, count: int) -> list[int]:
+        """The views that have so many landmarks."""
+        return [index for index, view in enumerate(self.views) if len(view.mean_shape) == count]
 
     def chart(self, index: int) -> Chart:
         """The atlas on a view."""
@@ -115,7 +118,7 @@ class Atlas:
 
     def refiner(self, index: int) -> LandmarkRefiner | None:
         """What refines the landmarks of a view that has its own."""
-        if index not in self._refiners and not self.shares_landmarks(index):
+        if index not in self._refiners and not self.shares_landmarks[index]:
             self._refiners[index] = LandmarkRefiner(self.views[index])
         return self._refiners.get(index)
 
@@ -150,37 +153,29 @@ class Atlas:
         yaw = -self._yaws[index]
         return self._yaws.index(yaw) if self.is_symmetric and yaw in self._yaws else None
 
-    def mean_nodes(self, yaw: float) -> Floats:
-        """The mean face's nodes in head coordinates."""
-        return self.turned(yaw, {index: self.chart(index).head_nodes for index in self.neighbours(yaw)})
+    def face(
+        self, index: int, yaw: float, shapes: Mapping[int, Floats] | None = None
+    ) -> tuple[Floats, Floats]:
+        """A face's landmarks, in a nearby view's scheme, and its nodes, in head coordinates at a yaw.
 
-    def mean_landmarks(self, index: int, yaw: float) -> Floats:
-        """The mean of a view's landmarks in head coordinates, at its own yaw or one near it."""
-        charts = {i: self.chart(i) for i in (index, *self.neighbours(yaw))}
-        landmarks = {i: chart.head_landmarks for i, chart in charts.items()}
-        nodes = {i: chart.head_nodes for i, chart in charts.items()}
-        return self.turned_landmarks(index, yaw, landmarks, nodes)
+        It is the mean face, unless ``shapes`` has a person's in that view and those around the yaw.
+        """
+        weights, landmarks, nodes = self._turning(yaw), {}, {}
+        for view in {index, *weights}:
+            chart = self.chart(view)
+            landmarks[view], nodes[view] = chart.head_landmarks, chart.head_nodes
+            if shapes:
+                offsets = shapes[view] * chart.scale
+                landmarks[view] = landmarks[view] + offsets
+                nodes[view] = nodes[view] + chart.to_nodes.locate(offsets)
 
-    def turned_landmarks(
-        self, index: int, yaw: float, landmarks: Mapping[int, Floats], nodes: Mapping[int, Floats]
-    ) -> Floats:
-        """A face's landmarks at a yaw, in a view's scheme, from the face in that view and those nearest."""
-        near = self.neighbours(yaw)
-        if all(map(self.shares_landmarks, (index, *near))):
-            return self.turned(yaw, {i: landmarks[i] for i in near})
-        motion = self.turned(yaw, {i: nodes[i] for i in near}) - nodes[index]
-        return np.asarray(landmarks[index] + self.chart(index).to_landmarks.locate(motion))
+        def turned(points: Mapping[int, Floats]) -> Floats:
+            return np.asarray(sum(points[view] * weight for view, weight in weights.items()))
 
-    def turned(self, yaw: float, nodes: Mapping[int, Floats]) -> Floats:
-        """Points at any yaw, from those of one or two views: they go round a vertical axis."""
-        if len(nodes) == 1:
-            return next(iter(nodes.values()))
-        (a, first), (b, second) = ((np.radians(self.yaws[index] - yaw), at) for index, at in nodes.items())
-        share = float(np.clip(a / (a - b), 0, 1))
-        points = (1 - share) * first + share * second
-        if abs(a - b) < np.radians(FACING):
-            points[:, 0] = (np.sin(b) * first[:, 0] - np.sin(a) * second[:, 0]) / np.sin(b - a)
-        return points
+        at_yaw = turned(nodes)
+        if all(self.shares_landmarks[view] for view in landmarks):
+            return turned(landmarks), at_yaw
+        return landmarks[index] + self.chart(index).to_landmarks.locate(at_yaw - nodes[index]), at_yaw
 
     def width(self, yaw: float) -> Floats:
         """`Chart.width` at any yaw."""
@@ -202,6 +197,16 @@ class Atlas:
         """Values (..., n, d) at the nodes, and at their mirror images, as (2, ..., n, d)."""
         return np.array([values, self._mirror.locate(values)])
 
+    def _turning(self, yaw: float) -> dict[int, tuple[float, float]]:
+        """The weights on each neighbour's x and y that take points round a vertical axis to a yaw."""
+        near = self.neighbours(yaw)
+        weights = {}
+        for (index, share), other in zip(near.items(), reversed(near), strict=True):
+            turn, span = self._yaws[other] - yaw, self._yaws[other] - self._yaws[index]
+            across = sin(radians(turn)) / sin(radians(span)) if 0 < abs(span) < FACING else share
+            weights[index] = across, share
+        return weights
+
     @cached_property
     def _rim(self) -> Floats:
         """1 at the nodes on the mesh's boundary, and 0 at the rest."""
@@ -211,7 +216,9 @@ class Atlas:
 
     @cached_property
     def _drawing_orders(self) -> dict[bool, Indices]:
-        return {side > 0: in_drawing_order(self._triangles, self._frontal, side) for side in (-1, 1)}
+        """The triangles for the painter's algorithm, by whether the nose turns to the right."""
+        across = self._frontal[self._triangles, 0].sum(axis=1)
+        return {side > 0: self._triangles[np.argsort(-side * across, kind="stable")] for side in (-1, 1)}
 
     @cached_property
     def _nearby(self) -> Floats:
@@ -221,10 +228,9 @@ class Atlas:
         return np.asarray(np.exp(-np.minimum(distances**2 / 2, 50)))
 
     def _make_chart(self, index: int) -> Chart:
-        view, is_shared = self.views[index], self.shares_landmarks(index)
-        nodes = (
-            self.registered[index] if index in self.registered else self._from_front.locate(view.mean_shape)
-        )
+        view, nodes = self.views[index], self.registered.get(index)
+        if nodes is None:
+            nodes = self._from_front.locate(view.mean_shape)
         scale = float(self._frontal[:, 1].std() / nodes[:, 1].std())
         hidden = self.hidden(nodes, view.yaw)
         frontal_areas = signed_areas(self._frontal[self._triangles])
@@ -233,7 +239,7 @@ class Atlas:
         seen, whole = np.array([areas * in_sight, np.abs(frontal_areas)], np.float32) @ self._nearby.T
         width = seen / whole * ~hidden
         inset = (read_maps(view.outline, nodes) * scale / (_EDGE * self._height)).clip(0, 1)
-        if is_shared:
+        if self.shares_landmarks[index]:
             to_nodes, to_landmarks = self._from_front, self._from_front[: len(view.mean_shape)]
         else:
             to_nodes = embed(nodes, view.mean_shape, view.frame.triangles)

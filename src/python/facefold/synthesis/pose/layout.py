@@ -67,11 +67,11 @@ def layout_at(atlas: Atlas, yaw: float) -> Layout:
     near = atlas.neighbours(yaw)
     index = next(iter(near))
     view, chart = atlas.views[index], atlas.chart(index)
-    if len(near) == 1 and atlas.shares_landmarks(index):
+    if len(near) == 1 and atlas.shares_landmarks[index]:
         vertices = np.vstack([view.mean_shape, chart.nodes])
         return Layout((index,), vertices, view.frame.triangles, view.outline * np.float32(chart.scale))
 
-    vertices = np.vstack([atlas.mean_landmarks(index, yaw), atlas.mean_nodes(yaw)])
+    vertices = np.vstack(atlas.face(index, yaw))
     vertices += _BORDER - vertices.min(axis=0)
     width, height = vertices.max(axis=0).astype(int) + _BORDER + 2
     mesh = PiecewiseAffine(vertices[len(view.mean_shape) :], (height, width), atlas.triangles(yaw))

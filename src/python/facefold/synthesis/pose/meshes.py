@@ -16,21 +16,10 @@ _BEHIND = 0.04
 _SAME_HEIGHTS = 0.95
 
 
-def signed_areas(corners: Floats) -> Floats:
-    """The areas of triangles (..., 3, 2); the sign changes when one is seen from behind."""
-    (ux, uy), (vx, vy) = np.moveaxis(corners[..., 1:, :] - corners[..., :1, :], (-2, -1), (0, 1))
-    return np.asarray((ux * vy - uy * vx) / 2)
-
-
 def embed(points: Floats, vertices: Floats, triangles: Indices) -> SurfacePoints:
     """Points (n, 2) in barycentric coordinates on a mesh. Those outside it go to its edge."""
     lifted, queries = (np.pad(each, ((0, 0), (0, 1))) for each in (vertices, points))
     return SurfacePoints.on_triangles(triangles, *Surface(lifted, triangles).barycentric(queries))
-
-
-def in_drawing_order(triangles: Indices, frontal: Floats, yaw: float) -> Indices:
-    """Triangles sorted for the painter's algorithm, so that each is drawn over those that it hides."""
-    return triangles[np.argsort(-np.sign(yaw) * frontal[triangles, 0].sum(axis=1), kind="stable")]
 
 
 def hidden_vertices(vertices: Floats, triangles: Indices, frontal: Floats, yaw: float) -> Mask:

@@ -50,10 +50,10 @@ def observe(atlas: Atlas, image: Image, landmarks: Floats, yaw: float, index: in
     if (drift := _drift(atlas, index, yaw)) is not None:
         texture -= drift
 
-    mean_landmarks = atlas.mean_landmarks(index, yaw)
+    mean_landmarks, mean_nodes = atlas.face(index, yaw)
     placement = fit_similarity(mean_landmarks, landmarks)
     offsets = placement.inverse()(landmarks) - mean_landmarks
-    nodes = placement(atlas.mean_nodes(yaw) + chart.to_nodes.locate(offsets))
+    nodes = placement(mean_nodes + chart.to_nodes.locate(offsets))
     return Observation(
         image=image,
         landmarks=landmarks,

@@ -51,7 +51,8 @@ class Painter:
 
     def __call__(self, scene: Scene, photograph: Observation, around: Floats | Setting) -> View:
         """The face on a colour, or set in its head."""
-        layout, (landmarks, nodes) = self.layout(scene.yaw), self._geometry(scene)
+        layout, shapes = self.layout(scene.yaw), {i: each.shape for i, each in scene.portraits.items()}
+        landmarks, nodes = self._atlas.face(layout.views[0], scene.yaw, shapes)
         head, placement = (
             around(scene.yaw, nodes) if callable(around) else (None, _placement(photograph, scene.yaw))
         )
@@ -76,17 +77,6 @@ class Painter:
             pixels, matte = head.image, Layer(layout.outline, mesh, layout.vertices, 1 / widths)
         mask = composite(layers, matte, pixels, window, squared=True)
         return View(pixels, vertices[: len(landmarks)], mask if head is None else mask | head.mask, scene.yaw)
-
-    def _geometry(self, scene: Scene) -> tuple[Floats, Floats]:
-        """The person's landmarks, in the nearest view's scheme, and their nodes, in head coordinates."""
-        atlas, near = self._atlas, list(self._atlas.neighbours(scene.yaw))
-        charts = {index: atlas.chart(index) for index in near}
-        offsets = {index: scene.portraits[index].shape * chart.scale for index, chart in charts.items()}
-        landmarks = {index: chart.head_landmarks + offsets[index] for index, chart in charts.items()}
-        nodes = {
-            index: chart.head_nodes + chart.to_nodes.locate(offsets[index]) for index, chart in charts.items()
-        }
-        return atlas.turned_landmarks(near[0], scene.yaw, landmarks, nodes), atlas.turned(scene.yaw, nodes)
 
     def _lit_picture(self, scene: Scene, layout: Layout, photograph: Observation) -> tuple[Floats, Floats]:
         """The layout's picture, and the light to multiply it by."""

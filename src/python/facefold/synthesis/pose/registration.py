@@ -44,7 +44,7 @@ def register(views: Sequence[ViewModel], size: int) -> Atlas:
     for index in outwards:
         view, inner = views[index], views[atlas.inner(index)]
         is_apart = abs(view.yaw - inner.yaw) >= _APART
-        if not atlas.shares_landmarks(index):
+        if not atlas.shares_landmarks[index]:
             if size < _LEAST_SIZE:
                 raise ValueError(
                     f"the view at yaw {view.yaw:g} has a landmark scheme of its own, "
@@ -145,7 +145,7 @@ def _radial_basis(points: Floats) -> Floats:
 
 def _extrapolated(atlas: Atlas, index: int) -> Floats:
     """The nodes at a view's yaw, with depth from the views placed so far or, if there is one, of a dome."""
-    placed = [i for i in range(len(atlas.yaws)) if i in atlas.registered or atlas.shares_landmarks(i)]
+    placed = [i for i in range(len(atlas.yaws)) if i in atlas.registered or atlas.shares_landmarks[i]]
     inner, turn = atlas.inner(index), np.radians(atlas.yaws[index])
     x, y = atlas.chart(inner).head_nodes.T
     if len(placed) > 1:

@@ -67,11 +67,8 @@ class ShadingCorrection:
         return self._atlas.within_views(rough + trust * (estimate.yaw - rough))
 
     def _gauge_near(self, yaw: float, landmarks: Floats) -> "_Gauge | None":
-        views = self._atlas.views
-        index = self._atlas.nearest(
-            (i for i, v in enumerate(views) if len(v.mean_shape) == len(landmarks)), yaw
-        )
-        return self._gauge(index) if abs(views[index].yaw - yaw) <= _REACH else None
+        index = self._atlas.nearest(self._atlas.views_with(len(landmarks)), yaw)
+        return self._gauge(index) if abs(self._atlas.yaws[index] - yaw) <= _REACH else None
 
     def _learn(self, index: int) -> "_Gauge | None":
         views, view = self._atlas.views, self._atlas.views[index]

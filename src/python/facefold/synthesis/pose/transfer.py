@@ -67,7 +67,7 @@ class ResidualTransfer:
 
     def _portrait(self, index: int, prediction: Prediction) -> Portrait:
         view, shape = self._atlas.views[index], prediction.shape
-        if not self._atlas.shares_landmarks(index):
+        if not self._atlas.shares_landmarks[index]:
             # A view's own landmarks are all in sight, so a fold among them is a fault of the regression.
             shape = view.frame.unfolded(view.mean_shape + shape) - view.mean_shape
         return Portrait(shape, view.coarse_picture(prediction.texture))

@@ -52,7 +52,7 @@ def transfer_weights(
     turn, inset = turn_between(source, target), atlas.chart(index).inset
     at_nodes = np.column_stack(np.broadcast_arrays(atlas.width(source) + THIN, inset, clear))
     widths, inset, clear = np.moveaxis(atlas.both_sides(at_nodes), -1, 0)
-    if not atlas.shares_landmarks(index):
+    if not atlas.shares_landmarks[index]:
         # Above a view's own landmarks the model explains nothing, so there is no residual.
         heights = atlas.chart(atlas.front).nodes[:, 1]
         clear *= np.where(heights - heights.min() < _FOREHEAD * np.ptp(heights), inset, 1)

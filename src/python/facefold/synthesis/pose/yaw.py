@@ -1,6 +1,6 @@
 """The yaw of a face, from its landmarks: generalised least squares, with covariance tapering."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,26 +31,22 @@ class YawEstimator:
 
     def __init__(self, atlas: Atlas) -> None:
         self._atlas = atlas
-        self._unit_means = cache(self._make_unit_means)
+        self._unit_means = [_unit(view.mean_shape) for view in atlas.views]
         self._cholesky = lru_cache(_KEPT_VIEWS)(self._factor_covariance)
-
-    def views_with(self, count: int) -> list[int]:
-        """The views that have so many landmarks."""
-        return list(self._unit_means(count))
 
     def nearest_view(self, landmarks: Floats) -> int:
         """The view, of those with so many landmarks, whose mean shape is most like them."""
-        means, shape = self._unit_means(len(landmarks)), _unit(landmarks)
-        return max(means, key=lambda index: abs(np.vdot(means[index], shape)))
+        views, shape = self._atlas.views_with(len(landmarks)), _unit(landmarks)
+        return max(views, key=lambda index: abs(np.vdot(self._unit_means[index], shape)))
 
     def __call__(self, landmarks: Floats) -> float:
         atlas, index, shape = self._atlas, self.nearest_view(landmarks), _unit(landmarks)
-        yaw, means = float(atlas.yaws[index]), self._unit_means(len(landmarks))
+        yaw, views = float(atlas.yaws[index]), atlas.views_with(len(landmarks))
         for _ in range(_STEPS):
             around, own = atlas.yaws[max(index - 1, 0) : index + 2], atlas.yaws[index]
-            limits = min(around[0], own - _LEAST_RANGE), max(around[-1], own + _LEAST_RANGE)
-            yaw = atlas.within_views(np.clip(yaw + self._turn(shape, index, yaw), *limits))
-            index = next((i for i in atlas.neighbours(yaw) if i in means), index)
+            low, high = min(around[0], own - _LEAST_RANGE), max(around[-1], own + _LEAST_RANGE)
+            yaw = atlas.within_views(min(max(yaw + self._turn(shape, index, yaw), low), high))
+            index = next((i for i in atlas.neighbours(yaw) if i in views), index)
         return yaw
 
     def _turn(self, shape: Floats, index: int, yaw: float) -> float:
@@ -58,22 +54,18 @@ class YawEstimator:
         from scipy.linalg import cho_solve
 
         before, after = (self._atlas.within_views(yaw + side * _NUDGE) for side in (-1, 1))
-        mean, start, end = (_unit(self._atlas.mean_landmarks(index, at)) for at in (yaw, before, after))
+        mean, start, end = (_unit(self._atlas.face(index, at)[0]) for at in (yaw, before, after))
         slope = (_offset(end, mean) - _offset(start, mean)) / (after - before)
         weighted = cho_solve((self._cholesky(index), True), slope, check_finite=False)
         return float(weighted @ _offset(shape, mean) / (weighted @ slope + 1e-30))
 
-    def _make_unit_means(self, count: int) -> dict[int, Floats]:
-        means = (view.mean_shape for view in self._atlas.views)
-        return {index: _unit(mean) for index, mean in enumerate(means) if len(mean) == count}
-
     def _factor_covariance(self, index: int) -> Floats:
         """The Cholesky factor of the covariance, but for a scale, of people's shapes around a view."""
         atlas, mean = self._atlas, self._atlas.views[index].mean_shape
-        near = [i for i in self.views_with(len(mean)) if abs(atlas.yaws[i] - atlas.yaws[index]) <= _POOLED]
+        near = [i for i in atlas.views_with(len(mean)) if abs(atlas.yaws[i] - atlas.yaws[index]) <= _POOLED]
         offsets = [atlas.views[i].shapes * atlas.chart(i).scale for i in near]
         shapes = np.vstack(offsets).reshape(-1, mean.size)
-        unit = _unit(mean)
+        unit = self._unit_means[index]
         places = np.repeat(unit, 2) / (_RADIUS * np.ptp(unit.imag))
         covariance = shapes.T @ shapes * (1 + _LOCAL * np.exp(-(np.abs(places[:, None] - places) ** 2)))
 

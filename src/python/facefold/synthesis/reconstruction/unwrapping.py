@@ -7,7 +7,7 @@ import numpy as np
 from facefold._core.checks import Floats, Indices
 from facefold.datasets.eye_parts import eye_parts
 from facefold.detection import ibug
-from facefold.geometry.surface import pieces_of, split_at_seams
+from facefold.geometry.surface import pieces_of, signed_areas, split_at_seams
 from facefold.io.model_base import once_per_model
 from facefold.shape.model import ShapeModel
 from facefold.synthesis.lifting.uv_map import VIEWPOINT, directions_of
@@ -58,7 +58,7 @@ def layout_of(model: ShapeModel, size: int) -> UVLayout:
     else:
         corners = model.uv[opaque]
         tiles = np.floor(corners.mean(axis=1)) @ [1, 10]  # As UDIM numbers them.
-    if model.uv is None or tiles.any() or _areas(corners).sum() > 1:
+    if model.uv is None or tiles.any() or np.abs(signed_areas(corners)).sum() > 1:
         # Eyeballs are often made for a texture of their own, and so overlap the face and each other.
         eyes = parts.eyeballs[first] * np.sign(offsets[first, 0])
         charts = np.unique(np.column_stack([eyes, tiles]), axis=0, return_inverse=True)[1]
@@ -97,7 +97,3 @@ def _packed(corners: Floats, charts: Indices, face: int) -> Floats:
         shares = (own - own.min(axis=(0, 1))) / np.maximum(np.ptp(own, axis=(0, 1)), 1e-9)
         packed[charts == chart] = low + shares * (high - low)
     return packed
-
-
-def _areas(corners: Floats) -> Floats:
-    return np.asarray(np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1])) / 2)
