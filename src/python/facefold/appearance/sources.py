@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,6 +41,33 @@ def load_landmarks(name: str, source: Source, like: Floats | None = None) -> Flo
 
         return as_landmarks(str(source), read_landmarks(source), like)
     return as_landmarks(name, source, like)
+
+
+def each_photograph(name: str, images: Any, **columns: Any) -> list[tuple[Any, ...]]:
+    """One image or several, each followed by its entry in every column. A column of None is None for all."""
+    if not _is_several(images):
+        return [(images, *columns.values())]
+    if not (count := len(images)):
+        raise ValueError(f"{name} is an empty list; at least one photograph is needed")
+    lists = {label: [None] * count if column is None else column for label, column in columns.items()}
+    for label, column in lists.items():
+        if not (isinstance(column, list | tuple) or np.ndim(column)) or len(column) != count:
+            raise ValueError(
+                f"{name} has {count} photographs, so {label} must be None or a list of as many, "
+                "with an entry for each"
+            )
+    return list(zip(images, *lists.values(), strict=True))
+
+
+def _is_several(images: Any) -> bool:
+    if not isinstance(images, list | tuple):
+        return getattr(images, "ndim", 0) == 4
+    # A list of lists is the rows of one picture.
+    return (
+        not images
+        or isinstance(images[0], str | os.PathLike)
+        or (not isinstance(images[0], list | tuple) and np.ndim(images[0]) >= 2)
+    )
 
 
 def read_landmarks_beside(

@@ -1,13 +1,12 @@
 """From what a user has, one photograph or several, to observations."""
 
-import os
 from typing import Any
 
 import numpy as np
 
 from facefold._core.checks import Floats, as_array, as_floats, as_number
 from facefold.appearance.landmark_checks import as_landmarks, require_own_landmarks
-from facefold.appearance.sources import load_image, load_landmarks, name_of
+from facefold.appearance.sources import each_photograph, load_image, load_landmarks, name_of
 from facefold.detection import MESH_COUNTS, to_ibug
 from facefold.geometry.alignment import fit_similarity, size_of
 from facefold.io.pixels import color_channels, to_working
@@ -27,24 +26,27 @@ _LEAST_FACE = 0.5
 
 
 def observe_all(
-    atlas: Atlas, estimator: YawEstimator, given: tuple[Any, Any, Any], face: int | None, check: bool
+    estimator: YawEstimator,
+    images: Any,
+    landmarks: Any,
+    yaws: Any,
+    face: int | None = None,
+    check: bool = False,
 ) -> list[Observation]:
-    """Measure the photographs that ``given`` (image, landmarks, yaw) holds, finding whatever is None."""
+    """Measure one photograph or several, finding whichever landmarks and yaws are None."""
+    atlas, given = estimator.atlas, each_photograph("image", images, landmarks=landmarks, yaw=yaws)
     observations: list[Observation] = []
-    for suffix, source, points, yaw in _each(*given):
+    for number, (source, own_points, yaw) in enumerate(given):
+        suffix = f"[{number}]" if len(given) > 1 else ""
         image = load_image(f"image{suffix}", source)
         if observations and color_channels(image) != len(observations[0].light):
             image = to_working(image, len(observations[0].light))
         name = f"landmarks{suffix}"
-        landmarks = face_landmarks(atlas, estimator, name, given_or_detected(image, points, face))
-        if check and points is not None:
-            require_own_landmarks(name_of(points, name), landmarks, image)
-        if yaw is None:
-            yaw = estimator(landmarks)
-        else:
-            yaw = _checked_yaw(atlas, estimator, f"yaw{suffix}", yaw, landmarks)
-        index = _view_for(atlas, name, len(landmarks), yaw)
-        observations.append(observe(atlas, image, landmarks, yaw, index))
+        points = face_landmarks(estimator, name, given_or_detected(image, own_points, face))
+        if check and own_points is not None:
+            require_own_landmarks(name_of(own_points, name), points, image)
+        yaw = estimator(points) if yaw is None else _checked_yaw(estimator, f"yaw{suffix}", yaw, points)
+        observations.append(observe(atlas, image, points, yaw, _view_for(atlas, name, len(points), yaw)))
     return observations
 
 
@@ -67,38 +69,10 @@ def as_targets(atlas: Atlas, to: Any) -> list[float]:
     return targets
 
 
-def _each(image: Any, landmarks: Any, yaw: Any) -> list[tuple[Any, ...]]:
-    """Each photograph's index as messages show it, and its image, landmarks and yaw."""
-    if not _is_several(image):
-        return [("", image, landmarks, yaw)]
-    if not len(image):
-        raise ValueError("image is an empty list; at least one photograph is needed")
-    columns = [image]
-    for name, values in (("landmarks", landmarks), ("yaw", yaw)):
-        column = [None] * len(image) if values is None else values
-        if not (isinstance(column, list | tuple) or np.ndim(column)) or len(column) != len(image):
-            raise ValueError(
-                f"image has {len(image)} photographs, so {name} must be None or a list of as many"
-            )
-        columns.append(column)
-    return [(f"[{index}]" * (len(image) > 1), *row) for index, row in enumerate(zip(*columns, strict=True))]
-
-
-def _is_several(image: Any) -> bool:
-    if not isinstance(image, list | tuple):
-        return getattr(image, "ndim", 0) == 4
-    # A list of lists is the rows of one picture.
-    return (
-        not image
-        or isinstance(image[0], str | os.PathLike)
-        or (not isinstance(image[0], list | tuple) and np.ndim(image[0]) >= 2)
-    )
-
-
-def face_landmarks(atlas: Atlas, estimator: YawEstimator, name: str, source: Any) -> Floats:
+def face_landmarks(estimator: YawEstimator, name: str, source: Any) -> Floats:
     """Landmarks in a scheme of the model's, refused unless they are laid out like a face in some view."""
-    landmarks = _in_scheme(atlas, name, load_landmarks(name, source))
-    mean = atlas.views[estimator.nearest_view(landmarks)].mean_shape
+    landmarks = _in_scheme(estimator.atlas, name, load_landmarks(name, source))
+    mean = estimator.atlas.views[estimator.nearest_view(landmarks)].mean_shape
     as_landmarks(name, landmarks, like=mean)
     if size_of(fit_similarity(mean, landmarks)(mean)) < _LEAST_FACE * size_of(landmarks):
         raise ValueError(f"the points of {name} are not laid out like a face; give them in the model's order")
@@ -120,9 +94,9 @@ def _in_scheme(atlas: Atlas, name: str, landmarks: Floats) -> Floats:
     )
 
 
-def _checked_yaw(atlas: Atlas, estimator: YawEstimator, name: str, value: Any, landmarks: Floats) -> float:
-    low, high = float(atlas.yaws[0]), float(atlas.yaws[-1])
-    yaw = as_number(name, value, low - _BEYOND, high + _BEYOND)
+def _checked_yaw(estimator: YawEstimator, name: str, value: Any, landmarks: Floats) -> float:
+    atlas = estimator.atlas
+    yaw = as_number(name, value, atlas.yaws[0] - _BEYOND, atlas.yaws[-1] + _BEYOND)
     apparent = atlas.yaws[estimator.nearest_view(landmarks)]
     if yaw * apparent < 0 and min(abs(yaw), abs(apparent)) >= _CONTRADICTED:
         raise ValueError(

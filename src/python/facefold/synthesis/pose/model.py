@@ -168,7 +168,7 @@ class PoseModel(Model):
         """
         settings = _settings(as_choice("method", method, _METHODS), smoothness, norm)
         targets, _ = as_targets(self._atlas, to), as_choice("region", region, get_args(Region))
-        seen = observe_all(self._atlas, self._estimator, (image, landmarks, yaw), face, check)
+        seen = observe_all(self._estimator, image, landmarks, yaw, face, check)
         first, channels = seen[0], len(seen[0].light)
         if background is None:
             color = color_around(first.image, first.nodes, first.yaw)[:channels]
@@ -211,7 +211,7 @@ class PoseModel(Model):
         Where the trained views are at most 15 degrees apart, the shading in ``image`` refines it. Give the
         image only if it is in the training photographs' light.
         """
-        points = face_landmarks(self._atlas, self._estimator, "landmarks", landmarks)
+        points = face_landmarks(self._estimator, "landmarks", landmarks)
         rough = self._estimator(points)
         return rough if image is None else self._shading(load_image("image", image), points, rough)
 
@@ -227,7 +227,7 @@ class PoseModel(Model):
     ) -> Floats:
         """One photograph's point (components,) in the space of `curves`. See `synthesize` for the inputs."""
         as_choice("part", part, PARTS)
-        seen, *_ = self._observe(image, landmarks, yaw)
+        seen, *_ = observe_all(self._estimator, image, landmarks, yaw)
         return self._space.manifolds[part].project(seen.view, self._space.coefficients(seen, part))
 
     def estimate_curve(
@@ -256,7 +256,7 @@ class PoseModel(Model):
         """
         as_choice("part", part, PARTS)
         settings = _settings(as_choice("method", method, METHODS), smoothness, norm)
-        return self._space.estimate(self._observe(image, landmarks, yaw), part, settings)
+        return self._space.estimate(observe_all(self._estimator, image, landmarks, yaw), part, settings)
 
     def to_record(self) -> Record:
         views, details = self._atlas.to_records(), self._transfer.to_records()
@@ -275,9 +275,6 @@ class PoseModel(Model):
             f"<PoseModel: {len(self.subjects)} people, {len(self.yaws)} views from {self.yaws[0]:g} to "
             f"{self.yaws[-1]:g} degrees, {spell_counts(self._atlas.views)} landmarks>"
         )
-
-    def _observe(self, image: Images, landmarks: Landmarks, yaw: Yaws) -> list[Observation]:
-        return observe_all(self._atlas, self._estimator, (image, landmarks, yaw), None, False)
 
     def _scenes(
         self, seen: Sequence[Observation], yaws: Sequence[float], settings: Settings

@@ -30,17 +30,17 @@ class YawEstimator:
     """Finds the yaw whose mean shape leaves a residual most like a person's own."""
 
     def __init__(self, atlas: Atlas) -> None:
-        self._atlas = atlas
+        self.atlas = atlas
         self._unit_means = [_unit(view.mean_shape) for view in atlas.views]
         self._cholesky = lru_cache(_KEPT_VIEWS)(self._factor_covariance)
 
     def nearest_view(self, landmarks: Floats) -> int:
         """The view, of those with so many landmarks, whose mean shape is most like them."""
-        views, shape = self._atlas.views_with(len(landmarks)), _unit(landmarks)
+        views, shape = self.atlas.views_with(len(landmarks)), _unit(landmarks)
         return max(views, key=lambda index: abs(np.vdot(self._unit_means[index], shape)))
 
     def __call__(self, landmarks: Floats) -> float:
-        atlas, index, shape = self._atlas, self.nearest_view(landmarks), _unit(landmarks)
+        atlas, index, shape = self.atlas, self.nearest_view(landmarks), _unit(landmarks)
         yaw, views = float(atlas.yaws[index]), atlas.views_with(len(landmarks))
         for _ in range(_STEPS):
             around, own = atlas.yaws[max(index - 1, 0) : index + 2], atlas.yaws[index]
@@ -53,15 +53,15 @@ class YawEstimator:
         """How many degrees a unit shape is turned from a view's mean shape at a yaw."""
         from scipy.linalg import cho_solve
 
-        before, after = (self._atlas.within_views(yaw + side * _NUDGE) for side in (-1, 1))
-        mean, start, end = (_unit(self._atlas.face(index, at)[0]) for at in (yaw, before, after))
+        before, after = (self.atlas.within_views(yaw + side * _NUDGE) for side in (-1, 1))
+        mean, start, end = (_unit(self.atlas.face(index, at)[0]) for at in (yaw, before, after))
         slope = (_offset(end, mean) - _offset(start, mean)) / (after - before)
         weighted = cho_solve((self._cholesky(index), True), slope, check_finite=False)
         return float(weighted @ _offset(shape, mean) / (weighted @ slope + 1e-30))
 
     def _factor_covariance(self, index: int) -> Floats:
         """The Cholesky factor of the covariance, but for a scale, of people's shapes around a view."""
-        atlas, mean = self._atlas, self._atlas.views[index].mean_shape
+        atlas, mean = self.atlas, self.atlas.views[index].mean_shape
         near = [i for i in atlas.views_with(len(mean)) if abs(atlas.yaws[i] - atlas.yaws[index]) <= _POOLED]
         offsets = [atlas.views[i].shapes * atlas.chart(i).scale for i in near]
         shapes = np.vstack(offsets).reshape(-1, mean.size)

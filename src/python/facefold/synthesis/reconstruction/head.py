@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
-
-import numpy as np
 
 from facefold._core.checks import as_count, require_finite
-from facefold.appearance.sources import Source, blaming, load_image, name_of
+from facefold.appearance.sources import Source, blaming, each_photograph, load_image, name_of
 from facefold.datasets.synthetic import synthetic_head
 from facefold.fitting import FitResult
 from facefold.io.images import read_camera
@@ -65,12 +62,10 @@ def reconstruct(
     >>> reconstruct(photo.image, photo.landmarks, size=256).mesh
     <Mesh: 14,604 vertices, 28,902 triangles, uv, texture>
     """
-    size, model = (
-        as_count("size", size, 64, 8192),
-        synthetic_head() if model is None else checked_model(model),
-    )
+    size = as_count("size", size, 64, 8192)
+    model = synthetic_head() if model is None else checked_model(model)
     photographs = []
-    for index, (source, given) in enumerate(_paired(images, landmarks)):
+    for index, (source, given) in enumerate(each_photograph("images", images, landmarks=landmarks)):
         image = load_image(name := name_of(source, f"images[{index}]"), source)
         require_finite(name, image)
         with blaming(name):
@@ -84,16 +79,6 @@ def reconstruct(
     if not result.converged:
         raise ValueError(f"no face could be fitted to landmarks: {result.reason}")
     return Reconstruction(textured_head(model, result, photographs, size), result)
-
-
-def _paired(images: Any, landmarks: Any) -> list[tuple[Source, Source | None]]:
-    """Each image with its landmarks, from one of each or from lists."""
-    if not isinstance(images, list | tuple) and np.ndim(images) < 4:
-        return [(images, landmarks)]
-    landmarks = [None] * len(images) if landmarks is None else landmarks
-    if not len(images) or isinstance(landmarks, str | PathLike) or len(landmarks) != len(images):
-        raise ValueError("images needs at least one photograph, and landmarks an entry for each")
-    return list(zip(images, landmarks, strict=True))
 
 
 def textured_head(
