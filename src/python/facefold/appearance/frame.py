@@ -112,13 +112,18 @@ class ReferenceFrame:
         pixels, places = reduced(photograph, points, shrink, channels or color_channels(photograph))
         require_finite("the face in image", pixels)
         picture = self._warp(pixels, places, border="edge")
-        if has_alpha(photograph) or not is_shown(photograph, points).all():
-            is_missing = self.mask & ~is_shown(photograph, self._warp.interpolate(points))
+        if (is_missing := self.missing(photograph, points)).any():
             # Pixels beside a hole have some of its colour.
             is_known = self.mask & (blur(is_missing, 0.7) == 0)
-            if is_missing.any() and is_known.any():
+            if is_known.any():
                 picture = inpaint(picture, is_known)
         return self.gather(picture)
+
+    def missing(self, image: Image, landmarks: Floats) -> Mask:
+        """The frame's pixels (height, width) where a photograph has ended, or is transparent."""
+        if not has_alpha(image) and is_shown(image, landmarks).all():
+            return np.zeros(self.shape, bool)
+        return self.mask & ~is_shown(image, self._warp.interpolate(landmarks))
 
     def gather(self, picture: Image) -> Image:
         """The texture in a picture (height, width, channels) of the frame."""

@@ -6,9 +6,8 @@ from scipy import ndimage
 from facefold._core.checks import Floats, Image, Mask
 from facefold.appearance import ReferenceFrame
 from facefold.io.pixels import to_working, with_channels
-from facefold.warping import PiecewiseAffine
 from facefold.warping.filters import blur
-from facefold.warping.regions import has_alpha, is_shown, nearest_pixel
+from facefold.warping.regions import nearest_pixel
 
 # The backdrop's colour is the median of this many pixels. As shares of the face's size,
 _SAMPLES = 33
@@ -53,12 +52,9 @@ def face_texture(
     Skin is drawn out over both.
     """
     texture = frame.sample(image, landmarks, channels)
-    behind = missing = np.zeros(frame.shape, bool)
-    if has_alpha(image) or not is_shown(image, landmarks).all():
-        sources = PiecewiseAffine(frame.landmarks, frame.shape, frame.triangles).interpolate(landmarks)
-        missing = _grown(~is_shown(image, sources) & frame.mask)
-        if missing[frame.mask].all():
-            raise ValueError("the landmarks enclose only transparent pixels, or none of the image's")
+    behind, missing = np.zeros(frame.shape, bool), _grown(frame.missing(image, landmarks))
+    if missing[frame.mask].all():
+        raise ValueError("the landmarks enclose only transparent pixels, or none of the image's")
     if backdrop is not None:
         behind = _backdrop_in(frame, texture, with_channels(backdrop, texture.shape[1]), missing)
     is_face = frame.mask & ~missing & ~_grown(behind)

@@ -66,16 +66,10 @@ class _ViewPair:
 
     def __init__(self, atlas: Atlas, index: int) -> None:
         self._view, inner = atlas.views[index], atlas.views[atlas.inner(index)]
-        self._inner_nodes, self._triangles = (
-            atlas.chart(atlas.inner(index)).nodes,
-            atlas.triangles(self._view.yaw),
-        )
+        self._inner_nodes = atlas.chart(atlas.inner(index)).nodes
+        self._triangles, people = atlas.triangles(self._view.yaw), common_people(inner, self._view)
         self._source, self._target = (
-            log_levels(
-                np.dstack(
-                    [view.frame.spread(grey(view.texture.mean)), view.faces(common_people(inner, self._view))]
-                )
-            )
+            log_levels(np.dstack([view.frame.spread(grey(view.texture.mean)), view.faces(people)]))
             for view in (inner, self._view)
         )
 

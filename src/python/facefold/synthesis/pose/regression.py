@@ -55,9 +55,8 @@ class ViewRegression:
         moved = self._moved({i: left_out @ self._shapes[i] for i in sources})
         errors = (left_out @ self._shapes[target]).reshape(moved.shape)
         # The share (x, y) of a left-out person's residual that recurs in the target.
-        self._recurring = ((moved * errors).sum(axis=(0, 1)) / ((moved**2).sum(axis=(0, 1)) + 1e-30)).clip(
-            0, 1
-        )
+        slope = (moved * errors).sum(axis=(0, 1)) / ((moved**2).sum(axis=(0, 1)) + 1e-30)
+        self._recurring = slope.clip(0, 1)
 
     def __call__(self, photographs: Sequence[Observation]) -> Prediction:
         groups = {i: [each for each in photographs if each.view == i] for i in self._gains}
@@ -84,10 +83,8 @@ class ViewRegression:
         """Offsets (..., 2 k) of each source's landmarks, as offsets (..., k, 2) of the target's."""
         atlas, total = self._atlas, np.zeros(())
         for index, flat in offsets.items():
-            sides = atlas.both_sides(
-                atlas.chart(index).to_nodes.locate(flat.reshape(*flat.shape[:-1], -1, 2))
-            )
-            total = total + np.einsum("s...nd,snd->...nd", sides, self._gains[index])
+            at_nodes = atlas.chart(index).to_nodes.locate(flat.reshape(*flat.shape[:-1], -1, 2))
+            total = total + np.einsum("s...nd,snd->...nd", atlas.both_sides(at_nodes), self._gains[index])
         return atlas.chart(self._target).to_landmarks.locate(total)
 
 

@@ -8,18 +8,17 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from facefold._core.checks import Floats, Image, Mask, PathLike, as_number
-from facefold.appearance import ReferenceFrame
+from facefold._core.checks import Floats, Image, PathLike, as_number
 from facefold.appearance.landmark_checks import require_on_image, require_one_scheme, require_own_landmarks
-from facefold.appearance.sources import blaming, detected_landmarks, load_image, load_landmarks, name_of
+from facefold.appearance.sources import detected_landmarks, load_image, load_landmarks, name_of
 from facefold.geometry.alignment import size_of
-from facefold.geometry.outliers import OVERRULE, require_no_outliers
+from facefold.geometry.outliers import OVERRULE, bow, require_no_outliers
 from facefold.io.manifest import Sample, read_manifest
 from facefold.io.pixels import color_channels
 from facefold.io.progress import track
 from facefold.warping.regions import Window
 
-from .backdrop import color_ahead, face_texture
+from .backdrop import color_ahead
 
 Samples: TypeAlias = PathLike | Iterable[Any]
 
@@ -54,11 +53,6 @@ class Photograph:
         self.file.seek(self.offset)
         return np.asarray(np.load(self.file))
 
-    def texture(self, frame: ReferenceFrame, channels: int) -> tuple[Floats, Mask, Mask]:
-        """Its `face_texture` in a frame."""
-        with blaming(self.name):
-            return face_texture(frame, self.image(), self.landmarks, self.backdrop, channels)
-
 
 def collect(
     samples: Samples, file: IO[bytes], check: bool, progress: bool
@@ -82,7 +76,10 @@ def collect(
         views[yaw][str(subject)] = _put_by(name, yaw, pixels, points, file)
         shapes[yaw].append(points.copy())
         if check and not stray:
-            stray = _complaint(name, points, pixels)
+            try:
+                require_own_landmarks(name, points, pixels)
+            except ValueError as error:
+                stray = error
 
     if len(views) < 2:
         raise ValueError(f"samples must hold at least 2 different yaws, not {len(views)}")
@@ -99,14 +96,6 @@ def collect(
     if stray:
         raise stray
     return {yaw: dict(sorted(views[yaw].items())) for yaw in sorted(views)}
-
-
-def _complaint(name: str, landmarks: Floats, image: Image) -> ValueError | None:
-    try:
-        require_own_landmarks(name, landmarks, image)
-    except ValueError as error:
-        return error
-    return None
 
 
 def _put_by(name: str, yaw: float, image: Image, landmarks: Floats, file: IO[bytes]) -> Photograph:
@@ -166,10 +155,8 @@ def _median_shape(shapes: Sequence[Floats]) -> Floats:
 def _side(shape: Floats, frontal: Floats) -> int:
     """1 if a shape is turned to the image's right of the frontal one, -1 if to its left, and 0 if unclear."""
     if shape.shape == frontal.shape:
-        # A face is convex, so its middle moves farther with the nose than its sides do.
-        x, y = frontal.T
-        bow = np.linalg.lstsq(np.column_stack([-(x**2), x, y, np.ones_like(x)]), shape[:, 0])[0][0]
-        return int(np.sign(bow)) if abs(bow) > _CLEAR_BOW else 0
+        turn = bow(shape, frontal)
+        return int(np.sign(turn)) if abs(turn) > _CLEAR_BOW else 0
     # In a scheme of its own, a profile's points crowd at the front, and the jaw trails behind.
     skewness = np.mean(shape[:, 0] ** 3) / shape[:, 0].std() ** 3
     return -int(np.sign(skewness)) if abs(skewness) > _CLEAR_SKEW and len(shape) >= _CROWD else 0

@@ -57,18 +57,14 @@ def _train_views(
     for yaw in track(yaws, "Training views", progress):
         models[yaw] = train(yaw, views[yaw])
         if not same_scheme(models[yaw].mean_shape, models[yaws[0]].mean_shape):
-            models[yaw] = train(yaw, _refined(views[yaw], LandmarkRefiner(models[yaw])))
+            refine = LandmarkRefiner(models[yaw])
+            refined = {
+                person: replace(each, landmarks=refine(each.image(), each.landmarks, each.backdrop))
+                for person, each in views[yaw].items()
+            }
+            models[yaw] = train(yaw, refined)
     return [models[yaw] for yaw in views]
 
 
 def _shapes(photographs: dict[int, Photograph]) -> list[Floats]:
     return [photograph.landmarks for photograph in photographs.values()]
-
-
-def _refined(photographs: dict[int, Photograph], refine: LandmarkRefiner) -> dict[int, Photograph]:
-    return {
-        person: replace(
-            photograph, landmarks=refine(photograph.image(), photograph.landmarks, photograph.backdrop)
-        )
-        for person, photograph in photographs.items()
-    }

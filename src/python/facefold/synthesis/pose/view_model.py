@@ -18,6 +18,7 @@ from facefold._core.checks import (
     as_number,
     frozen,
     require_finite,
+    sealed,
 )
 from facefold.appearance import AppearanceModel, ReferenceFrame, Subspace
 from facefold.appearance.sources import blaming
@@ -49,7 +50,6 @@ _COARSE = 2.5
 _TURNED, _TEMPLE = 30.0, (0.35, 0.5)
 # and is partly hair where the mean face is darker than this.
 _SKIN_LEVEL = 1.02
-_ARRAYS = ("people", "shapes", "levels", "details", "outline")
 
 
 class Measured(NamedTuple):
@@ -86,7 +86,9 @@ class ViewModel:
         textures = np.empty((len(photographs), frame.n_pixels, channels), np.float32)
         backdrop_share = np.zeros(frame.n_pixels)
         for texture, photograph in zip(textures, photographs.values(), strict=True):
-            cleaned, behind, _ = photograph.texture(frame, channels)
+            image, points = photograph.image(), photograph.landmarks
+            with blaming(photograph.name):
+                cleaned, behind, _ = face_texture(frame, image, points, photograph.backdrop, channels)
             texture[:] = _rooted(cleaned)
             backdrop_share += behind / len(textures)
         outline = outline_of(frame.mask & (frame.spread(backdrop_share)[..., 0] < 0.5))
@@ -102,35 +104,28 @@ class ViewModel:
         shapes = np.array([frame.aligned(points) for points in landmarks]) - appearance.shape.mean
         known = appearance.texture.decode(appearance.texture.scores[:_MOST_DETAILS])
         details = grey(textures[:_MOST_DETAILS] - known).astype(np.float16)
-        arrays = list(photographs), shapes, np.log(levels), details, outline
-        return cls.checked(yaw, appearance, dict(zip(_ARRAYS, arrays, strict=True)))
-
-    @classmethod
-    def checked(cls, yaw: float, appearance: AppearanceModel, arrays: Record) -> Self:
-        """A view from arrays that may not be ours."""
-        count, frame = len(appearance.shape.scores), appearance.frame
-        details = as_array("details", arrays["details"], (min(count, _MOST_DETAILS), frame.n_pixels))
-        require_finite("details", details)
-        return cls(
-            as_number("yaw", yaw, -180, 180),
-            appearance,
-            frozen(as_indices("people", arrays["people"], (count,))),
-            frozen(as_floats("shapes", arrays["shapes"], (count, *frame.landmarks.shape))),
-            frozen(as_floats("levels", arrays["levels"], (count, appearance.channels))),
-            frozen(details),
-            frozen(as_floats("outline", arrays["outline"], frame.shape, dtype=np.float32)),
-        )
+        arrays = np.array(list(photographs), np.int32), shapes, np.log(levels), details, outline
+        return cls(yaw, appearance, *map(sealed, arrays))
 
     def to_record(self) -> Record:
-        arrays = {name: getattr(self, name) for name in _ARRAYS}
+        arrays = {name: getattr(self, name) for name in ("people", "shapes", "levels", "details", "outline")}
         return {"yaw": self.yaw, "appearance": self.appearance.to_record(), **arrays}
 
     @classmethod
     def from_record(cls, record: Record, n_people: int) -> Self:
-        people = as_indices("people", record["people"], ("people",), n_people)
+        """A view from a record that may not be ours."""
+        appearance = AppearanceModel.from_record(record["appearance"])
+        count, frame = len(appearance.shape.scores), appearance.frame
+        people = as_indices("people", record["people"], (count,), n_people)
         if (np.diff(people) <= 0).any():
             raise ValueError("a view's people must be distinct and in order")
-        return cls.checked(record["yaw"], AppearanceModel.from_record(record["appearance"]), record)
+        details = as_array("details", record["details"], (min(count, _MOST_DETAILS), frame.n_pixels))
+        require_finite("details", details)
+        shapes = as_floats("shapes", record["shapes"], (count, *frame.landmarks.shape))
+        levels = as_floats("levels", record["levels"], (count, appearance.channels))
+        outline = as_floats("outline", record["outline"], frame.shape, dtype=np.float32)
+        yaw = as_number("yaw", record["yaw"], -180, 180)
+        return cls(yaw, appearance, *map(frozen, (people, shapes, levels, details, outline)))
 
     @property
     def frame(self) -> ReferenceFrame:
@@ -192,9 +187,8 @@ class ViewModel:
     def is_skin(self) -> Mask:
         """False (height, width) at the temple, where some people's hair would darken everyone's."""
         x, y = np.moveaxis(pixel_grid(self.frame.shape) / self.frame.shape[::-1], 2, 0)
-        is_temple = (
-            ((x if self.yaw > 0 else 1 - x) < _TEMPLE[0]) & (y < _TEMPLE[1]) & (abs(self.yaw) > _TURNED)
-        )
+        from_back = x if self.yaw > 0 else 1 - x
+        is_temple = (from_back < _TEMPLE[0]) & (y < _TEMPLE[1]) & (abs(self.yaw) > _TURNED)
         return np.asarray(~is_temple | (grey(self.frame.spread(self.texture.mean)) > _SKIN_LEVEL))
 
     @cached_property
