@@ -1,13 +1,13 @@
 """The pose model."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self, TypeAlias, get_args
 
 from numpy.typing import ArrayLike
 
-from facefold._core.checks import Floats, as_choice, as_number, frozen
+from facefold._core.checks import Floats, as_choice, frozen
 from facefold.appearance import AppearanceModel
 from facefold.appearance.sources import Source, load_image
 from facefold.batch import map_with_model
@@ -20,9 +20,8 @@ from facefold.synthesis.lifting.views import Region
 from .atlas import Atlas
 from .backdrop import color_around
 from .inputs import as_targets, face_landmarks, observe_all
-from .observation import Observation
-from .painting import Painter, Scene
-from .published import METHODS, NORMS, PARTS, CurveEstimate, ReferenceSpace, Settings
+from .painting import Painter
+from .published import METHODS, PARTS, CurveEstimate, PublishedMethod, coefficients_of, manifold_of
 from .samples import Samples
 from .setting import Setting
 from .shading import ShadingCorrection
@@ -37,7 +36,6 @@ Yaws: TypeAlias = float | Sequence[float | None] | None
 
 _METHODS = ("auto", *METHODS)
 _SMOOTHNESS = 1.0
-_MOST_SMOOTHNESS = 1e6
 
 
 class PoseModel(Model):
@@ -166,7 +164,7 @@ class PoseModel(Model):
             One for each yaw, with the (first) photograph's size, type and light, and the landmark scheme of
             the nearest trained view.
         """
-        settings = _settings(as_choice("method", method, _METHODS), smoothness, norm)
+        published = PublishedMethod(self._atlas, as_choice("method", method, _METHODS), smoothness, norm)
         targets, _ = as_targets(self._atlas, to), as_choice("region", region, get_args(Region))
         seen = observe_all(self._estimator, image, landmarks, yaw, face, check)
         first, channels = seen[0], len(seen[0].light)
@@ -174,11 +172,12 @@ class PoseModel(Model):
             color = color_around(first.image, first.nodes, first.yaw)[:channels]
         else:
             color = as_background(background, first.image, channels)
-        has_scene = region == "picture" and background is None
-        around = (
-            color if region == "face" else Setting(self._atlas, first, region, None if has_scene else color)
-        )
-        return [self._painter(scene, first, around) for scene in self._scenes(seen, targets, settings)]
+        around: Floats | Setting = color
+        if region != "face":
+            has_scene = region == "picture" and background is None
+            around = Setting(self._atlas, first, region, None if has_scene else color)
+        predict = partial(self._transfer, seen) if method == "auto" else published.predictor(seen)
+        return [self._painter(predict, target, first, around) for target in targets]
 
     def synthesize_many(
         self,
@@ -220,7 +219,7 @@ class PoseModel(Model):
 
         Where a person lacks a view, their curve is interpolated.
         """
-        return self._space.manifolds[as_choice("part", part, PARTS)].curves
+        return manifold_of(self._atlas, as_choice("part", part, PARTS)).curves
 
     def project(
         self, image: Source, landmarks: Source | None = None, yaw: float | None = None, part: str = "shape"
@@ -228,7 +227,7 @@ class PoseModel(Model):
         """One photograph's point (components,) in the space of `curves`. See `synthesize` for the inputs."""
         as_choice("part", part, PARTS)
         seen, *_ = observe_all(self._estimator, image, landmarks, yaw)
-        return self._space.manifolds[part].project(seen.view, self._space.coefficients(seen, part))
+        return manifold_of(self._atlas, part).project(seen.view, coefficients_of(self._atlas, seen, part))
 
     def estimate_curve(
         self,
@@ -255,8 +254,8 @@ class PoseModel(Model):
             How that equation's terms are measured; as printed, they are absolute values.
         """
         as_choice("part", part, PARTS)
-        settings = _settings(as_choice("method", method, METHODS), smoothness, norm)
-        return self._space.estimate(observe_all(self._estimator, image, landmarks, yaw), part, settings)
+        published = PublishedMethod(self._atlas, as_choice("method", method, METHODS), smoothness, norm)
+        return published.estimate(observe_all(self._estimator, image, landmarks, yaw), part)
 
     def to_record(self) -> Record:
         views, details = self._atlas.to_records(), self._transfer.to_records()
@@ -266,37 +265,14 @@ class PoseModel(Model):
     def from_record(cls, record: Record) -> Self:
         subjects = [str(subject) for subject in record["subjects"]]
         # Format version 1 has no detail regressions, so they are learnt as they are needed.
-        return cls(
-            Atlas.from_records(record["views"], len(subjects)), subjects, record.get("detail_regressions", ())
-        )
+        details = record.get("detail_regressions", ())
+        return cls(Atlas.from_records(record["views"], len(subjects)), subjects, details)
 
     def __repr__(self) -> str:
         return (
             f"<PoseModel: {len(self.subjects)} people, {len(self.yaws)} views from {self.yaws[0]:g} to "
             f"{self.yaws[-1]:g} degrees, {spell_counts(self._atlas.views)} landmarks>"
         )
-
-    def _scenes(
-        self, seen: Sequence[Observation], yaws: Sequence[float], settings: Settings
-    ) -> Iterator[Scene]:
-        is_published = settings.method != "auto"
-        curves = {part: self._space.estimate(seen, part, settings) for part in PARTS if is_published}
-        for yaw in yaws:
-            views = self._painter.layout(yaw).views
-            if is_published:
-                yield Scene(yaw, {index: self._space.portrait(curves, index) for index in views})
-            else:
-                yield self._transfer(seen, yaw, views)
-
-    @cached_property
-    def _space(self) -> ReferenceSpace:
-        return ReferenceSpace(self._atlas)
-
-
-def _settings(method: str, smoothness: float, norm: str) -> Settings:
-    return Settings(
-        method, as_number("smoothness", smoothness, 0, _MOST_SMOOTHNESS), as_choice("norm", norm, NORMS)
-    )
 
 
 def _synthesize_one(model: PoseModel, item: Any, **options: Any) -> list[View]:

@@ -1,8 +1,8 @@
 """Drawing a new view: the model's picture, and over it what the photographs add."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -36,9 +36,12 @@ class Portrait(NamedTuple):
 class Scene(NamedTuple):
     """All that a view is drawn from."""
 
-    yaw: float
-    portraits: Mapping[int, Portrait]  # in the views of the layout at that yaw
+    portraits: Mapping[int, Portrait]  # in the views of its layout
     layers: "Sequence[partial[Layer]]" = ()  # each lacks only its mesh, which is the atlas's
+
+
+# From a yaw, and the views of the layout there.
+Predictor: TypeAlias = Callable[[float, Sequence[int]], Scene]
 
 
 class Painter:
@@ -46,16 +49,18 @@ class Painter:
 
     def __init__(self, atlas: Atlas) -> None:
         self._atlas = atlas
-        self.layout = lru_cache(KEPT)(partial(layout_at, atlas))
+        self._layout = lru_cache(KEPT)(partial(layout_at, atlas))
         self._relative_light = lru_cache(KEPT)(relative_light)
 
-    def __call__(self, scene: Scene, photograph: Observation, around: Floats | Setting) -> View:
+    def __call__(
+        self, predict: Predictor, yaw: float, photograph: Observation, around: Floats | Setting
+    ) -> View:
         """The face on a colour, or set in its head."""
-        layout, shapes = self.layout(scene.yaw), {i: each.shape for i, each in scene.portraits.items()}
-        landmarks, nodes = self._atlas.face(layout.views[0], scene.yaw, shapes)
-        head, placement = (
-            around(scene.yaw, nodes) if callable(around) else (None, _placement(photograph, scene.yaw))
-        )
+        atlas, layout = self._atlas, self._layout(yaw)
+        scene = predict(yaw, layout.views)
+        shapes = {index: portrait.shape for index, portrait in scene.portraits.items()}
+        landmarks, nodes = atlas.face(layout.views[0], yaw, shapes)
+        head, placement = around(yaw, nodes) if callable(around) else (None, _placement(photograph, yaw))
         vertices = placement(np.vstack([landmarks, nodes]))
         if head is None:
             vertices += _shift_into(photograph, vertices)
@@ -66,17 +71,15 @@ class Painter:
         picture, light = self._lit_picture(scene, layout, photograph)
         layers = [Layer(in_channels_of(light, picture), mesh, layout.vertices, gain=light)]
         matte = Layer(layout.outline, mesh, layout.vertices, gain=placement.scale)
-        on_nodes = PiecewiseAffine(
-            in_window[len(landmarks) :], window.shape, self._atlas.triangles(scene.yaw)
-        )
+        on_nodes = PiecewiseAffine(in_window[len(landmarks) :], window.shape, atlas.triangles(yaw))
         layers += [layer(mesh=on_nodes) for layer in scene.layers]
         if head is None:
             pixels = plain_canvas(photograph.image.shape, photograph.image.dtype, np.asarray(around))
         else:
-            widths = feathers(layout.vertices, photograph.yaw, scene.yaw)
+            widths = feathers(layout.vertices, photograph.yaw, yaw)
             pixels, matte = head.image, Layer(layout.outline, mesh, layout.vertices, 1 / widths)
         mask = composite(layers, matte, pixels, window, squared=True)
-        return View(pixels, vertices[: len(landmarks)], mask if head is None else mask | head.mask, scene.yaw)
+        return View(pixels, vertices[: len(landmarks)], mask if head is None else mask | head.mask, yaw)
 
     def _lit_picture(self, scene: Scene, layout: Layout, photograph: Observation) -> tuple[Floats, Floats]:
         """The layout's picture, and the light to multiply it by."""
@@ -86,9 +89,8 @@ class Painter:
         own = sum(share * from_source(views[index]) for index, share in near.items())
         gains = {index: from_source(views[index]) / own for index in layout.views}
         if layout.readings:
-            return layout.blend(
-                {index: each.picture for index, each in scene.portraits.items()}, gains
-            ), light
+            pictures = {index: portrait.picture for index, portrait in scene.portraits.items()}
+            return layout.blend(pictures, gains), light
         (index,) = layout.views
         return scene.portraits[index].picture, light * in_channels_of(light, gains[index])
 

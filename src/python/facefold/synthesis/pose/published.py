@@ -3,21 +3,22 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from facefold._core.checks import Floats, Indices, sealed
+from facefold._core.checks import Floats, Indices, as_choice, as_number, sealed
 from facefold.appearance import Subspace
 from facefold.geometry.alignment import nearest_orthogonal
+from facefold.io.model_base import once_per_model
 
 from .atlas import Atlas
 from .observation import Observation
-from .painting import Portrait
+from .painting import Portrait, Predictor, Scene
 
 PARTS = ("shape", "texture")
-NORMS = ("squared", "absolute")
 METHODS = ("affine", "pursuit", "nearest", "mean")
+_NORMS = ("squared", "absolute")
+_MOST_SMOOTHNESS = 1e6
 
 # Added to the Gram matrix's diagonal, as a share of its trace.
 _GRAM_RIDGE = 1e-3
@@ -30,14 +31,6 @@ _FIXED = 1e12
 _REWEIGHTINGS = 40
 # Absolute values are rounded off below this, in standard deviations.
 _SMALLEST = 1e-4
-
-
-class Settings(NamedTuple):
-    """How the weights are found, and the form of equation 6."""
-
-    method: str
-    smoothness: float
-    norm: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,36 +51,45 @@ class CurveEstimate:
     weights: Floats
 
 
-class ReferenceSpace:
-    """One manifold for shape and one for texture."""
+class PublishedMethod:
+    """A way to find the training people's weights, and a form of equation 6."""
 
-    def __init__(self, atlas: Atlas) -> None:
-        self._views = views = atlas.views
-        people = [view.people for view in views]
-        self.manifolds = {
-            part: Manifold(atlas.yaws, [getattr(view.appearance, part) for view in views], people)
-            for part in PARTS
-        }
+    def __init__(self, atlas: Atlas, method: str, smoothness: float, norm: str) -> None:
+        smoothness = as_number("smoothness", smoothness, 0, _MOST_SMOOTHNESS)
+        self._atlas, self._settings = atlas, (method, smoothness, as_choice("norm", norm, _NORMS))
 
-    def coefficients(self, photograph: Observation, part: str) -> Floats:
-        """A photograph's shape or texture in its view's appearance model."""
-        shape = self._views[photograph.view].appearance.shape
-        return shape.encode(shape.mean + photograph.shape) if part == "shape" else photograph.coefficients
-
-    def estimate(self, photographs: Sequence[Observation], part: str, settings: Settings) -> CurveEstimate:
+    def estimate(self, photographs: Sequence[Observation], part: str) -> CurveEstimate:
         """The person's curve. Photographs in one view are averaged."""
         by_view = defaultdict(list)
         for photograph in photographs:
-            by_view[photograph.view].append(self.coefficients(photograph, part))
+            by_view[photograph.view].append(coefficients_of(self._atlas, photograph, part))
         given = {view: np.mean(by_view[view], axis=0) for view in sorted(by_view)}
-        return self.manifolds[part].estimate(given, *settings)
+        return manifold_of(self._atlas, part).estimate(given, *self._settings)
 
-    def portrait(self, curves: dict[str, CurveEstimate], index: int) -> Portrait:
-        """The person in a view, read off their curves."""
-        view = self._views[index]
-        shape, texture = (self.manifolds[part].restore(index, curves[part].curve[index]) for part in PARTS)
-        picture = view.frame.spread(view.appearance.texture.decode(texture))
-        return Portrait(view.appearance.shape.decode(shape) - view.mean_shape, picture)
+    def predictor(self, photographs: Sequence[Observation]) -> Predictor:
+        """What reads the person off their curves."""
+        atlas, curves = self._atlas, {part: self.estimate(photographs, part).curve for part in PARTS}
+
+        def portrait(index: int) -> Portrait:
+            view = atlas.views[index]
+            shape, texture = (manifold_of(atlas, part).restore(index, curves[part][index]) for part in PARTS)
+            picture = view.frame.spread(view.texture.decode(texture))
+            return Portrait(view.appearance.shape.decode(shape) - view.mean_shape, picture)
+
+        return lambda yaw, views: Scene({index: portrait(index) for index in views})
+
+
+@once_per_model
+def manifold_of(atlas: Atlas, part: str) -> "Manifold":
+    """The reference space of shape or of texture."""
+    subspaces = [getattr(view.appearance, part) for view in atlas.views]
+    return Manifold(atlas.yaws, subspaces, [view.people for view in atlas.views])
+
+
+def coefficients_of(atlas: Atlas, photograph: Observation, part: str) -> Floats:
+    """A photograph's shape or texture in its view's appearance model."""
+    shape = atlas.views[photograph.view].appearance.shape
+    return shape.encode(shape.mean + photograph.shape) if part == "shape" else photograph.coefficients
 
 
 class Manifold:

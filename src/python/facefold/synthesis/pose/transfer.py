@@ -54,7 +54,7 @@ class ResidualTransfer:
                 if turn and (detail := self._detail(photograph.view, index)):
                     strength = turn * (detail.mesh.interpolate(portion) if len(photographs) > 1 else 1)
                     portraits[index].brighten(strength * detail(residual))
-        return Scene(yaw, portraits, layers)
+        return Scene(portraits, layers)
 
     def to_records(self) -> list[Record]:
         """The detail regressions that are the slowest part of a first view, from the most frontal sources."""
