@@ -62,28 +62,30 @@ class Anatomy:
         scalp = scalp_of(points, marks)
         pieces = pieces_of(len(points), self.triangles)
         # Loose pieces that are no ears: eyeballs, teeth and gums.
-        inner = (pieces != np.bincount(pieces).argmax()) & (
-            np.abs(points[:, 0]) < marks[ibug.JAW, 0].max() * 0.8
-        )
+        is_loose = pieces != np.bincount(pieces).argmax()
+        inner = is_loose & (np.abs(points[:, 0]) < marks[ibug.JAW, 0].max() * 0.8)
         self.regions = np.column_stack([1 - scalp - inner, scalp * ~inner, inner]).clip(0).astype(np.float32)
         self.bare = smoothstep(marks[ibug.CHIN, 1] - points[:, 1], *_COLLAR[::-1])
         between = (marks[ibug.CHIN, 1] < points[:, 1]) & (points[:, 1] < marks[:, 1].max() + _BROW)
         self.face = between & (points[:, 2] > marks[:, 2].min()) & ~inner
-        self.doubt = (_DOUBT + _DOUBT_GROWTH * cdist(points, marks).min(axis=1)).astype(np.float32)
+        distances = cdist(points, marks)
+        self.doubt = (_DOUBT + _DOUBT_GROWTH * distances.min(axis=1)).astype(np.float32)
         self.outward = unit_rows((points - _BACK) * [1, 0.5, 1])
         # Normals tell apart the lips, which touch.
         places = np.hstack([points, model.topology.vertex_normals(model.mean)])
         self.partners = KDTree(places, balanced_tree=False).query(places * np.tile([-1, 1, 1], 2))[1]
+        # An exponential kernel hardly overshoots between close points.
         features = marks[FEATURES]
-        self.influence = _influence(features, points)
+        gram = np.exp(cdist(features, features) / -_FEATURE_REACH) + _SLACK * np.eye(len(features))
+        nearness = np.exp(np.divide(distances[:, FEATURES], -_FEATURE_REACH, dtype=np.float32))
+        self.influence = nearness @ np.linalg.inv(gram).astype(np.float32)
 
         rows, columns = np.repeat(self.triangles, 3, axis=1).ravel(), np.tile(self.triangles, 3).ravel()
         shares = (1 / np.bincount(rows)[rows]).astype(np.float32)
         self._one_rings = csr_array((shares, (rows, columns)), shape=(len(points),) * 2)
         cells = np.unique(np.rint(points / _CELL), axis=0, return_inverse=True)[1]
-        self._cells = csr_array(
-            ((1 / np.bincount(cells)[cells]).astype(np.float32), (cells, np.arange(len(points))))
-        )
+        shares = (1 / np.bincount(cells)[cells]).astype(np.float32)
+        self._cells = csr_array((shares, (cells, np.arange(len(points)))))
         squares = cdist(points, self._cells @ points, "sqeuclidean").astype(np.float32)
         self._kernel = (1 + squares / _CELL**2) ** -3
 
@@ -105,12 +107,3 @@ class Anatomy:
 @once_per_model
 def anatomy_of(model: ShapeModel) -> Anatomy:
     return Anatomy(model)
-
-
-def _influence(features: Floats, places: Floats) -> Floats:
-    """Weights (places, features) by an exponential kernel, which hardly overshoots between close points."""
-    from scipy.spatial.distance import cdist
-
-    gram = np.exp(cdist(features, features) / -_FEATURE_REACH) + _SLACK * np.eye(len(features))
-    nearness = np.exp(np.divide(cdist(places, features), -_FEATURE_REACH, dtype=np.float32))
-    return np.asarray(nearness @ np.linalg.inv(gram).astype(np.float32))

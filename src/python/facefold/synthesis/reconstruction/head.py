@@ -69,9 +69,8 @@ def reconstruct(
         image = load_image(name := name_of(source, f"images[{index}]"), source)
         require_finite(name, image)
         with blaming(name):
-            points = checked_landmarks(
-                given_or_detected(image, given, face), image, check and given is not None
-            )
+            found = given_or_detected(image, given, face)
+            points = checked_landmarks(found, image, check and given is not None)
         camera = read_camera(source) if isinstance(source, str | PathLike) else None
         photographs.append(Photograph(image, points, camera))
     targets = [Landmarks(each.landmarks, camera=each.camera) for each in photographs]

@@ -73,9 +73,8 @@ def sight_of(model: ShapeModel, seen: Projection, size: int) -> Sight:
     within = read_maps(PIXEL * distance_within(on_head), seen.coarse(places))
 
     toward, behind = -seen.rotation[2], seen.depths - seen.depth_at(seen.places)
-    facing = anatomy.average(
-        anatomy.average(np.where(anatomy.regions[:, 2], toward[2], seen.normals @ toward))
-    )
+    cosines = np.where(anatomy.regions[:, 2], toward[2], seen.normals @ toward)
+    facing = anatomy.average(anatomy.average(cosines))
     shown = (smoothstep(behind, *_HIDDEN) * (within > _WITHIN[0]) * anatomy.bare).astype(np.float32)
     trust = shown * smoothstep(within, *_WITHIN) * smoothstep(facing, *_GRAZING)
     # A triangle takes its pixels from between its corners, so all must be on the head.
@@ -89,14 +88,9 @@ def sight_of(model: ShapeModel, seen: Projection, size: int) -> Sight:
 
 def paint(model: ShapeModel, sights: list[Sight], layout: UVLayout) -> Image:
     """The texture. Its light is that of the first sight."""
-    anatomy = anatomy_of(model)
-    best, mirrors = (
-        np.max([sight.merit for sight in sights], axis=0),
-        [sight.mirrored(anatomy) for sight in sights],
-    )
-    sights = sights + [
-        each for each in mirrors if (each.merit - best).clip(0).sum() > _NEGLIGIBLE * best.sum()
-    ]
+    anatomy, best = anatomy_of(model), np.max([sight.merit for sight in sights], axis=0)
+    mirrors, least_gain = [sight.mirrored(anatomy) for sight in sights], _NEGLIGIBLE * best.sum()
+    sights = sights + [each for each in mirrors if (each.merit - best).clip(0).sum() > least_gain]
     merits = np.array([sight.merit for sight in sights])
     shares = (merits / np.maximum(merits.max(axis=0), 1e-9)).clip(0.5) ** _SHARPNESS
     shares[shares < _NEGLIGIBLE] = 0
@@ -109,9 +103,8 @@ def paint(model: ShapeModel, sights: list[Sight], layout: UVLayout) -> Image:
         if not share.any():
             continue
         gain, offsets = _levelling(anatomy, sight.colors, known, surely * sight.trust)
-        layers.append(
-            Layer(sight.pixels, layout.texels, sight.places[layout.owners], share[layout.owners], gain)
-        )
+        places = sight.places[layout.owners]
+        layers.append(Layer(sight.pixels, layout.texels, places, share[layout.owners], gain))
         base += share[:, None] * offsets
         added = (1 - surely) * sight.trust
         surely = surely + added

@@ -51,7 +51,8 @@ def layout_of(model: ShapeModel, size: int) -> UVLayout:
     parts = eye_parts(model)
     opaque = ~parts.films[model.triangles[:, 0]]
     triangles, first = model.triangles[opaque], model.triangles[opaque, 0]
-    offsets = ibug.to_standard_head(model.landmark_points.locate(model.mean))(model.mean) - VIEWPOINT
+    landmarks = model.landmark_points.locate(model.mean)
+    offsets = ibug.to_standard_head(landmarks)(model.mean) - VIEWPOINT
     if model.uv is None:
         pieces = pieces_of(model.n_vertices, triangles)
         corners, tiles = _projected(offsets, triangles), pieces[first] != np.bincount(pieces).argmax()
@@ -62,9 +63,7 @@ def layout_of(model: ShapeModel, size: int) -> UVLayout:
         # Eyeballs are often made for a texture of their own, and so overlap the face and each other.
         eyes = parts.eyeballs[first] * np.sign(offsets[first, 0])
         charts = np.unique(np.column_stack([eyes, tiles]), axis=0, return_inverse=True)[1]
-        nose = np.linalg.norm(
-            model.mean[first] - model.landmark_points.locate(model.mean)[30], axis=1
-        ).argmin()
+        nose = np.linalg.norm(model.mean[first] - landmarks[30], axis=1).argmin()
         corners = _packed(corners, charts.astype(np.int32), charts[nose])
 
     own_rows = np.arange(triangles.size, dtype=np.int32).reshape(-1, 3)
