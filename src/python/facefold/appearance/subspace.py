@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from facefold._core.checks import Floats, as_array, as_count, as_floats, frozen
-from facefold.geometry.pca import left_out_scores, principal_components
+from facefold.geometry.pca import column_blocks, left_out_scores, principal_components
 from facefold.io.archive import Record
 
 _FOLDS = 10
@@ -47,9 +47,9 @@ class Subspace:
         tolerance = _ROUNDING * float(np.abs(data[0]).max())
         if all(np.abs(row - data[0]).max() <= tolerance for row in data[1:]):
             return cls(samples[0].astype(dtype), np.empty((0, *samples.shape[1:])), np.empty((len(data), 0)))
-        found = principal_components(data, _rule(n_components), dtype, np.float32)
-        shape = samples.shape[1:]
-        return cls(found.mean.reshape(shape), found.modes.reshape(-1, *shape), found.scores)
+        rule, shape = _rule(n_components), samples.shape[1:]
+        mean, modes, scores = principal_components(column_blocks(data), rule, dtype, np.float32)
+        return cls(mean.reshape(shape), modes.reshape(-1, *shape), scores)
 
     def encode(self, values: ArrayLike) -> Floats:
         """The coefficients (..., n) of the nearest points of the subspace to values (..., rows, columns)."""

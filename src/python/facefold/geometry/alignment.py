@@ -157,12 +157,16 @@ def reflected(points: Floats) -> Floats:
 def symmetric_partners(points: Floats) -> tuple[NDArray[np.intp], Floats]:
     """Each point's partner in an upright shape (k, d), and how far its reflection falls from that partner.
 
-    A point on the midline is its own partner. This is the linear assignment of least squared distance, so
-    every point gets a partner, and only the distance tells whether it is a true one. It takes cubic time.
+    A point on the midline is its own partner. Every point gets one; the distance tells whether it is true.
     """
+    return best_matching(reflected(points), points)
+
+
+def best_matching(points: Floats, others: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """Each point's match and distance in the linear assignment of least squares, which takes cubic time."""
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
 
-    squares = cdist(reflected(points), points, "sqeuclidean")
-    own, partners = linear_sum_assignment(squares)
-    return partners, np.sqrt(squares[own, partners])
+    squares = cdist(points, others, "sqeuclidean")
+    own, matches = linear_sum_assignment(squares)
+    return matches, np.sqrt(squares[own, matches])

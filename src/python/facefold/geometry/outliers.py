@@ -11,7 +11,7 @@ import numpy as np
 
 from facefold._core.checks import Floats, Mask
 
-from .alignment import nearest_orthogonal, size_of
+from .alignment import best_matching, nearest_orthogonal, size_of
 
 OVERRULE = "If that is as it should be, pass check=False (--no-check to a command)"
 SWAPPED = "look like (row, column); points are (x, y), so pass points[:, ::-1]"
@@ -178,7 +178,8 @@ def _mistake(shape: Floats, usual: Floats, worst: int, lookalikes: Mapping[str, 
             return likeness
     if mistake := mirroring(shape, usual):
         return mistake
-    if min(_reordered_distance(laid, usual), _reordered_distance(shape, usual)) < enough:
+    reordered = (np.square(best_matching(each, usual)[1]).sum() for each in (laid, shape))
+    if len(shape) <= _MOST_MATCHED and min(reordered) < enough:
         return f"seem to be in another order, point {worst} for one"
     return None
 
@@ -238,14 +239,3 @@ def _squared_distance(first: Floats, second: Floats) -> float:
 
 def _lengths(offsets: Floats) -> Floats:
     return np.asarray(np.sqrt(np.einsum("kd,kd->k", offsets, offsets)))
-
-
-def _reordered_distance(shape: Floats, usual: Floats) -> float:
-    """The squared distance that is left when the points are put in the best order."""
-    from scipy.optimize import linear_sum_assignment
-    from scipy.spatial.distance import cdist
-
-    if len(shape) > _MOST_MATCHED:
-        return np.inf
-    squares = cdist(shape, usual, "sqeuclidean")
-    return float(squares[linear_sum_assignment(squares)].sum())

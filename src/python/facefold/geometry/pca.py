@@ -1,7 +1,6 @@
 """Principal components of data too wide to copy: it is read a block of columns at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,15 +14,6 @@ Blocks: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
 BLOCK_VALUES = 1 << 20
 # Squaring the data in the Gram matrix leaves this share of the largest variance as rounding error.
 _GRAM_ROUNDING = 1e-13
-
-
-@dataclass(frozen=True, eq=False)
-class Components:
-    """The data are about ``mean + scores @ modes``."""
-
-    mean: Floats  # (d,)
-    modes: Floats  # (n, d), orthogonal, each one standard deviation long
-    scores: Floats  # (samples, n), in standard deviations
 
 
 def column_blocks(data: NDArray[Any]) -> Blocks:
@@ -88,20 +78,19 @@ def left_out_scores(gram: Floats, is_out: Mask, floor: float = 0.0) -> tuple[Flo
 
 
 def principal_components(
-    data: NDArray[Any] | Blocks,
-    n_components: float | Callable[[Floats], int] | None = None,
-    dtype: DTypeLike = np.float64,
-    precision: DTypeLike | None = None,
-) -> Components:
-    """PCA of (samples, d) data, computed in float64 and returned as ``dtype``.
+    blocks: Blocks,
+    n_components: float | Callable[[Floats], int] | None,
+    dtype: DTypeLike,
+    precision: DTypeLike,
+) -> tuple[Floats, Floats, Floats]:
+    """The mean (d,), orthogonal modes (n, d) of one standard deviation, and the scores (samples, n).
 
-    ``n_components`` may be a function that chooses the count from the `centred_gram` matrix. Variation
-    below the rounding error of ``precision`` (by default ``dtype``) is not a component.
+    They are computed in float64, and the first two returned as ``dtype``. ``n_components`` may be a function
+    that chooses the count from the `centred_gram`. Rounding error in ``precision`` is not a component.
     """
-    blocks = column_blocks(data) if isinstance(data, np.ndarray) else data
     mean, gram = centred_gram(blocks)
     samples = len(gram)
-    rounding = np.spacing(np.ones((), precision or dtype)) * np.sqrt(np.mean(mean**2))
+    rounding = np.spacing(np.ones((), precision)) * np.sqrt(np.mean(mean**2))
     # Twice the largest singular value of a matrix that holds nothing but such errors.
     floor = 2 * rounding * (np.sqrt(samples) + np.sqrt(len(mean)))
     values, vectors = spectrum(gram, floor**2)
@@ -116,4 +105,4 @@ def principal_components(
         columns = slice(start, start + block.shape[1])
         start = columns.stop
         modes[:, columns] = scores.T @ (block - mean[columns]) / (samples - 1)
-    return Components(sealed(mean.astype(dtype)), sealed(modes), scores)
+    return sealed(mean.astype(dtype)), sealed(modes), scores

@@ -190,10 +190,10 @@ class ShapeModel(Model):
                 details["landmarks"] = template.landmarks
                 details.setdefault("landmark_names", template.landmark_names)
             details.setdefault("uv", template.uv if triangles is None else None)
-        found = principal_components(data.blocks, n_components, data.dtype, data.precision)
-        mean = found.mean.reshape(data.shapes[0].shape)
+        mean, modes, _ = principal_components(data.blocks, n_components, data.dtype, data.precision)
+        mean = mean.reshape(data.shapes[0].shape)
         faces = data.triangles if triangles is None else triangles
-        return cls(mean, found.modes.reshape(-1, *mean.shape), faces, size_removed=remove_size, **details)
+        return cls(mean, modes.reshape(-1, *mean.shape), faces, size_removed=remove_size, **details)
 
     @classmethod
     def from_mesh(

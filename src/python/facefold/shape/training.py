@@ -43,8 +43,12 @@ class TrainingSet(Sequence[Floats]):
         is_stream = not isinstance(shapes, np.ndarray | list | tuple)
         names = []
         for index, shape in enumerate(track(shapes, "Reading shapes", progress)):
-            is_file = isinstance(shape, str | OsPath)
-            for name, specimen in _read_specimens(shape) if is_file else [(f"shapes[{index}]", shape)]:
+            specimens: list[tuple[str, Any]] = [(f"shapes[{index}]", shape)]
+            if is_file := isinstance(shape, str | OsPath):
+                from facefold.io.shapes import read_specimens
+
+                specimens = read_specimens(shape)
+            for name, specimen in specimens:
                 names.append(name)
                 self._add(self._checked(name, specimen), copy=is_stream or is_file)
         if len(self.shapes) < 2:
@@ -132,9 +136,3 @@ def _same_surface(first: Indices, second: Indices) -> bool:
         return True
     one, other = (np.unique(np.sort(triangles, axis=1), axis=0) for triangles in (first, second))
     return len(first) == len(second) and np.array_equal(one, other)
-
-
-def _read_specimens(path: Any) -> list[tuple[str, Any]]:
-    from facefold.io.shapes import read_specimens
-
-    return read_specimens(path)

@@ -19,7 +19,6 @@ from facefold.shape.surface_points import SurfacePoints
 from .opened import Opened, require_arrays, strings_in
 
 _LANDMARKS = "head_sparse_68.txt"
-_CHIN = 8
 
 
 def from_arrays(arrays: Mapping[str, Any], path: Path) -> Opened:
@@ -80,6 +79,6 @@ def _landmarks(path: Path, mean: Floats) -> SurfacePoints:
     if len(points) != ibug.COUNT:
         return points
     # The maker's file has one side of the jaw out of order. iBUG's goes down to the chin and up again.
-    heights = points.locate(mean)[:, 1]
-    down, up = np.argsort(-heights[:_CHIN]), np.argsort(heights[_CHIN + 1 : 2 * _CHIN + 1]) + _CHIN + 1
-    return points[np.r_[down, _CHIN, up, 2 * _CHIN + 1 : ibug.COUNT]]
+    heights, down, up = points.locate(mean)[:, 1], ibug.JAW[: ibug.CHIN], ibug.JAW[ibug.CHIN + 1 :]
+    jaw = [*sorted(down, key=lambda i: -heights[i]), ibug.CHIN, *sorted(up, key=lambda i: heights[i])]
+    return points[[*jaw, *range(len(jaw), ibug.COUNT)]]
