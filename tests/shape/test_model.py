@@ -168,6 +168,13 @@ def test_the_first_mesh_that_does_not_correspond_is_named(rng, tmp_path):
             ff.ShapeModel.train(files)
 
 
+def test_a_templates_landmarks_may_be_named(model):
+    for landmarks in ([1, 4], model.mean[[1, 4]]):
+        named = ff.ShapeModel.from_mesh(model.mean, TRIANGLES, landmarks, landmark_names=["nose", "chin"])
+        assert named.landmark_names == ("nose", "chin")
+        assert_allclose(named.landmark_points.locate(named.mean), model.mean[[1, 4]], atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -224,10 +224,10 @@ class ShapeModel(Model):
             ``units`` and the rest, as the constructor takes them.
         """
         mean = as_floats("vertices", vertices, ("vertices", (2, 3)))
-        model = cls(mean, smooth_modes(mean, n_components, extent, deviation), triangles, **details)
+        modes = smooth_modes(mean, n_components, extent, deviation)
         if landmarks is not None and not isinstance(landmarks, SurfacePoints) and np.ndim(landmarks) == 2:
-            landmarks = SurfacePoints.marked(landmarks, model.mean, model.triangles)
-        return model if landmarks is None else model.replace(landmarks=landmarks)
+            landmarks = SurfacePoints.marked(landmarks, mean, triangles)
+        return cls(mean, modes, triangles, landmarks, **details)
 
     @property
     def n_components(self) -> int:

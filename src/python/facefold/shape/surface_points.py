@@ -41,7 +41,7 @@ class SurfacePoints:
         return cls(triangles[rows], as_floats("the landmarks' weights", weights, (len(rows), 3)))
 
     @classmethod
-    def marked(cls, points: ArrayLike, vertices: Floats, triangles: Indices | None) -> Self:
+    def marked(cls, points: ArrayLike, vertices: Floats, triangles: ArrayLike | None) -> Self:
         """The places on a mesh of points (k, 3) that were marked on it."""
         if triangles is None:
             raise ValueError("landmarks can be points only on a mesh with triangles; give vertex indices")
@@ -51,7 +51,7 @@ class SurfacePoints:
             raise ValueError(
                 f"landmark {gaps.argmax()} is {gaps.max():.3g} from the mesh; mark it on that mesh"
             )
-        return cls.on_triangles(triangles, *surface.barycentric(places))
+        return cls.on_triangles(np.asarray(surface.triangles), *surface.barycentric(places))
 
     def checked(self, n_vertices: int) -> "SurfacePoints":
         """A read-only copy, known to lie on a mesh of this many vertices."""
