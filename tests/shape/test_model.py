@@ -168,6 +168,13 @@ def test_the_first_mesh_that_does_not_correspond_is_named(rng, tmp_path):
             ff.ShapeModel.train(files)
 
 
+def test_an_empty_set_of_expressions_or_colour_modes_adds_nothing(model):
+    none = np.empty((0, 20, 3))
+    plain = model.replace(expressions=none, expression_names=None, color_modes=none)
+    assert_array_equal(plain.decode(np.zeros(5), []), model.mean)
+    assert_array_equal(plain.decode_colors([]), model.colors)
+
+
 def test_a_templates_landmarks_may_be_named(model):
     for landmarks in ([1, 4], model.mean[[1, 4]]):
         named = ff.ShapeModel.from_mesh(model.mean, TRIANGLES, landmarks, landmark_names=["nose", "chin"])

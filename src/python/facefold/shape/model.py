@@ -1,5 +1,6 @@
 """The linear shape model."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import compress
@@ -422,5 +423,6 @@ def _selection(vertices: ArrayLike | slice, count: int) -> Indices:
 def _combine(name: str, weights: ArrayLike, basis: Floats) -> Floats:
     """Weighted sums of a basis's rows, in the basis's own type so that it is never converted."""
     rows = as_floats(name, weights, (..., len(basis)), dtype=basis.dtype)
-    sums = rows.reshape(-1, len(basis)) @ basis.reshape(len(basis), -1)
-    return sums.reshape(*rows.shape[:-1], *basis.shape[1:])
+    batch, item = rows.shape[:-1], basis.shape[1:]
+    sums = rows.reshape(math.prod(batch), len(basis)) @ basis.reshape(len(basis), math.prod(item))
+    return sums.reshape(batch + item)
