@@ -293,3 +293,11 @@ def test_what_lies_beyond_the_frame_is_not_drawn_as_streaks(london):
     above = view.image[:8, left:right].mean(axis=(0, 2))
     assert above.min() > 5
     assert np.abs(np.diff(above, 2)).mean() < 0.7
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("yaw", [-45, 50])
+def test_no_backdrop_is_left_under_a_frontalised_chin(head, yaw, seed):
+    (view,) = ff.turn(*photograph(head, yaw, seed), to=[0])
+    x, y = view.landmarks[ibug.CHIN].astype(int)
+    assert greenness(view.image[y - 3 : y + 9, x - 8 : x + 9]).max() < 0

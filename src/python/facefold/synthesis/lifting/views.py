@@ -15,6 +15,7 @@ from facefold.geometry.camera import view_rotation
 from facefold.geometry.curves import smoothstep
 from facefold.rendering.view import View
 from facefold.warping.compositing import plain_canvas
+from facefold.warping.filters import blur
 
 from .cutout import PLACES, Cutout
 from .head import Head
@@ -113,9 +114,15 @@ class Turner:
 
     @cached_property
     def _seamless(self) -> Floats:
-        """The matte without its margin beside the face, which would leave backdrop on the midline."""
-        tight = self._cutout.head
-        return tight + self.relief.read(self.relief.rim, PLACES) * (self._matte - tight)
+        """The matte without its margin beside the face and throat, which would leave backdrop on the midline.
+
+        There it stops short of the outline, whose pixels are part backdrop.
+        """
+        relief, (x, y) = self.relief, np.moveaxis(PLACES, 2, 0)
+        before_throat = smoothstep(y, 40, 65) * (x * relief.angles[0] > 0)
+        margin = relief.read(relief.rim, PLACES) * (1 - before_throat)
+        tight = smoothstep(blur(self._cutout.head, 1), 0.65, 1)
+        return np.asarray(tight + margin * (self._matte - tight))
 
     @cached_property
     def _levelling(self) -> Floats:
