@@ -86,7 +86,8 @@ class Relief:
         self.skull, skull_depth = _ellipsoid(places, self.rotation, _SKULL - pivot, _SKULL_RADII)
         self.neck, neck_depth = _ellipsoid(places, self.rotation, neck - pivot, _NECK_RADII)
         (x, y), (chin_x, chin_y, _) = np.moveaxis(places, 2, 0), landmarks[ibug.CHIN].tolist()
-        plain = blur(skull_depth + smoothstep(y, 20, 70) * (neck_depth - skull_depth), 1.5)
+        # From the side the neck shows up to the ear, and the skull's outline would dent the cheek there.
+        plain = blur(skull_depth + smoothstep(y + 35 * sideways, 20, 70) * (neck_depth - skull_depth), 1.5)
         on_face = self.inside > -FADE
         near_face = blur(on_face, 2.5)
         known = smoothstep(blur(on_face, 1), 0.6, 0.95) * on_face
