@@ -1,5 +1,6 @@
 #include <pybind11/stl.h>
 
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -31,8 +32,8 @@ Layer checked_layer(const Given& given, raster::Size size) {
 }
 
 template <typename Pixel>
-void draw_layers(const std::vector<Given>& given, const Given& given_matte, std::array<int, 4> box,
-                 bool is_squared, Array<Pixel>& out, Array<bool>& mask) {
+void draw_layers(const std::vector<Given>& given, const std::optional<Given>& given_matte,
+                 std::array<int, 4> box, bool is_squared, Array<Pixel>& out, Array<bool>& mask) {
     const auto [top, left, height, width] = box;
     const raster::Size size = checked_size(height, width);
     const auto whole = image_view(out);
@@ -40,11 +41,11 @@ void draw_layers(const std::vector<Given>& given, const Given& given_matte, std:
         throw py::value_error("a box outside its picture reached the compiled core");
     std::vector<Layer> stack;
     for (const Given& layer : given) stack.push_back(checked_layer(layer, size));
-    const Layer matte = checked_layer(given_matte, size);
+    const auto matte = given_matte ? std::optional(checked_layer(*given_matte, size)) : std::nullopt;
     bool* opaque = output(mask, {whole.size.height, whole.size.width}).data();
-    const Canvas<Pixel> canvas{out.mutable_data(), opaque, whole.size.width, whole.channels, top, left};
+    const Canvas<Pixel> canvas{out.mutable_data(), opaque, whole.size.width, whole.channels, top, left, size};
     const py::gil_scoped_release released;
-    draw<Pixel>(stack, matte, is_squared, canvas);
+    draw<Pixel>(stack, matte ? &*matte : nullptr, is_squared, canvas);
 }
 
 void read_maps(const Array<float>& stack, const Array<float>& positions, Array<float>& out) {

@@ -172,19 +172,22 @@ void write_row(RowSum& sum, int begin, int end, Pixel* __restrict pixels, bool* 
 }  // namespace
 
 template <typename Pixel>
-void draw(std::span<const Layer> layers, const Layer& matte, bool is_squared, const Canvas<Pixel>& canvas) {
+void draw(std::span<const Layer> layers, const Layer* matte, bool is_squared, const Canvas<Pixel>& canvas) {
     std::vector<std::vector<Facet>> facets;
     for (const Layer& layer : layers) facets.push_back(facets_of(layer));
-    const std::vector<Facet> matte_facets = facets_of(matte);
+    const std::vector<Facet> matte_facets = matte ? facets_of(*matte) : std::vector<Facet>();
     constexpr std::array writers{write_row<1, Pixel>, write_row<2, Pixel>, write_row<3, Pixel>,
                                  write_row<4, Pixel>};
-    const Size size = matte.coverage->size();
+    const Size size = canvas.size;
     parallel_for(size.height, std::max(pixels_per_task / size.width, 1),
                  [&](std::size_t top, std::size_t end) {
                      RowSum sum(size.width);
                      for (int y = int(top); y < int(end); ++y) {
                          sum.clear();
-                         sum.add(matte, matte_facets, y, alpha, 1);
+                         if (matte)
+                             sum.add(*matte, matte_facets, y, alpha, 1);
+                         else
+                             std::fill_n(sum.plane(alpha), size.width, 1.0f);
                          const auto [left, right] = sum.extent_of_matte(size.width);
                          if (left == right) continue;
                          for (std::size_t index = 0; index < layers.size(); ++index)
@@ -198,9 +201,9 @@ void draw(std::span<const Layer> layers, const Layer& matte, bool is_squared, co
                  });
 }
 
-template void draw(std::span<const Layer>, const Layer&, bool, const Canvas<std::uint8_t>&);
-template void draw(std::span<const Layer>, const Layer&, bool, const Canvas<std::uint16_t>&);
-template void draw(std::span<const Layer>, const Layer&, bool, const Canvas<float>&);
-template void draw(std::span<const Layer>, const Layer&, bool, const Canvas<double>&);
+template void draw(std::span<const Layer>, const Layer*, bool, const Canvas<std::uint8_t>&);
+template void draw(std::span<const Layer>, const Layer*, bool, const Canvas<std::uint16_t>&);
+template void draw(std::span<const Layer>, const Layer*, bool, const Canvas<float>&);
+template void draw(std::span<const Layer>, const Layer*, bool, const Canvas<double>&);
 
 }  // namespace facefold::layers

@@ -31,11 +31,12 @@ struct Canvas {
     Pixel* pixels;  // grey or RGB, and then perhaps alpha, not premultiplied
     bool* mask;     // set where the matte is opaque; it starts clear
     int width, channels, top, left;
+    raster::Size size;  // of the part that is drawn
 };
 
 // The matte's one channel, clipped to [0, 1], is the opacity of the layers' sum, or of its square. White is
-// 1 in the sum. Integer pixels are rounded and clipped.
+// 1 in the sum. Integer pixels are rounded and clipped. With no matte, all is opaque.
 template <typename Pixel>
-void draw(std::span<const Layer> layers, const Layer& matte, bool is_squared, const Canvas<Pixel>& canvas);
+void draw(std::span<const Layer> layers, const Layer* matte, bool is_squared, const Canvas<Pixel>& canvas);
 
 }  // namespace facefold::layers

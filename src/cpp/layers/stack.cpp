@@ -22,10 +22,8 @@ Between between(float position, int length) {
     return {std::size_t(first), std::size_t(std::min(first + 1, length - 1)), inside - float(first)};
 }
 
-}  // namespace
-
-void read_stack(const raster::ImageView<float>& stack, std::span<const float> positions, float* out) {
-    const std::size_t depth = stack.channels;
+// `depth` may be a constant, which unrolls the loop along the stack.
+void read(const raster::ImageView<float>& stack, auto depth, std::span<const float> positions, float* out) {
     const auto pixel = [&](std::size_t y, std::size_t x) {
         return stack.pixels + (y * stack.size.width + x) * depth;
     };
@@ -41,6 +39,15 @@ void read_stack(const raster::ImageView<float>& stack, std::span<const float> po
                 values[k] = above + y.share * (below - above);
             }
         }
+    });
+}
+
+}  // namespace
+
+void read_stack(const raster::ImageView<float>& stack, std::span<const float> positions, float* out) {
+    if (stack.channels > 4) return read(stack, std::size_t(stack.channels), positions, out);
+    raster::with_constant_channels(stack.channels, [&](auto depth) {
+        read(stack, std::integral_constant<std::size_t, depth>(), positions, out);
     });
 }
 

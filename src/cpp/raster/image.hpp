@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <variant>
 
 namespace facefold::raster {
@@ -20,6 +21,23 @@ struct ImageView {
     Size size;
     int channels;
 };
+
+template <int value>
+inline constexpr std::integral_constant<int, value> constant;
+
+template <typename Body>
+auto with_constant_channels(int channels, const Body& body) {
+    switch (channels) {
+        case 1:
+            return body(constant<1>);
+        case 2:
+            return body(constant<2>);
+        case 3:
+            return body(constant<3>);
+        default:
+            return body(constant<4>);
+    }
+}
 
 template <template <typename> typename Of>
 using OfAnyPixel = std::variant<Of<std::uint8_t>, Of<std::uint16_t>, Of<float>, Of<double>>;

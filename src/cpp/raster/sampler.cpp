@@ -415,23 +415,6 @@ class Filter {
     const Border border_;
 };
 
-template <int value>
-constexpr std::integral_constant<int, value> constant;
-
-template <typename Body>
-auto with_constant_channels(int channels, const Body& body) {
-    switch (channels) {
-        case 1:
-            return body(constant<1>);
-        case 2:
-            return body(constant<2>);
-        case 3:
-            return body(constant<3>);
-        default:
-            return body(constant<4>);
-    }
-}
-
 template <typename Pixel, typename Body>
 void with_filter(const ImageView<Pixel>& image, Sampling sampling, std::size_t planes, const Body& body) {
     const auto with_taps = [&](auto channels, auto together) {

@@ -10,7 +10,7 @@ _Layer: TypeAlias = tuple[Coverage, Image, Floats, Floats, Sequence[float], bool
 
 def draw(
     layers: Sequence[_Layer],
-    matte: _Layer,
+    matte: _Layer | None,
     box: Sequence[int],  # top, left, height, width
     is_squared: bool,
     out: Image,

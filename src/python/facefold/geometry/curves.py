@@ -50,8 +50,12 @@ def signed_distance(points: Floats, corners: ArrayLike) -> Floats:
 def smoothstep(values: ArrayLike, start: ArrayLike, end: ArrayLike) -> Floats:
     """A cubic step from 0 at ``start`` to 1 at ``end``, which may be the lower of the two."""
     offsets = np.subtract(values, start) + 0.0
-    share: Floats = np.divide(offsets, np.subtract(end, start), dtype=offsets.dtype).clip(0, 1)
-    return share * share * (3 - 2 * share)
+    # In place from here on, since a picture's temporaries cost more to allocate than to fill.
+    share = np.asarray(np.divide(offsets, np.subtract(end, start), dtype=offsets.dtype))
+    step: Floats = share.clip(0, 1, out=share) * -2
+    step += 3
+    step *= np.square(share, out=share)
+    return step
 
 
 def gaussian(values: ArrayLike, centre: ArrayLike, radius: ArrayLike) -> Floats:

@@ -172,14 +172,15 @@ class Scene:
         """For each photograph, the steps (rows, columns, 2) from the mean's cells to its own."""
         free = smoothstep(self._distance, 0, _FEATHER) * gaussian(self._distance, 0, _FAR)
         flows = np.zeros((len(weights), *self._cells.shape), np.float32)
-        for sigma in _BLURS * self._size if len(weights) > 1 else ():
+        for sigma in (_BLURS * self._size).tolist() if len(weights) > 1 else ():
             moved = map(read_maps, features, self._cells + flows)
             warped = np.array([blur(each, sigma / 3) for each in moved])
             mean = np.tensordot(weights, warped, 1)
             for flow, each in zip(flows, warped, strict=True):
                 gradients, errors = np.array(np.gradient((mean + each) / 2, axis=(1, 0))), mean - each
                 push = np.einsum("dyxc,yxc->yxd", gradients, errors)
-                stiffness = np.square([*gradients, errors / (2 * sigma)]).sum(axis=(0, 3))[..., None]
+                squares = gradients[0] ** 2 + gradients[1] ** 2 + (errors / (2 * sigma)) ** 2
+                stiffness = squares[..., :1] + squares[..., 1:]
                 flow += free * blur(push, sigma) / (blur(stiffness, sigma) + (_FAINT / sigma) ** 2)
                 flow[:] = blur(flow, sigma / 2) * (self._distance > 0)
             flows -= np.tensordot(weights, flows, 1)

@@ -37,14 +37,14 @@ class Layer(NamedTuple):
 
 
 def composite(
-    layers: Sequence[Layer], matte: Layer, canvas: Image, window: Window, *, squared: bool = False
+    layers: Sequence[Layer], matte: Layer | None, canvas: Image, window: Window, *, squared: bool = False
 ) -> Mask:
     """Draw the sum of layers over a window of the canvas, in place, and return where it is opaque.
 
     Parameters
     ----------
     layers : sequence of Layer
-    matte : Layer
+    matte : Layer, or None to cover the whole window
         Its one channel, clipped to [0, 1], is the opacity. For a feathered edge, give the distance inside an
         outline, with a gain of one over the feather's width.
     canvas : (height, width[, channels]) array
@@ -62,7 +62,9 @@ def composite(
     """
     mask = np.zeros(canvas.shape[:2], bool)
     box = window.rows.start, window.columns.start, *window.shape
-    _core.layers.draw([*map(_for_core, layers)], _for_core(matte), box, squared, np.atleast_3d(canvas), mask)
+    _core.layers.draw(
+        [*map(_for_core, layers)], matte and _for_core(matte), box, squared, np.atleast_3d(canvas), mask
+    )
     return mask
 
 
@@ -70,9 +72,7 @@ def blend(layers: Sequence[Layer], channels: int) -> Floats:
     """The layers' sum alone, as working pixels (height, width, 1 or 3), to be changed before it is drawn."""
     height, width = layers[0].mesh.shape
     total = np.zeros((height, width, channels), np.float32)
-    # A gain above 1 keeps rounding from letting the canvas through.
-    opaque = Layer.unwarped(total)._replace(image=np.ones((1, 1), np.float32), gain=2.0)
-    composite(layers, opaque, total, Window(slice(0, height), slice(0, width)))
+    composite(layers, None, total, Window(slice(0, height), slice(0, width)))
     return total
 
 
