@@ -313,20 +313,22 @@ void Problem::assemble(bool as_posterior) {
     Quadratic& total = total_;
     total.cost = prior_cost(weights_);
     total.gradient.setZero(size_);
-    total.hessian.setZero(size_, size_);
+    if (parts_.size() > 1) total.hessian.setZero(size_, size_);
     total.gradient.head(weights_.size()) = weights_;
     if (prior_.blendshapes) {
         const auto blendshapes = Eigen::seq(identity_, weights_.size() - 1);
         total.gradient(blendshapes) =
             strength * restraints_(blendshapes).array() / (knee + weights_(blendshapes).array());
     }
-    // For the blendshapes' concave prior, any positive curvature gives a model that lies above it.
-    total.hessian.diagonal().head(weights_.size()).setOnes();
-
     for (const Part& part : parts_) {
         const double precision = part.precision() * (as_posterior ? part.redundancy / part.design_effect : 1);
         const Matrix& hessian = as_posterior && part.kinked ? part.gauss_newton : part.model.hessian;
         total.cost += precision * part.model.cost;
+        if (parts_.size() == 1) {  // Its parameters are the whole's, so one pass will do.
+            total.gradient += precision * part.model.gradient;
+            total.hessian = precision * hessian;
+            break;
+        }
         for (const auto [own_row, row, rows] : segments(part)) {
             total.gradient.segment(row, rows) += precision * part.model.gradient.segment(own_row, rows);
             for (const auto [own_column, column, columns] : segments(part))
@@ -334,6 +336,8 @@ void Problem::assemble(bool as_posterior) {
                     precision * hessian.block(own_row, own_column, rows, columns);
         }
     }
+    // For the blendshapes' concave prior, any positive curvature gives a model that lies above it.
+    total.hessian.diagonal().head(weights_.size()).array() += 1;
 }
 
 std::vector<Index> Problem::free_parameters() const {

@@ -15,7 +15,7 @@ from facefold.io.model_base import once_per_model
 from facefold.shape.model import ShapeModel
 from facefold.shape.outline import landmark_normals
 from facefold.targets.basis import Basis, PointBasis, basis_of
-from facefold.targets.rows import as_row_weights
+from facefold.targets.rows import as_row_weights, row_sums
 
 from .correspondence import LandmarkPairs
 
@@ -61,13 +61,13 @@ class Marks:
         """The usable ones of points (k, 2 or 3), of which there must be ``fewest``, not all on a line."""
         count = len(points)
         shares = np.ones(count) if weights is None else as_row_weights(weights, count)
-        rows = np.flatnonzero(~np.isnan(points).any(axis=1) & (shares > 0)).astype(np.int32)
+        rows = np.nonzero(~np.isnan(row_sums(points)) & (shares > 0))[0].astype(np.int32)
         if len(rows) < fewest:
             came = f"has {len(rows)}" if count else "is empty"
             if len(rows) < count:
                 came += f" (and {count - len(rows)} that are NaN, so not finite, or have no weight)"
             raise ValueError(f"too few landmarks: {name} {came}, and at least {fewest} are needed")
-        kept = points[rows].astype(np.float64)
+        kept = points.take(rows, axis=0).astype(np.float64)
         if dimensions_spanned(kept) < 2:
             raise ValueError(f"{name} all coincide or lie on one line, which leaves the pose unknown")
         which = None if indices is None else frozen(as_indices("indices", indices, (count,)))
@@ -123,7 +123,7 @@ class Marks:
         which = self.which(basis.model)
         is_whole = self.indices is None and len(which) == self.n_given
         front, variation = _traits_of_all(basis.model) if is_whole else _traits(basis.model, which)
-        known = landmark_basis(basis).locate(weights)[which]
+        known = landmark_basis(basis).locate(weights).take(which, axis=0)
         pairs = LandmarkPairs(known, self.points, self.weights, self.rows, front, variation, self.size)
         if in_pixels and pairs.are_fractions:
             raise self.fractions_error()

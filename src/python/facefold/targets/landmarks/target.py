@@ -36,6 +36,8 @@ _NEAREST = 0.7
 # For detected points: an error that marks a stray, and the share of the usual cost that a blendshape pays.
 # The calibration's shared modes already explain most of what only looks like an expression.
 _STRAY_MM, _EXPRESSION_PRIOR = 20, 0.375
+# From the side they drift this share of their size from their places on the skin, which face this way.
+_DRIFT, _FRONT = 0.21, np.array([0.0, 0, 1])
 # A frame of a clip starts near its answer, and a step that gains under this share of the cost is its last.
 _MOST_STEPS, _FOLLOWING = 30, 5e-3
 # The cosine of a turn between frames that is too far to follow: blendshapes take up part of it, and stick.
@@ -149,12 +151,12 @@ class LandmarkTerm(Term):
         self.noise, self.dtype = target.noise, target.dtype
         self.marks, self._mean = self._matched(marks)
         self.in_picture = marks.points.shape[1] < setup.basis.dimensions
-        centre = self._mean.mean(axis=0)
+        centre = np.einsum("kd->d", self._mean) / len(self._mean)
         self.motion = (
             Motion(centre, grow=not target.camera) if setup.solve_pose else Motion.fixed(len(centre))
         )
         self.stages = _STAGES if len(self._mean) >= _ENOUGH_TO_OUTVOTE else _TRUSTING_STAGES
-        self.least_noise = _FINEST * marks.size * math.sqrt(marks.weights.mean())
+        self.least_noise = _FINEST * marks.size * math.sqrt(marks.weights.sum() / len(marks.weights))
         self._camera = (target.camera.focal_length, target.camera.principal_point) if target.camera else None
 
     def _matched(self, marks: Marks) -> tuple[Marks, Floats]:
@@ -228,7 +230,7 @@ class DetectedTerm(LandmarkTerm):
 
     def _paired(self, weights: Floats) -> LandmarkPairs:
         marks, known = self.marks, self._points.basis.locate(weights)
-        pairs = LandmarkPairs(known, marks.points, marks.weights, marks.rows, np.eye(3)[2], 0, marks.size)
+        pairs = LandmarkPairs(known, marks.points, marks.weights, marks.rows, _FRONT, _DRIFT, marks.size)
         if not self._camera and pairs.are_fractions:
             raise marks.fractions_error()
         return pairs
