@@ -20,12 +20,13 @@ from facefold.geometry.pca import count_components
 from facefold.io.archive import Record
 from facefold.io.model_base import Model
 from facefold.io.progress import track
+from facefold.io.reading import naming
 from facefold.rendering.view import View
 
 from .descent import AppearanceFit, Examples, Fitter
 from .frame import ReferenceFrame, default_size
 from .landmark_checks import require_own_landmarks
-from .sources import Source, blaming, load_image, load_landmarks, name_of, read_images, read_shapes
+from .sources import Source, load_image, load_landmarks, name_of, read_images, read_shapes
 from .subspace import Subspace
 
 ComponentCounts: TypeAlias = float | tuple[float | None, float | None] | None
@@ -145,7 +146,7 @@ class AppearanceModel(Model):
         examples = Examples(frame.landmarks, len(shapes)) if fitter else None
         photographs = track(read_images(images, len(shapes)), "Reading photographs", progress, len(shapes))
         for index, (name, image) in enumerate(photographs):
-            with blaming(name):
+            with naming(name):
                 texture = frame.sample(image, shapes[index])
                 if index:
                     _require_same_range(float(texture.mean()), "the first", float(textures[0].mean()))

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 from facefold._core.checks import Floats, Image, PathLike, as_image
 from facefold.detection import MESH_COUNTS, find_landmarks, ibug, to_ibug
 from facefold.geometry.outliers import require_no_outliers
+from facefold.io.reading import naming
 
 from .landmark_checks import as_landmarks, require_one_scheme
 
@@ -96,7 +96,7 @@ def detected_landmarks(name: str, image: Source, count: int = MESH_COUNTS[0]) ->
     if count not in (*MESH_COUNTS, ibug.COUNT):
         raise ValueError(f"{name} has no landmark file, and the detector cannot find these {count} points")
     pixels = load_image(name, image)
-    with blaming(f"{name} has no landmark file"):
+    with naming(f"{name} has no landmark file"):
         points = find_landmarks(pixels)
     return to_ibug(points) if count == ibug.COUNT else points[:count]
 
@@ -136,15 +136,6 @@ def read_images(images: Iterable[Source], count: int) -> Iterator[tuple[str, Ima
 def name_of(source: object, otherwise: str) -> str:
     """What a message calls a source: a file by its path, and an array by the argument that gave it."""
     return str(source) if isinstance(source, str | os.PathLike) else otherwise
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Put a photograph's name before any ValueError."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
 
 
 def _named(name: str, sources: Iterable[Source]) -> Iterator[tuple[str, Source]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 import facefold as ff
 from facefold._core.checks import Floats, Image, as_indices
-from facefold.appearance.sources import blaming, read_landmarks_beside
+from facefold.appearance.sources import read_landmarks_beside
 from facefold.detection import MESH_COUNTS, find_landmarks, ibug, to_ibug
 from facefold.geometry.camera import centred_camera
 from facefold.io import images
@@ -72,7 +72,7 @@ def read_input(path: Path, marks: Path | None, model: ff.ShapeModel, arguments: 
     if arguments.mask and given.kind != "normal-map":
         raise ValueError(f"--mask is for a normal map, but {path} is read as {given.kind}; see --as")
     mask = ff.read_image(arguments.mask) if arguments.mask else None
-    with blaming(" with ".join(map(str, given.files))):
+    with naming(" with ".join(map(str, given.files))):
         if given.landmarks is not None:
             given.landmarks = _in_scheme(given.landmarks, model, arguments.indices)
         given.target = _target(given, model, mask, arguments)

@@ -74,7 +74,7 @@ def as_path(path: PathLike) -> Path:
 
 @contextmanager
 def naming(path: PathLike) -> Iterator[Path]:
-    """Begin any ValueError from the block with the file's name."""
+    """Begin any ValueError from the block with the file's name, or an argument's, unless it has one."""
     file = as_path(path)
     try:
         yield file

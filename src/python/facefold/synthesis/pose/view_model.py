@@ -21,9 +21,9 @@ from facefold._core.checks import (
     sealed,
 )
 from facefold.appearance import AppearanceModel, ReferenceFrame, Subspace
-from facefold.appearance.sources import blaming
 from facefold.io.archive import Record
 from facefold.io.pixels import with_channels
+from facefold.io.reading import naming
 from facefold.warping import triangulate
 from facefold.warping.filters import blur, inpaint
 from facefold.warping.regions import pixel_grid
@@ -87,7 +87,7 @@ class ViewModel:
         backdrop_share = np.zeros(frame.n_pixels)
         for texture, photograph in zip(textures, photographs.values(), strict=True):
             image, points = photograph.image(), photograph.landmarks
-            with blaming(photograph.name):
+            with naming(photograph.name):
                 cleaned, behind, _ = face_texture(frame, image, points, photograph.backdrop, channels)
             texture[:] = _rooted(cleaned)
             backdrop_share += behind / len(textures)
@@ -99,7 +99,7 @@ class ViewModel:
         textures[:, behind] = textures[:, behind].mean(axis=0)
 
         landmarks = [photograph.landmarks for photograph in photographs.values()]
-        with blaming(f"at yaw {yaw:g}"):
+        with naming(f"at yaw {yaw:g}"):
             appearance = AppearanceModel.from_textures(frame, landmarks, textures, n_components)
         shapes = np.array([frame.aligned(points) for points in landmarks]) - appearance.shape.mean
         known = appearance.texture.decode(appearance.texture.scores[:_MOST_DETAILS])

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from os import PathLike
 
 from facefold._core.checks import as_count, require_finite
-from facefold.appearance.sources import Source, blaming, each_photograph, load_image, name_of
+from facefold.appearance.sources import Source, each_photograph, load_image, name_of
 from facefold.datasets.synthetic import synthetic_head
 from facefold.fitting import FitResult
 from facefold.io.images import read_camera
 from facefold.io.meshes import Mesh
+from facefold.io.reading import naming
 from facefold.shape.model import ShapeModel
 from facefold.synthesis.arguments import given_or_detected
 from facefold.synthesis.lifting.turning import checked_landmarks, checked_model
@@ -68,7 +69,7 @@ def reconstruct(
     for index, (source, given) in enumerate(each_photograph("images", images, landmarks=landmarks)):
         image = load_image(name := name_of(source, f"images[{index}]"), source)
         require_finite(name, image)
-        with blaming(name):
+        with naming(name):
             found = given_or_detected(image, given, face)
             points = checked_landmarks(found, image, check and given is not None)
         camera = read_camera(source) if isinstance(source, str | PathLike) else None
