@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 import trimesh
@@ -7,6 +9,7 @@ from facefold import cli
 from facefold.io.manifest import read_manifest
 from facefold.rendering import frame
 from facefold.shape.outline import landmarks_in_view
+from facefold.synthesis.reconstruction.unwrapping import layout_of
 
 SHAPE, GREEN, SIZE = (300, 300), (0, 255, 0), 256
 
@@ -181,3 +184,10 @@ def test_the_command_writes_heads_that_another_library_opens(head, tmp_path):
     np.testing.assert_allclose(1000 * opened.triangles, expected.vertices[expected.triangles], atol=1e-3)
     np.testing.assert_allclose(opened.visual.uv[opened.faces], expected.uv[expected.uv_triangles], atol=1e-5)
     np.testing.assert_array_equal(opened.visual.material.baseColorTexture, expected.texture)
+
+
+def test_a_model_keeps_the_layout_of_its_latest_size_only(head):
+    first = weakref.ref(layout_of(head, 64))
+    assert layout_of(head, 64) is first()
+    layout_of(head, 65)
+    assert first() is None

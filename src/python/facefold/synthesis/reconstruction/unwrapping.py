@@ -1,6 +1,8 @@
 """A head's UV layout on one square texture: its maker's, or else a spherical projection."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -44,9 +46,18 @@ class UVLayout:
     gutter: Indices
 
 
-@once_per_model
 def layout_of(model: ShapeModel, size: int) -> UVLayout:
     """The layout on a texture of this side, for a model that has the 68 iBUG landmarks."""
+    return _latest_layout(model)(size)
+
+
+@once_per_model
+def _latest_layout(model: ShapeModel) -> Callable[[int], UVLayout]:
+    # A layout has several numbers for each texel, so only one size is kept.
+    return lru_cache(maxsize=1)(partial(_layout, model))
+
+
+def _layout(model: ShapeModel, size: int) -> UVLayout:
     assert model.triangles is not None
     parts = eye_parts(model)
     opaque = ~parts.films[model.triangles[:, 0]]
