@@ -101,6 +101,18 @@ def test_a_failure_is_reported_and_a_second_run_does_only_what_is_left(here, rng
     assert {name for name, time in times().items() if time != before[name]} == {"s3", "s5"}
 
 
+def test_a_smaller_run_leaves_nothing_of_the_other_scans(here, capsys, monkeypatch):
+    monkeypatch.setattr("facefold.cli.register._SCANS_A_SHEET", 1)
+    line = "register --model template.obj --model-landmarks marks.csv scans/s1.ply"
+    assert run(f"{line} scans/s3.ply") == 0
+    assert run(line) == 1
+    assert "other scans: s3.ply" in capsys.readouterr().err
+    assert len(read_table("registered/scans.csv")) == 2
+    (here / "registered/s3.ply").unlink()
+    assert run(line) == 0
+    assert {file.stem for file in here.glob("registered/**/?*.*")} == {"s1", "scans", "sheet-1"}
+
+
 def test_dask_gives_the_same_meshes(here):
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:

@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Callable, Iterable
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -121,6 +122,11 @@ def name_left_out(folder: Path, used: Iterable[Path | None]) -> None:
     ours = _OF_REGISTER if (folder / ".records").is_dir() else "overlays"
     if others := [path.name for path in left_out(folder, used) if not re.fullmatch(ours, path.name)]:
         print(f"Left out of {folder}: {', '.join(others)}")
+
+
+def numbered_sheets(folder: Path, suffix: str) -> list[Path]:
+    """The pages sheet-1, sheet-2 and so on that an earlier run left."""
+    return list(takewhile(Path.exists, (folder / f"sheet-{number}{suffix}" for number in count(1))))
 
 
 def holds_model(folder: Path) -> bool:

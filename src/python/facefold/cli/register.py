@@ -14,11 +14,12 @@ import hashlib
 import json
 import pickle
 import sys
+from collections.abc import Container
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -52,6 +53,11 @@ class _Files(NamedTuple):
     picture: Path
     record: Path
 
+    @classmethod
+    def of(cls, out: Path, name: str) -> Self:
+        patterns = "{}.ply", "landmarks/{}.csv", "matched/{}.npy", ".records/{}.png", ".records/{}.json"
+        return cls(*(out / pattern.format(name) for pattern in patterns))
+
 
 @dataclass(frozen=True)
 class _Job:
@@ -65,8 +71,7 @@ class _Job:
 
     @property
     def outputs(self) -> _Files:
-        patterns = "{}.ply", "landmarks/{}.csv", "matched/{}.npy", ".records/{}.png", ".records/{}.json"
-        return _Files(*(self.out / pattern.format(self.scan.stem) for pattern in patterns))
+        return _Files.of(self.out, self.scan.stem)
 
     @property
     def source(self) -> str:
@@ -142,11 +147,27 @@ def _plan(model: ff.ShapeModel, arguments: argparse.Namespace) -> list[_Job]:
     options.protect_inputs(outputs, inputs)
     records = arguments.out / ".records"
     proofs = {job.outputs.mesh: job.outputs.picture for job in jobs.values()}
-    for file, proof in [(arguments.out / "scans.csv", records), *proofs.items()]:
+    summaries = [arguments.out / "scans.csv", *options.numbered_sheets(arguments.out, ".png")]
+    for file, proof in (dict.fromkeys(summaries, records) | proofs).items():
         if file.exists() and not proof.exists():
             raise ValueError(f"{file} was not made by this command; choose another --out")
+    # These go first, so that a stopped run leaves no account of an earlier one.
+    for file in [*summaries, *_left_by_other_scans(arguments.out, jobs)]:
+        file.unlink(missing_ok=True)
     records.mkdir(parents=True, exist_ok=True)
     return list(jobs.values())
+
+
+def _left_by_other_scans(out: Path, names: Container[str]) -> list[Path]:
+    """The files of earlier scans that are not among these. A mesh is refused, since `train` would read it."""
+    earlier = sorted(file.stem for file in out.glob(".records/*.png"))
+    others = [_Files.of(out, name) for name in earlier if folded(name) not in names]
+    if kept := ", ".join(files.mesh.name for files in others if files.mesh.exists()):
+        raise ValueError(
+            f"{out} holds the meshes of other scans: {kept}; "
+            "give their scans too, delete them, or choose another --out"
+        )
+    return [file for files in others for file in files]
 
 
 def _register(model: ff.ShapeModel, job: _Job) -> dict[str, Any]:
