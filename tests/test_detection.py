@@ -205,7 +205,9 @@ def test_the_command_marks_a_folder_and_keeps_corrections(data, photos, tmp_path
     for name in written:
         ff.write_landmarks(tmp_path / name, photos[0].landmarks)
     corrected = (tmp_path / "a.pts").read_bytes()
+    stale = shutil.copy(tmp_path / "overlays/sheet-1.jpg", tmp_path / "overlays/sheet-2.jpg")
     cli.main(["landmarks", str(tmp_path)])
+    assert not stale.exists()
     assert "3 kept" in capsys.readouterr().out
     assert {(tmp_path / name).read_bytes() for name in written} == {corrected}
 

@@ -48,6 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
     out = arguments.out or folder
     sheets = out / "overlays"
     sheets.mkdir(parents=True, exist_ok=True)
+    for stale in options.numbered_sheets(sheets, ".jpg") if given.is_dir() else ():
+        stale.unlink()
 
     outcomes: Counter[str] = Counter()
     pictures, labels = [], []
