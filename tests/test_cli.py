@@ -10,6 +10,7 @@ import pytest
 
 import facefold as ff
 from facefold import cli
+from facefold.detection import Detection
 
 
 def commands(parser):
@@ -93,6 +94,29 @@ def test_turn_chooses_a_face_in_a_file_of_several(sample_files, tmp_path, monkey
     assert cli.main([*words, "--face", "1"]) == 0
     (expected,) = ff.turn(photograph, points, [20])
     np.testing.assert_array_equal(ff.read_image("turned/photo_yaw+20.png"), expected.image)
+
+
+@pytest.mark.parametrize(("command", "made"), [("turn --to 0", "photo_yaw+0.pts"), ("fit", "fit.json")])
+def test_a_face_is_chosen_from_a_file_of_several_or_else_detected(
+    sample_files, tmp_path, monkeypatch, command, made
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(sample_files / "photo.jpg", ".")
+    wanted = ff.read_landmarks(sample_files / "photo.pts")
+
+    def result(options):
+        assert cli.main(f"{command} --out out photo.jpg {options}".split()) == 0
+        written = (tmp_path / "out" / made).read_bytes()
+        shutil.rmtree("out")
+        return written
+
+    np.save("photo.npy", wanted)
+    expected = result("")
+    np.save("photo.npy", [wanted + 3, wanted])
+    assert result("--face 1") == expected
+    np.save("photo.npy", wanted + 3)
+    monkeypatch.setattr("facefold.detection.detect", lambda _: [Detection(wanted, 1.0, None)])
+    assert result("--face 0") == expected
 
 
 def test_importing_loads_nothing_heavy(tmp_path):

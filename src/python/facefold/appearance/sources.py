@@ -73,13 +73,18 @@ def _is_several(images: Any) -> bool:
 def read_landmarks_beside(
     photograph: PathLike, suits: Callable[[Floats], bool], index: int | None = None
 ) -> LandmarkFile | None:
-    """Of the landmark files with a photograph's name, the first that suits, or failing that the first."""
+    """Of the landmark files with a photograph's name, the first that suits, or failing that the first.
+
+    ``index`` chooses among a file's faces. A file of one is then passed over, since it may be anyone's.
+    """
     from facefold.io.folders import ALSO_TEXT, landmarks_beside
-    from facefold.io.landmarks import read_landmarks
+    from facefold.io.landmarks import read_faces, read_landmarks
 
     first = None
     for path in landmarks_beside(photograph):
         try:
+            if index is not None and len(read_faces(path)) == 1:
+                continue
             found = LandmarkFile(path, read_landmarks(path, index))
         except ValueError:
             if path.suffix.lower() in ALSO_TEXT:

@@ -69,7 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_out(parser, "turned")
     add("--landmarks", help="a file, the suffix of the files beside the photographs, or 'detect'")
-    add("--face", type=face, help="'all', or which from 0: detected from the left, or in --landmarks")
+    add("--face", type=face, help="'all', or which from 0: in a file of several, or detected from the left")
     options.add_no_check(parser)
     trained = parser.add_argument_group("with a pose model").add_argument
     trained("--yaw", type=float, help="the photographs' own yaw (default: estimated)")
@@ -185,7 +185,7 @@ def _turn(
 
 def _landmarks(photograph: Path, model: AnyModel, arguments: argparse.Namespace) -> Floats | None:
     """The points in the file that was named, or in one beside the photograph; None to have them detected."""
-    if arguments.landmarks == "detect" or (arguments.face is not None and not arguments.landmarks):
+    if arguments.landmarks == "detect":
         return None
     if arguments.landmarks:
         file = Path(arguments.landmarks)
@@ -197,7 +197,7 @@ def _landmarks(photograph: Path, model: AnyModel, arguments: argparse.Namespace)
     if isinstance(model, ff.PoseModel):
         counts = {len(view.frame.landmarks) for view in model.appearances}
     usable = {*counts, *MESH_COUNTS}
-    found = read_landmarks_beside(photograph, lambda points: len(points) in usable)
+    found = read_landmarks_beside(photograph, lambda points: len(points) in usable, arguments.face)
     if found and len(found.points) not in usable:
         raise ValueError(
             f"{found.path} has {len(found.points)} points, but the model needs "
