@@ -132,6 +132,7 @@ def test_a_file_of_several_faces_asks_for_the_option_that_chooses(fit, tmp_path,
     assert fit(str(tmp_path / "both.npy")) == 1
     assert "choose one with --face" in capsys.readouterr().err
     assert fit(f"{tmp_path / 'both.npy'} --face 1") == 0
+    assert fit(f"scan.ply {tmp_path / 'both.npy'} --face 1 --together") == 0
 
 
 def test_an_input_is_never_overwritten(fit, tmp_path, capsys):

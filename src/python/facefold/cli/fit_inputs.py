@@ -12,7 +12,7 @@ from facefold._core.checks import Floats, Image, as_indices
 from facefold.appearance.sources import read_landmarks_beside
 from facefold.detection import MESH_COUNTS, find_landmarks, ibug, to_ibug
 from facefold.geometry.camera import centred_camera
-from facefold.io import images
+from facefold.io import images, meshes
 from facefold.io.folders import find_photographs, find_shapes
 from facefold.io.pixels import to_working
 from facefold.io.progress import report
@@ -95,7 +95,8 @@ def _read(path: Path, model: ff.ShapeModel, arguments: argparse.Namespace) -> In
     if kind == "normal-map":
         raise ValueError(f"{path}: a normal map must be an image or a .npy file")
 
-    shape = read_shape(path) if arguments.face is None else ff.read_landmarks(path, arguments.face)
+    is_chosen = arguments.face is not None and path.suffix.lower() not in meshes.SUFFIXES
+    shape = ff.read_landmarks(path, arguments.face) if is_chosen else read_shape(path)
     mesh = shape if isinstance(shape, ff.Mesh) else ff.Mesh(shape, None)
     count, dimensions = mesh.vertices.shape
     if kind is None and mesh.vertices.shape == model.mean.shape and not arguments.landmarks:
