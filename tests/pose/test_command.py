@@ -150,6 +150,13 @@ def test_a_later_run_replaces_only_the_same_photographs_files(folder, capsys):
     assert "written as ana_2" in capsys.readouterr().err
 
 
+def test_one_face_of_a_group_does_not_replace_anothers_views(folder):
+    np.save("both.npy", [ff.read_landmarks("photos/ana.pts")] * 2)
+    for face in (0, 1, 0):
+        assert turn(f"photos/ana.jpg --to 0 --landmarks both.npy --face {face}") == 0
+    assert {path.name for path in folder.glob("turned/*.png")} == {"ana_yaw+0.png", "ana_2_yaw+0.png"}
+
+
 def test_every_file_is_recorded_with_its_model_and_version(folder, capsys):
     assert turn("photos/ana.jpg --to 0") == 0
     assert "synthetic head" in capsys.readouterr().out

@@ -161,7 +161,7 @@ def _turn_person(
     for suffix, landmarks in faces.items():
         inputs = zlib.crc32(b"%d" % made + b"".join(each.tobytes() for each in landmarks if each is not None))
         turn = partial(_turn, images, landmarks, output.yaws, model, arguments)
-        rows += output.add(paths, images, suffix, f"{inputs:08x}", turn)
+        rows += output.add(paths, images, arguments.face, suffix, f"{inputs:08x}", turn)
     return rows
 
 

@@ -81,6 +81,7 @@ class Output(AbstractContextManager["Output"]):
         self,
         paths: Sequence[Path],
         images: Sequence[Image],
+        face: int | str | None,
         suffix: str,
         inputs: str,
         turn: Callable[[], Sequence[ff.View]],
@@ -89,8 +90,9 @@ class Output(AbstractContextManager["Output"]):
 
         Nothing is made if an earlier run wrote them from the same photographs, origin and other ``inputs``.
         """
+        chosen = f" face {face}" if isinstance(face, int) else ""
         sources = [
-            f"{path.name} {zlib.crc32(image.tobytes()):08x}"
+            f"{path.name} {zlib.crc32(image.tobytes()):08x}{chosen}"
             for path, image in zip(paths, images, strict=True)
         ]
         stem, entry = paths[0].stem + suffix, {"photographs": sources, **self._origin, "inputs": inputs}
