@@ -128,6 +128,21 @@ def test_photographs_with_one_name_do_not_share_files(folder):
     assert len(list(folder.glob("turned/*.png"))) == 2
 
 
+def test_names_follow_the_photographs_order_whichever_thread_is_first(folder, monkeypatch):
+    def backwards(work, model, people):
+        return [work(model, paths) for paths in people[::-1]][::-1]
+
+    (folder / "more").mkdir()
+    for suffix in (".jpg", ".pts"):
+        shutil.copy(f"photos/ben{suffix}", f"more/ana{suffix}")
+    monkeypatch.setattr("facefold.cli.turn.map_with_model", backwards)
+    for photographs in ("photos/ana.jpg more/ana.jpg", "more/ana.jpg photos/ana.jpg"):
+        assert turn(f"{photographs} --to 0") == 0
+        assert len(list(folder.glob("turned/*.png"))) == 2
+        (expected,) = ff.turn("photos/ana.jpg", "photos/ana.pts", [0])
+        np.testing.assert_array_equal(ff.read_image("turned/ana_yaw+0.png"), expected.image)
+
+
 def test_a_numbered_name_takes_no_other_photographs(folder):
     shutil.copytree("photos", "more")
     for suffix in (".jpg", ".pts"):

@@ -23,7 +23,7 @@ from facefold.io.tables import write_table
 
 from . import BAD_INPUT, describe, options
 from .fit_inputs import KINDS, Input, Sources, list_inputs, read_input
-from .fit_output import TABLE, clear, distinct_names, earlier_head, files_of, table_row, write_fit
+from .fit_output import TABLE, clear, earlier_head, files_of, table_row, write_fit
 
 _SOLVER_OPTIONS = "distinctiveness", "method", "expression", "gradient"
 
@@ -113,7 +113,7 @@ def _fit_one_person(sources: Sources, model: ff.ShapeModel, arguments: argparse.
 
 def _fit_each(sources: Sources, model: ff.ShapeModel, arguments: argparse.Namespace) -> int:
     paths = [path for path, _ in sources]
-    names = distinct_names(paths)
+    names = options.distinct_names(paths)
     outputs = [files_of(model, arguments.out, name) for name in names]
     planned = [arguments.out / TABLE, *(path for files in outputs for path in files.values())]
     options.protect_inputs(planned, [arguments.model, *(file for pair in sources for file in pair)])

@@ -4,7 +4,6 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,6 @@ import numpy as np
 import facefold as ff
 from facefold.geometry.alignment import at_true_size, true_size
 from facefold.io.atomic import replacing
-from facefold.io.reading import folded
 from facefold.io.tables import read_table, write_table
 
 from . import options
@@ -44,16 +42,6 @@ def earlier_head(folder: Path) -> list[Path]:
         if json.loads((folder / "fit.json").read_bytes())["textured_head"]:
             return [folder / file for file in _HEAD]
     return []
-
-
-def distinct_names(paths: list[Path]) -> list[str]:
-    """Each file's stem, with a number if an earlier file has it."""
-    stems, names = {folded(path.stem) for path in paths}, dict[str, str]()
-    for path in paths:
-        numbered = (name for n in count(2) if folded(name := f"{path.stem}_{n}") not in stems)
-        name = next(name for name in chain([path.stem], numbered) if folded(name) not in names)
-        names[folded(name)] = name
-    return list(names.values())
 
 
 def clear(folder: Path, model: ff.ShapeModel, inputs: dict[str, Path]) -> None:

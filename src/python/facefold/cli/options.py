@@ -3,7 +3,7 @@
 import argparse
 import re
 from collections.abc import Callable, Iterable
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from facefold.io import meshes
 from facefold.io.folders import find_photographs, find_shapes, left_out
 from facefold.io.model_base import provenance
 from facefold.io.progress import report
+from facefold.io.reading import folded
 
 AnyModel = TypeVar("AnyModel")
 
@@ -122,6 +123,16 @@ def name_left_out(folder: Path, used: Iterable[Path | None]) -> None:
     ours = _OF_REGISTER if (folder / ".records").is_dir() else "overlays"
     if others := [path.name for path in left_out(folder, used) if not re.fullmatch(ours, path.name)]:
         print(f"Left out of {folder}: {', '.join(others)}")
+
+
+def distinct_names(paths: list[Path]) -> list[str]:
+    """Each file's stem, with a number if an earlier file has it."""
+    stems, names = {folded(path.stem) for path in paths}, dict[str, str]()
+    for path in paths:
+        numbered = (name for n in count(2) if folded(name := f"{path.stem}_{n}") not in stems)
+        name = next(name for name in chain([path.stem], numbered) if folded(name) not in names)
+        names[folded(name)] = name
+    return list(names.values())
 
 
 def numbered_sheets(folder: Path, suffix: str) -> list[Path]:

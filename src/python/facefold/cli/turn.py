@@ -87,7 +87,8 @@ def run(arguments: argparse.Namespace) -> int:
     method = "lifting" if isinstance(model, ff.ShapeModel) else arguments.method or "auto"
     settings = " ".join(f"{name}={getattr(arguments, name)}" for name in _SETTINGS)
     origin = options.origin(arguments.model, model) | {"method": method, "settings": settings}
-    output = Output(arguments.out, arguments.write, [0] if arguments.frontal else arguments.to, origin)
+    yaws = [0] if arguments.frontal else arguments.to
+    output = Output(arguments.out, arguments.write, yaws, origin, [paths[0] for paths in people])
     # Landmark files are inputs too, and a view's own may have the name of one.
     inputs = [*photographs, *(path.with_suffix(".pts") for path in photographs)]
     outputs = (arguments.out / (path.stem + ending) for path in photographs for ending in output.endings)

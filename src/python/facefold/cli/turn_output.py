@@ -16,9 +16,12 @@ import facefold as ff
 from facefold._core.checks import Image, Mask
 from facefold.io.atomic import replacing
 from facefold.io.progress import report
+from facefold.io.reading import folded
 from facefold.io.sheets import contact_sheet, write_animation
 from facefold.io.tables import write_table
 from facefold.warping.filters import close_ups
+
+from .options import distinct_names
 
 KINDS = ("views", "masks", "sheet", "animation")
 RECORD = "turned.json"
@@ -51,7 +54,12 @@ class Output(AbstractContextManager["Output"]):
     """
 
     def __init__(
-        self, folder: Path, kinds: Collection[str], asked: Sequence[float], origin: dict[str, str]
+        self,
+        folder: Path,
+        kinds: Collection[str],
+        asked: Sequence[float],
+        origin: dict[str, str],
+        photographs: list[Path],
     ) -> None:
         self._folder, self._kinds, self._origin = folder, kinds, origin
         self._stills = {f"_yaw{yaw:+zg}": yaw for yaw in asked if set(kinds) - {"animation"}}
@@ -64,6 +72,8 @@ class Output(AbstractContextManager["Output"]):
         self._earlier, self._written = self._read_record(), dict[str, dict[str, Any]]()
         self._rows: list[Row] = []
         self._claimed, self._lock = set[str](), Lock()
+        # Names are allotted now, so that they do not go to whichever thread is first.
+        self._owners = dict(zip(map(folded, distinct_names(photographs)), photographs, strict=True))
 
     def __exit__(self, *_: object) -> None:
         try:
@@ -95,10 +105,10 @@ class Output(AbstractContextManager["Output"]):
             f"{path.name} {zlib.crc32(image.tobytes()):08x}{chosen}"
             for path, image in zip(paths, images, strict=True)
         ]
-        stem, entry = paths[0].stem + suffix, {"photographs": sources, **self._origin, "inputs": inputs}
-        name = self._claim(stem, self.endings, sources)
+        entry = {"photographs": sources, **self._origin, "inputs": inputs}
+        name = self._claim(paths[0].stem, [suffix + end for end in self.endings], sources, paths[0]) + suffix
         files = [name + ending for ending in self.endings]
-        if name != stem:
+        if name != paths[0].stem + suffix:
             report(f"{paths[0]} is written as {name}, since other files have its name")
         if "sheet" not in self._kinds and all(
             entry.items() <= self._earlier.get(file, {}).items() and (self._folder / file).exists()
@@ -161,16 +171,18 @@ class Output(AbstractContextManager["Output"]):
             self._written |= {file: {**entry} for file, entry in entries.items()}
             journal.write(json.dumps(entries) + "\n")
 
-    def _claim(self, stem: str, endings: Sequence[str], sources: list[str]) -> str:
+    def _claim(self, stem: str, endings: Sequence[str], sources: list[str], owner: Path | None = None) -> str:
         """The stem, with a number if need be, that begins no other photograph's files."""
 
-        def is_free(file: str) -> bool:
+        def is_free(name: str, ending: str) -> bool:
+            file, is_allotted = name + ending, owner and self._owners.get(folded(name), owner) != owner
             is_ours = self._earlier.get(file, {}).get("photographs") == sources
-            return file.casefold() not in self._claimed and (is_ours or not (self._folder / file).exists())
+            is_taken = is_allotted or (self._folder / file).exists()
+            return file.casefold() not in self._claimed and (is_ours or not is_taken)
 
         names = chain([stem], (f"{stem}_{number}" for number in count(2)))
         with self._lock:
-            name = next(name for name in names if all(is_free(name + ending) for ending in endings))
+            name = next(name for name in names if all(is_free(name, ending) for ending in endings))
             self._claimed.update((name + ending).casefold() for ending in endings)
         return name
 
