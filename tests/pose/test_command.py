@@ -162,7 +162,9 @@ def test_a_later_run_replaces_only_the_same_photographs_files(folder, capsys):
     names = {"ana_yaw+0_mask.png", "ana_2_yaw+0_mask.png", "sheet.png", "sheet_2.png", "sheet_3.png"}
     assert {path.name for path in folder.glob("turned/*.png")} == names
     assert (folder / "turned/sheet.png").read_text() == "someone else's"
-    assert "written as ana_2" in capsys.readouterr().err
+    said = capsys.readouterr()
+    assert "written as ana_2" in said.err
+    assert "see sheet_3.png" in said.out
 
 
 def test_one_face_of_a_group_does_not_replace_anothers_views(folder):

@@ -107,7 +107,8 @@ def run(arguments: argparse.Namespace) -> int:
                 output.add_to_sheet(result)
                 turned += 1
     if turned:
-        print(f"Turned {turned} of {len(people)} into {arguments.out}")
+        sheets = f"; see {', '.join(output.sheets)}" if output.sheets else ""
+        print(f"Turned {turned} of {len(people)} into {arguments.out}{sheets}")
         options.say_if_synthetic(arguments.model)
     return int(turned < len(people))
 

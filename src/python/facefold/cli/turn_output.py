@@ -71,6 +71,7 @@ class Output(AbstractContextManager["Output"]):
         self.endings += [_ANIMATION] * bool(frames)
         self._earlier, self._written = self._read_record(), dict[str, dict[str, Any]]()
         self._rows: list[Row] = []
+        self.sheets: list[str] = []
         self._claimed, self._lock = set[str](), Lock()
         # Names are allotted now, so that they do not go to whichever thread is first.
         self._owners = dict(zip(map(folded, distinct_names(photographs)), photographs, strict=True))
@@ -159,6 +160,7 @@ class Output(AbstractContextManager["Output"]):
             tiles, labels, sources = zip(*self._rows, strict=True)
             file, self._rows = self._shared_file("sheet", ".png", list(sources)), []
             ff.write_image(self._folder / file, contact_sheet(tiles, labels))
+            self.sheets.append(file)
 
     def _shared_file(self, stem: str, ending: str, sources: list[str]) -> str:
         file = self._claim(stem, [ending], sources) + ending
