@@ -84,6 +84,25 @@ def test_a_failure_is_one_line_and_loses_nothing(sample_files, tmp_path, capsys)
     assert not (tmp_path / "model.ffm").exists()
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("stimuli average empty", "empty holds no meshes"),
+        ("stimuli random --model meshes", "with facefold train"),
+        ("track empty", "empty holds no photographs"),
+        ("register absent --model synthetic", "absent: No such file"),
+    ],
+)
+def test_a_wrong_folder_is_named(line, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name in ("empty", "meshes"):
+        (tmp_path / name).mkdir()
+    ff.write_mesh("meshes/ana.obj", np.eye(3), [[0, 1, 2]])
+    ff.write_image("meshes/sheet-1.png", np.eye(3))
+    assert cli.main(line.split()) == 1
+    assert cause in capsys.readouterr().err
+
+
 def test_turn_chooses_a_face_in_a_file_of_several(sample_files, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     photograph, points = sample_files / "photo.jpg", ff.read_landmarks(sample_files / "photo.pts")

@@ -131,6 +131,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _plan(model: ff.ShapeModel, arguments: argparse.Namespace) -> list[_Job]:
     scans = options.list_files(arguments.inputs)
     if not any(scan.suffix.lower() in meshes.SUFFIXES for scan in scans):
+        scans[0].stat()  # A mistyped folder is reported as missing.
         raise ValueError(f"{arguments.inputs[0]} holds no scans: {', '.join(meshes.SUFFIXES)}")
     record = model.to_record()
     digest = hashlib.sha256(pickle.dumps([record[name] for name in ("mean", "modes", "landmarks")]))

@@ -15,8 +15,8 @@ from typing import Any, cast
 import facefold as ff
 from facefold import stimuli
 from facefold.appearance.sources import Source, detected_landmarks
-from facefold.io import images
-from facefold.io.folders import landmarks_beside
+from facefold.io import images, meshes
+from facefold.io.folders import find_shapes, landmarks_beside
 from facefold.stimuli import Face, MeshSpace, PhotoSpace, Presentation, Space, output, sets
 from facefold.stimuli.face import PARTS
 from facefold.stimuli.operations import ENDS, METRICS
@@ -243,6 +243,9 @@ def _open_space(arguments: Namespace) -> Space:
         pairs = zip(arguments.faces, points, strict=True)
         return PhotoSpace.train(pairs, components, check=arguments.check)
     if Path(name).is_dir() and not options.holds_model(Path(name)):
+        has_meshes = any(file.suffix.lower() in meshes.SUFFIXES for file in find_shapes(name))
+        if has_meshes and not options.holds_photographs(Path(name)):
+            raise ValueError(f"{name} holds meshes; make a model of them with facefold train, and give that")
         return PhotoSpace.train(name, components, check=arguments.check, progress=True)
     model = options.open_model(name, PhotoSpace, ff.ShapeModel)
     options.say_if_synthetic(name)
@@ -270,6 +273,8 @@ def _read_faces(space: Space, words: Iterable[str], check: bool) -> list[Face]:
         if isinstance(space, MeshSpace) and options.holds_photographs(Path(word)):
             raise _needs_photographs(f"{word} holds photographs")
         if Path(word).is_dir():
+            if isinstance(space, MeshSpace) and not find_shapes(word):
+                raise ValueError(f"{word} holds no meshes")
             faces += space.faces(word, check=check, progress=True)
         else:
             faces.append(_read_face(space, word, check))

@@ -6,7 +6,7 @@ import numpy as np
 
 from facefold._core.checks import Image, PathLike, import_extra
 
-from .folders import find_photographs
+from .folders import require_photographs
 from .images import read_image
 from .reading import as_path, decoding, naming
 
@@ -17,7 +17,7 @@ _CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,asf,flv,ogg,mxf,yuv4mpegpipe"
 def read_frames(path: PathLike) -> Iterator[tuple[float, Image]]:
     """Each frame's time in seconds, which is NaN in a folder, and its picture as a player shows it."""
     if as_path(path).is_dir():
-        yield from ((np.nan, read_image(file)) for file, _ in find_photographs(path))
+        yield from ((np.nan, read_image(file)) for file, _ in require_photographs(path))
         return
     av = import_extra("av", "video", "reading a video")
     with (
