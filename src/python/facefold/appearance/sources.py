@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from facefold._core.checks import Floats, Image, PathLike, as_image
 from facefold.detection import MESH_COUNTS, find_landmarks, ibug, to_ibug
 from facefold.geometry.outliers import require_no_outliers
-from facefold.io.reading import naming
 
 from .landmark_checks import as_landmarks, require_one_scheme
 
@@ -101,8 +100,12 @@ def detected_landmarks(name: str, image: Source, count: int = MESH_COUNTS[0]) ->
     if count not in (*MESH_COUNTS, ibug.COUNT):
         raise ValueError(f"{name} has no landmark file, and the detector cannot find these {count} points")
     pixels = load_image(name, image)
-    with naming(f"{name} has no landmark file"):
+    try:
         points = find_landmarks(pixels)
+    except ValueError as error:
+        # No caller has a way to choose among faces.
+        reason = str(error).replace("with face=", "with facefold landmarks --face")
+        raise ValueError(f"{name} has no landmark file: {reason}") from None
     return to_ibug(points) if count == ibug.COUNT else points[:count]
 
 
