@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from facefold.io.sheets import contact_sheet, write_animation
+from facefold.io.sheets import _wide_font, contact_sheet, write_animation
 
 BLANK = np.full((90, 90), 255, np.uint8)
 
@@ -18,6 +18,11 @@ def test_every_type_of_image_is_shown_alike(rng):
 def test_an_accented_label_is_readable():
     accented, plain = (contact_sheet([[BLANK]], [[name]]) for name in ("Zoë", "Zoe"))
     np.testing.assert_array_equal(accented, plain)
+
+
+def test_names_in_another_alphabet_can_be_told_apart():
+    ivan, yuri = (contact_sheet([[BLANK]], [[name]]) for name in ("Иван", "Юрий"))
+    assert np.array_equal(ivan, yuri) == (_wide_font() is None)
 
 
 @pytest.mark.parametrize("repeats", range(3, 8))

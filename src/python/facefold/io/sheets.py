@@ -1,6 +1,8 @@
 """Several pictures in one: contact sheets and animations."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import TypeVar
 from unicodedata import combining, normalize
 
@@ -18,6 +20,8 @@ Item = TypeVar("Item")
 
 _PAPER, _INK = (255, 255, 255), (30, 30, 30)
 _SMALLEST_TEXT = 6
+# The fonts with many alphabets that macOS, Windows and Linux usually have.
+_WIDE_FONTS = "Arial Unicode.ttf", "msyh.ttc", "NotoSansCJK-Regular.ttc", "DejaVuSans.ttf"
 _PALETTE_SAMPLE = (64, 64)
 _ANIMATIONS = {".gif": "GIF", ".webp": "WEBP", ".png": "PNG"}
 
@@ -122,12 +126,23 @@ def _write(
     pen: ImageDraw.ImageDraw, words: str, x: float, y: float, size: float, room: float, centred: bool = False
 ) -> None:
     """Write words at a size, or smaller if they need more width than there is room for."""
-    # Pillow's own font has no accented letters.
-    words = "".join(letter for letter in normalize("NFKD", words) if not combining(letter))
-    for font in map(ImageFont.load_default, range(round(size), _SMALLEST_TEXT - 1, -1)):
+    # Pillow's own font has no accented letters, and no other alphabets.
+    plain = "".join(letter for letter in normalize("NFKD", words) if not combining(letter))
+    wide = None if plain.isascii() else _wide_font()
+    words = normalize("NFC", words) if wide else plain
+    for pixels in range(round(size), _SMALLEST_TEXT - 1, -1):
+        font = wide.font_variant(size=pixels) if wide else ImageFont.load_default(pixels)
         if pen.multiline_textbbox((0, 0), words, font)[2] <= room:
             break
     pen.multiline_text((x, y), words, _INK, font, anchor="ma" if centred else "la", align="center")
+
+
+@cache
+def _wide_font() -> ImageFont.FreeTypeFont | None:
+    for name in _WIDE_FONTS:
+        with suppress(OSError):
+            return ImageFont.truetype(name)
+    return None
 
 
 def _as_picture(image: Image) -> Pillow.Image:
