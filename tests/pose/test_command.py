@@ -61,6 +61,21 @@ def test_everyone_in_a_group_gets_an_aligned_crop(folder, monkeypatch):
     np.testing.assert_allclose(eyes, [[24, 28], [39, 28]], atol=1.5)
 
 
+def test_a_sheet_shows_an_aligned_crop_as_it_is_and_transparency_as_paper(folder, monkeypatch):
+    tiles = []
+    monkeypatch.setattr(
+        "facefold.cli.turn_output.contact_sheet", lambda rows, _: tiles.extend(*rows) or tiles[0]
+    )
+    assert turn("photos/ana.jpg --frontal 64 --write views sheet") == 0
+    np.testing.assert_array_equal(tiles[1], ff.read_image("turned/ana_yaw+0.png"))
+    image = ff.read_image("photos/ana.jpg")
+    cut_out = np.dstack([image, np.full(image.shape[:2], 255, np.uint8)])
+    cut_out[: int(ff.read_landmarks("photos/ana.pts")[:, 1].min()) - 10] = 0
+    ff.write_image("photos/ana.png", cut_out)
+    assert turn("photos/ana.png --to 10 --write sheet") == 0
+    assert tiles[2][0].min() == pytest.approx(1)
+
+
 def test_a_learnt_face_is_set_in_its_picture(folder, poses):
     assert turn("photos/ana.jpg --model poses.ffm --to 20 --region picture") == 0
     image, made = ff.read_image("photos/ana.jpg"), ff.read_image("turned/ana_yaw+20.png")

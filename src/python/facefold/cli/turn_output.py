@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import facefold as ff
-from facefold._core.checks import Image, Mask
+from facefold._core.checks import Image
 from facefold.io.atomic import replacing
 from facefold.io.progress import report
 from facefold.io.reading import folded
-from facefold.io.sheets import contact_sheet, write_animation
+from facefold.io.sheets import contact_sheet, thumbnail, write_animation
 from facefold.io.tables import write_table
 from facefold.warping.filters import close_ups
 
@@ -131,7 +131,7 @@ class Output(AbstractContextManager["Output"]):
             if "masks" in self._kinds:
                 ff.write_image(self._folder / f"{name}{still}_mask.png", view.mask)
         if frames:
-            pictures = close_ups([view.image for view in frames], _faces_in(frames), *_FRAME_SIDES)
+            pictures = _close_ups([view.image for view in frames], frames, _FRAME_SIDES)
             write_animation(self._folder / (name + _ANIMATION), pictures + pictures[-2:0:-1])
         self._note(entries)
         if "sheet" not in self._kinds:
@@ -200,14 +200,15 @@ class Output(AbstractContextManager["Output"]):
             ) from None
 
 
-def _faces_in(views: Sequence[ff.View]) -> Mask:
-    return np.asarray(np.any([view.mask for view in views], axis=0))
+def _close_ups(images: Sequence[Image], views: Sequence[ff.View], sides: tuple[int, int]) -> list[Image]:
+    """The same square of each image, which holds the face in every view. What is transparent is white."""
+    opaque = [thumbnail(image, max(image.shape)) for image in images]
+    return close_ups(opaque, np.asarray(np.any([view.mask for view in views], axis=0)), *sides)
 
 
 def _tiles(photograph: Image, views: Sequence[ff.View]) -> list[Image]:
-    """The same square of a photograph and of each view, which holds the face in them all."""
-    faces = _faces_in(views)
-    # An aligned crop is no part of its photograph's frame.
-    own = faces if photograph.shape[:2] == faces.shape else np.ones(photograph.shape[:2], bool)
-    tiles = close_ups([view.image for view in views], faces, *_TILE_SIDES)
-    return close_ups([photograph], own, *_TILE_SIDES) + tiles
+    images = [photograph, *(view.image for view in views)]
+    if photograph.shape[:2] == views[0].mask.shape:
+        return _close_ups(images, views, _TILE_SIDES)
+    # An aligned crop is no part of its photograph's frame, so both are shown whole.
+    return [thumbnail(image, _TILE_SIDES[1]) for image in images]
