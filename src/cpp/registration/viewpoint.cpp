@@ -1,6 +1,7 @@
 #include "registration/viewpoint.hpp"
 
 #include <numbers>
+#include <numeric>
 
 #include "fitting/algebra.hpp"
 
@@ -27,7 +28,8 @@ std::vector<Vector3> make_views() {
 Pose orthographic_pose(std::span<const double> points, std::span<const double> pixels,
                        std::span<const double> weights, const Triple& front) {
     const auto pixel = [&](std::size_t i) { return Vector3(pixels[2 * i], pixels[2 * i + 1], 0); };
-    const double total = as_vector(weights).sum();
+    // Eigen's sum would depend on the array's alignment.
+    const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
     Vector3 centre = Vector3::Zero(), middle = Vector3::Zero();
     for (std::size_t i = 0; i < weights.size(); ++i)
         centre += weights[i] / total * point_at(points, i), middle += weights[i] / total * pixel(i);
