@@ -33,7 +33,9 @@ _LEVELLED, _MOST_GAIN = 10, 1.35
 # How firmly the outline is held: at the crown, at the back of a head that turns to the front, and on the side
 # that comes into view. Between these turns the other side lets go, and this one is held from the cheek
 # back, to stand in for the unseen side of the head.
-_CROWN, _BACK, _NEAR_SIDE, _FLANK, _FAR_TURNS = 0.6, 0.75, 0.25, 0.55, (20, 55)
+_CROWN, _BACK, _NEAR_SIDE, _FLANK, _FAR_TURNS = 0.9, 0.75, 0.25, 0.55, (20, 55)
+# The heights between which the other side ceases to be held, as the top must be if it is to stay round.
+_TOP = (-110, -50)
 
 
 class Turner:
@@ -155,5 +157,6 @@ class Turner:
         is_far = float(smoothstep(np.degrees(np.arccos(min(turn[2, 2], 1))), *_FAR_TURNS))
         near_side = np.maximum(_NEAR_SIDE * self._rim, is_far * self._flank) * is_near
         held = (1 - back) * near_side + back * _BACK * self._rim
-        held = np.maximum(held, self._held * (1 - is_far * (1 - is_near) * (1 - back)))
+        lets_go = is_far * (1 - is_near) * (1 - back) * smoothstep(still[1], *_TOP)
+        held = np.maximum(held, self._held * (1 - lets_go))
         return np.asarray(still + self._mobility * (spin @ (rigid + held * (still - rigid)) - still))
