@@ -89,6 +89,8 @@ def test_a_failure_is_one_line_and_loses_nothing(sample_files, tmp_path, capsys)
     [
         ("stimuli average empty", "empty holds no meshes"),
         ("stimuli random --model meshes", "with facefold train"),
+        ("stimuli antiface meshes/ana.obj", "has 3 vertices and the model has"),
+        ("register meshes --model synthetic --indices 1 2 3", "--landmarks"),
         ("track empty", "empty holds no photographs"),
         ("register absent --model synthetic", "absent: No such file"),
     ],

@@ -129,6 +129,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _plan(model: ff.ShapeModel, arguments: argparse.Namespace) -> list[_Job]:
+    if arguments.indices and not arguments.landmarks:
+        raise ValueError("--indices says which landmarks the files of --landmarks hold; give that too")
     scans = options.list_files(arguments.inputs)
     if not any(scan.suffix.lower() in meshes.SUFFIXES for scan in scans):
         scans[0].stat()  # A mistyped folder is reported as missing.

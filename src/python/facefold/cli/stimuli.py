@@ -273,8 +273,6 @@ def _read_faces(space: Space, words: Iterable[str], check: bool) -> list[Face]:
         if isinstance(space, MeshSpace) and options.holds_photographs(Path(word)):
             raise _needs_photographs(f"{word} holds photographs")
         if Path(word).is_dir():
-            if isinstance(space, MeshSpace) and not find_shapes(word):
-                raise ValueError(f"{word} holds no meshes")
             faces += space.faces(word, check=check, progress=True)
         else:
             faces.append(_read_face(space, word, check))

@@ -56,7 +56,12 @@ class MeshSpace(Space):
         if isinstance(source, str | os.PathLike):
             name, shape = name or Path(source).stem, read_shape(source)
             source = shape if isinstance(shape, np.ndarray) else shape.vertices
-        vertices = as_floats(label, source, self.model.mean.shape)
+        vertices = as_floats(label, source, ("vertices", self.model.mean.shape[1]))
+        if len(vertices) != self.model.n_vertices:
+            raise ValueError(
+                f"{label} has {len(vertices):,} vertices and the model has {self.model.n_vertices:,}; "
+                "give the model that it came from, or fit this one to it first"
+            )
         result = ff.fit(self.model, ff.targets.Vertices(vertices), distinctiveness="free")
         if check and not result.converged:
             raise ValueError(
@@ -68,8 +73,9 @@ class MeshSpace(Space):
         return Face(name or "face", self, coefficients, {}, {residual: np.array([1.0, 0.0])})
 
     def faces(self, folder: PathLike, *, check: bool = True, progress: bool = False) -> list[Face]:
-        files = track(find_shapes(folder), "Reading faces", progress)
-        return [self.face(file, check=check) for file in files]
+        if not (files := find_shapes(folder)):
+            raise ValueError(f"{folder} holds no meshes")
+        return [self.face(file, check=check) for file in track(files, "Reading faces", progress)]
 
     def vertices(self, face: Face) -> Floats:
         """A face's mesh, in the model's frame."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -87,8 +88,12 @@ def write_distances(
 ) -> None:
     """Write the matrix of `distances` as a table with a row and a column for each face."""
     names = [face.name for face in faces]
-    if len(set(names)) < len(names) or not all(names):
-        raise ValueError("a table of distances needs a different name for each face")
+    if not all(names):
+        raise ValueError("a table of distances needs a name for each face")
+    if len(set(names)) < len(names):
+        raise ValueError(
+            f"a table of distances needs a different name for each face, not {mode(names)!r} again"
+        )
     rows = zip(names, distances(faces, metric, part=part).tolist(), strict=True)
     write_table(path, [{"": name, **dict(zip(names, row, strict=True))} for name, row in rows])
 
