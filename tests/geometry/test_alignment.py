@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 import facefold as ff
 from facefold.geometry.alignment import fit_similarity
-from facefold.geometry.camera import view_angles, view_rotation
+from facefold.geometry.camera import fit_orthographic, view_angles, view_rotation
 
 
 @given(st.integers(0, 2**32 - 1), st.floats(1e-3, 1e3))
@@ -37,3 +37,18 @@ def test_the_signs_of_head_angles():
     assert_allclose(view_rotation(pitch=90) @ nose, [0, -1, 0], atol=1e-15)
     assert_allclose(view_rotation(roll=90) @ crown, [1, 0, 0], atol=1e-15)
     assert_allclose(ff.Camera(100, (5, 6)).project([1, 2, 10]), [15, 26])
+
+
+def test_an_orthographic_pose_does_not_depend_on_where_its_weights_lie_in_memory(rng):
+    points, pixels, weights, room = (
+        rng.normal(size=(68, 3)),
+        rng.normal(size=(68, 2)),
+        rng.random(68),
+        np.empty(76),
+    )
+    poses = set()
+    for start in range(8):
+        room[start : start + 68] = weights
+        pose = fit_orthographic(points, pixels, room[start : start + 68], np.zeros(3))
+        poses.add((pose.scale, *pose.rotation.ravel(), *pose.translation))
+    assert len(poses) == 1

@@ -128,8 +128,7 @@ class Filter {
             return false;
     }
 
-    // Calls visit(row, values) for each row of a vector's taps. Its values are [plane][tap * channels +
-    // channel].
+    // Calls visit(row, values[plane][tap * channels + channel]) for each row of a vector's taps.
     XSIMD_INLINE static void visit_taps(const Patches& patches, const auto& window, int at,
                                         const auto& visit) {
         if constexpr (uses_windows)
@@ -164,6 +163,7 @@ class Filter {
     FACEFOLD_FLATTEN void locate(Points points, Footprints& __restrict footprints) const {
         const int width = width_, height = height_, count = whole_vectors(points.count);
         const int last_offset = (width * (height - taps + 1) - taps) * channels - overrun;
+        // Held near the image, unless `whole_and_fraction` can do without that.
         alignas(64) Position bounded[2][block_size];
         const auto bound = [&](const Position* from, int length, Position* to) -> const Position* {
             if (!std::is_same_v<Position, Value> && taps > 1) return from;
