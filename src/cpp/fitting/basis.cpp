@@ -93,7 +93,7 @@ template <typename T>
 const PackedModes* Basis<T>::packed([[maybe_unused]] bool rough) const {
     if constexpr (std::is_same_v<T, float>) {
         if (!rough) return nullptr;
-        std::call_once(shared_->packing, [&] {
+        std::call_once(*packing_, [&] {
             packed_.resize(movers_.size());
             parallel_for(mean_.size(), values_per_task, [&](std::size_t begin, std::size_t end) {
                 std::vector<const float*> runs;
@@ -106,21 +106,11 @@ const PackedModes* Basis<T>::packed([[maybe_unused]] bool rough) const {
     return packed_.data();
 }
 
-// Passes take turns to go backwards, so that each starts with what the last left in the cache.
-template <typename T>
-void Basis<T>::for_each_part(bool rough, const auto& visit) const {
-    const bool backwards = shared_->passes[rough]++ % 2;
-    run_tasks(movers_.size(), [&](std::size_t task) {
-        const std::size_t begin = (backwards ? movers_.size() - 1 - task : task) * values_per_task;
-        visit(begin, std::min(begin + values_per_task, mean_.size()));
-    });
-}
-
 template <typename T>
 void Basis<T>::combine(std::span<const T> origin, std::span<const double> weights, std::span<T> shape,
                        bool rough) const {
     const PackedModes* copy = packed(rough);
-    for_each_part(rough, [&](std::size_t begin, std::size_t end) {
+    parallel_for(shape.size(), values_per_task, [&](std::size_t begin, std::size_t end) {
         std::vector<std::size_t> used;
         std::vector<double> factors;
         for (const std::size_t mode : movers_[begin / values_per_task]) {
@@ -142,8 +132,10 @@ template <typename T>
 void Basis<T>::correlate(std::span<const T> field, std::span<double> products, bool rough) const {
     const PackedModes* copy = packed(rough);
     std::vector<double> parts(movers_.size() * products.size());
-    for_each_part(rough, [&](std::size_t begin, std::size_t end) {
-        const std::size_t part = begin / values_per_task;
+    // From the end back, since `combine` goes forwards: each then starts with what the other left in cache.
+    run_tasks(movers_.size(), [&](std::size_t task) {
+        const std::size_t part = movers_.size() - 1 - task, begin = part * values_per_task;
+        const std::size_t end = std::min(begin + values_per_task, field.size());
         if (is_zero(field.data(), begin, end)) return;
         const std::span used(movers_[part].begin(), std::ranges::lower_bound(movers_[part], products.size()));
         std::vector<double> sums(used.size() + streams);

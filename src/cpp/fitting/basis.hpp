@@ -1,7 +1,6 @@
 // A model's shape as a linear function of its weights. Both kinds only view the caller's arrays.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -38,19 +37,13 @@ class Basis {
   private:
     // Null if the pass is to be exact.
     const PackedModes* packed(bool rough) const;
-    // Calls visit(begin, end) for each part of the shape's values.
-    void for_each_part(bool rough, const auto& visit) const;
 
     std::span<const T> mean_;
     std::vector<const T*> modes_;
     // For each part of the shape, the modes that move it. A blendshape leaves most parts still.
     std::vector<std::vector<std::size_t>> movers_;
     mutable std::vector<PackedModes> packed_;  // for each part
-    struct Shared {
-        std::once_flag packing;
-        std::atomic<unsigned> passes[2]{};  // exact, and rough
-    };
-    std::unique_ptr<Shared> shared_ = std::make_unique<Shared>();
+    std::unique_ptr<std::once_flag> packing_ = std::make_unique<std::once_flag>();
 };
 
 // The shapes for the two latest weights. A step asks for the same one several times, and a step that is
