@@ -36,8 +36,6 @@ _NEAREST = 0.7
 # For detected points: an error that marks a stray, and the share of the usual cost that a blendshape pays.
 # The calibration's shared modes already explain most of what only looks like an expression.
 _STRAY_MM, _EXPRESSION_PRIOR = 20, 0.375
-# From the side they drift this share of their size from their places on the skin, which face this way.
-_DRIFT, _FRONT = 0.21, np.array([0.0, 0, 1])
 # A frame of a clip starts near its answer, and a step that gains under this share of the cost is its last.
 _MOST_STEPS, _FOLLOWING = 30, 5e-3
 # The cosine of a turn between frames that is too far to follow: blendshapes take up part of it, and stick.
@@ -230,7 +228,7 @@ class DetectedTerm(LandmarkTerm):
 
     def _paired(self, weights: Floats) -> LandmarkPairs:
         marks, known = self.marks, self._points.basis.locate(weights)
-        pairs = LandmarkPairs(known, marks.points, marks.weights, marks.rows, _FRONT, _DRIFT, marks.size)
+        pairs = LandmarkPairs(known, marks.points, marks.weights, marks.rows, np.eye(3)[2], 0, marks.size)
         if not self._camera and pairs.are_fractions:
             raise marks.fractions_error()
         return pairs
