@@ -289,3 +289,16 @@ def test_planes_of_floats_are_warped_as_scipy_does_and_backward_is_the_transpose
     assert np.vdot(exact, cotangents) == pytest.approx(np.vdot(exact_by_image, image))
     assert_allclose(by_image, exact_by_image, rtol=1e-5, atol=1e-5)
     assert_allclose(by_source, exact_by_source, atol=1e-3)
+
+
+def test_the_source_gradient_of_a_dense_mesh_is_the_rate_of_change(rng):
+    target = rng.uniform(0, 120, (1500, 2))
+    prepared, source = ff.PiecewiseAffine(target, (120, 120)), target + rng.normal(2, 0.2, target.shape)
+    (image, cotangents), direction = rng.random((2, 1, 1, 120, 120, 1)), rng.normal(size=target.shape)
+    by_source = np.empty((1, *target.shape))
+    sampling = as_sampling("bilinear", "zero")
+    ff._core.warp.backward(prepared.coverage, image, source[None], sampling, cotangents, None, by_source)
+    ahead, behind = (prepared(image[0, 0], source + step * direction) for step in (1e-8, -1e-8))
+    assert np.vdot(by_source, direction) == pytest.approx(
+        np.vdot(ahead - behind, cotangents) / 2e-8, rel=1e-4
+    )

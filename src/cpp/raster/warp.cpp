@@ -89,19 +89,33 @@ class RowTracer {
     std::vector<Position> x_, y_;
 };
 
-// Gathers gradients by the pixels' positions into gradients by their triangles' displacements.
+// Gathers gradients by the pixels' positions into gradients by the source points.
 template <typename Real>
 class SourceGradient {
     using Lanes = Batch<Real>;
+    // Sums across lanes are slow, so a triangle keeps its own in a slot until another needs that.
+    static constexpr std::size_t most_slots = 1024;
+
+    struct Slot {
+        int triangle = -1;
+        std::array<Ramp<Lanes>, 2> sums{};
+    };
 
   public:
-    SourceGradient(std::span<const Displacement> moves, int width)
-        : by_x(width + block_slack), by_y(by_x.size()), moves_(moves), sums_(moves.size()) {}
+    SourceGradient(const Coverage& coverage, std::span<const Displacement> moves, double* by_source)
+        : by_x(coverage.size().width + block_slack),
+          by_y(by_x.size()),
+          coverage_(coverage),
+          moves_(moves),
+          by_source_(by_source),
+          slots_(std::min(moves.size(), most_slots)) {}
 
     // Takes what is in `by_x` and `by_y`, and clears them.
-    void add_row(std::span<const Run> runs, int y) {
-        for (const Run& run : runs) {
+    void add_row(int y) {
+        for (const Run& run : coverage_.row(y)) {
             if (run.triangle < 0) continue;
+            Slot& slot = slots_[run.triangle % most_slots];
+            if (slot.triangle != run.triangle) flush(slot), slot = {run.triangle};
             const Displacement& move = moves_[run.triangle];
             const int end = (&run)[1].begin;
             const Lanes down(static_cast<Real>(y - move.corner_y));
@@ -111,7 +125,7 @@ class SourceGradient {
                 unrolled<2>([&](auto axis) {
                     const Lanes found = where(steps < Real(end - run.begin),
                                               Lanes::load_unaligned(&(axis ? by_y : by_x)[at]));
-                    Ramp<Lanes>& sum = sums_[run.triangle][axis];
+                    Ramp<Lanes>& sum = slot.sums[axis];
                     sum = {sum.at_corner + found, fma(found, steps + first_across, sum.per_x),
                            fma(found, down, sum.per_y)};
                 });
@@ -119,24 +133,28 @@ class SourceGradient {
         std::ranges::fill(by_x, Real(0)), std::ranges::fill(by_y, Real(0));
     }
 
-    void write(const Coverage& coverage, double* by_source) const {
-        std::fill_n(by_source, 2 * coverage.points().size(), 0.0);
-        for (std::size_t number = 0; number < sums_.size(); ++number) {
-            const FlatTriangle triangle(coverage, number, least_area);
-            for (const std::size_t axis : {0, 1}) {
-                const Ramp<Lanes>& sum = sums_[number][axis];
-                triangle.ramp_backward(
-                    {reduce_add(sum.at_corner), reduce_add(sum.per_x), reduce_add(sum.per_y)},
-                    [&](std::size_t point, double part) { by_source[2 * point + axis] += part; });
-            }
-        }
+    void finish() const {
+        for (const Slot& slot : slots_) flush(slot);
     }
 
     std::vector<Real> by_x, by_y;  // for each pixel of a row
 
   private:
+    void flush(const Slot& slot) const {
+        if (slot.triangle < 0) return;
+        const FlatTriangle triangle(coverage_, slot.triangle, least_area);
+        for (const std::size_t axis : {0, 1}) {
+            const Ramp<Lanes>& sum = slot.sums[axis];
+            triangle.ramp_backward(
+                {reduce_add(sum.at_corner), reduce_add(sum.per_x), reduce_add(sum.per_y)},
+                [&](std::size_t point, double part) { by_source_[2 * point + axis] += part; });
+        }
+    }
+
+    const Coverage& coverage_;
     const std::span<const Displacement> moves_;
-    std::vector<std::array<Ramp<Lanes>, 2>> sums_;
+    double* const by_source_;  // which it adds to
+    std::vector<Slot> slots_;
 };
 
 }  // namespace
@@ -185,7 +203,9 @@ void warp_backward(const Coverage& coverage, const WarpBatch<Real>& batch, Sampl
     parallel_for(batch.count, 1, [&](std::size_t item, std::size_t) {
         const auto moves = displacements(coverage, batch.sources + item * coordinates);
         RowTracer<Real> tracer(moves, size.width);
-        SourceGradient<Real> source(moves, size.width);
+        double* const by_source = by_sources ? by_sources + item * coordinates : nullptr;
+        if (by_source) std::fill_n(by_source, coordinates, 0.0);
+        SourceGradient<Real> source(coverage, moves, by_source);
         const Sampler sampler(batch.first_plane(item), sampling);
         Real* const by_image = by_images ? by_images + item * batch.item_length() : nullptr;
         if (by_image) std::fill_n(by_image, batch.item_length(), Real(0));
@@ -196,9 +216,9 @@ void warp_backward(const Coverage& coverage, const WarpBatch<Real>& batch, Sampl
                                  {by_image, by_sources ? &source.by_x[x] : nullptr, &source.by_y[x]});
             };
             tracer.visit(coverage.row(y), y, inside, [](int, int) {});
-            if (by_sources) source.add_row(coverage.row(y), y);
+            if (by_sources) source.add_row(y);
         }
-        if (by_sources) source.write(coverage, by_sources + item * coordinates);
+        source.finish();
     });
 }
 
