@@ -20,6 +20,7 @@ from facefold.io.reading import folded
 from facefold.io.sheets import contact_sheet, thumbnail, write_animation
 from facefold.io.tables import write_table
 from facefold.warping.filters import close_ups
+from facefold.warping.regions import has_alpha
 
 from .options import distinct_names
 
@@ -202,7 +203,7 @@ class Output(AbstractContextManager["Output"]):
 
 def _close_ups(images: Sequence[Image], views: Sequence[ff.View], sides: tuple[int, int]) -> list[Image]:
     """The same square of each image, which holds the face in every view. What is transparent is white."""
-    opaque = [thumbnail(image, max(image.shape)) for image in images]
+    opaque = [thumbnail(image, max(image.shape)) if has_alpha(image) else image for image in images]
     return close_ups(opaque, np.asarray(np.any([view.mask for view in views], axis=0)), *sides)
 
 

@@ -156,7 +156,7 @@ def _as_planes(images: Tensor, layout: str) -> checks.Floats:
     if layout == _CHANNELS_LAST:
         values, layout = values.swapaxes(-3, -2).swapaxes(-2, -1), "hwc"
     batch, item = values.shape[: -len(layout)], values.shape[-len(layout) :]
-    shape = (1,) * (layout != "chw") + item + (1,) * (layout != "hwc")
+    shape = {"hw": (1, *item, 1), "hwc": (1, *item), "chw": (*item, 1)}[layout]
     return np.ascontiguousarray(values).reshape(math.prod(batch), *shape)
 
 
