@@ -17,9 +17,7 @@ def corners(image):
 
 
 def orientation_cells(picture):
-    cells = np.empty(((picture.shape[0] - 2) // 4, (picture.shape[1] - 2) // 4, 8), np.float32)
-    _core.appearance.orientation_cells(picture.astype(np.float32), cells)
-    return cells
+    return _core.appearance.orientation_cells(picture.astype(np.float32))
 
 
 def reference_cells(picture):
@@ -62,14 +60,6 @@ def test_reducing_moves_nothing(rng, shrink):
     np.testing.assert_allclose(remap(pixels, moved, border="edge")[:, :2], points, atol=0.02 * shrink)
 
 
-def test_coarser_and_mirrored_crops_keep_their_place(rng):
-    ramp = np.indices((150, 150), float)[1]
-    points = rng.uniform(50, 100, (10, 2))
-    crop = cropped(ramp, np.array([(10.0, 20.0), (140.0, 130.0)]), 2.2, 2.2, 1).coarser(5.1)
-    for level, places in ((crop, points), (crop.mirrored(), points * (-1, 1))):
-        np.testing.assert_allclose(remap(level.pixels, level.locate(places))[:, 0], points[:, 0], atol=0.05)
-
-
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (37, 2), (33, 18)])
 @pytest.mark.parametrize("shrink", [1, 1.3, 4, 1e9])
 @pytest.mark.parametrize("offset", [0, -1e12, 1e12])
@@ -87,7 +77,7 @@ def test_reducing_is_the_same_on_any_number_of_threads(rng, set_threads):
     np.testing.assert_array_equal(*results)
 
 
-@pytest.mark.parametrize("cells", [(1, 1), (2, 9), (13, 4)])
+@pytest.mark.parametrize("cells", [(1, 1), (2, 9), (13, 4), (3, 16), (2, 33)])
 def test_orientations_match_numpy(rng, cells):
     picture = rng.random(np.multiply(cells, 4) + 2)
     np.testing.assert_allclose(orientation_cells(picture) ** 2, reference_cells(picture) ** 2, atol=1e-5)
@@ -102,7 +92,7 @@ def test_orientations_ignore_exposure_and_a_flat_picture_has_none(rng):
 def test_the_core_refuses_arrays_that_do_not_fit():
     out = np.empty((3, 3, 1), np.float32)
     with pytest.raises(ValueError, match="wrong shape"):
-        _core.appearance.orientation_cells(np.zeros((9, 9), np.float32), np.empty((3, 3, 8), np.float32))
+        _core.appearance.orientation_cells(np.zeros((9, 9), np.float32))
     with pytest.raises(ValueError, match="empty"):
         _core.appearance.resample(np.zeros((0, 3, 1)), _core.appearance.Reduction(0, 0, 1, 0, 1), out)
     with pytest.raises(ValueError, match="impossible"):

@@ -59,19 +59,49 @@ Taps gaussian_taps(size_t inputs, size_t outputs, double origin, const Reduction
     return taps;
 }
 
-// sum = the weighted sum of `count` rows that are `stride` apart. They are added three at a time, so that
-// it is loaded and stored less often than they are.
+// Four vectors of consecutive values, as they are quickest to load.
 template <typename T>
-void blend_rows(const T* rows, size_t stride, const float* weights, size_t count, float* __restrict sum,
-                size_t size) {
-    std::fill_n(sum, size, 0.0f);
-    for (; count >= 3; count -= 3, rows += 3 * stride, weights += 3)
-        for (size_t i = 0; i < size; ++i)
-            sum[i] += weights[0] * static_cast<float>(rows[i]) +
-                      weights[1] * static_cast<float>(rows[stride + i]) +
-                      weights[2] * static_cast<float>(rows[2 * stride + i]);
-    for (; count; --count, rows += stride, ++weights)
-        for (size_t i = 0; i < size; ++i) sum[i] += *weights * static_cast<float>(rows[i]);
+std::array<Lanes, 4> load_run(const T* values) {
+    if constexpr (sizeof(T) == 1) {
+        // Each lane's four bytes go to the four vectors.
+        const auto words = xsimd::bitwise_cast<std::uint32_t>(Batch<T>::load_unaligned(values));
+        const auto byte = [](auto bits) { return xsimd::to_float(xsimd::bitwise_cast<std::int32_t>(bits)); };
+        return {byte(words & 255u), byte(words >> 8 & 255u), byte(words >> 16 & 255u), byte(words >> 24)};
+    } else {
+        const auto part = [&](size_t i) { return Lanes::load_unaligned(values + i * Lanes::size); };
+        return {part(0), part(1), part(2), part(3)};
+    }
+}
+
+// The reverse, into floats.
+template <typename T>
+void store_run(const std::array<Lanes, 4>& run, float* values) {
+    if constexpr (sizeof(T) == 1)
+        scatter_records<float>(run, [=](size_t lane) { return values + 4 * lane; });
+    else
+        unrolled<4>([&](auto i) { run[i].store_unaligned(values + i * Lanes::size); });
+}
+
+// sum = the weighted sum of `count` rows that are `stride` apart.
+template <typename T>
+FACEFOLD_FLATTEN void blend_rows(const T* rows, size_t stride, const float* weights, size_t count,
+                                 float* __restrict sum, size_t size) {
+    constexpr size_t run = 4 * Lanes::size;
+    if (size < run) {
+        std::fill_n(sum, size, 0.0f);
+        for (size_t t = 0; t < count; ++t)
+            for (size_t i = 0; i < size; ++i) sum[i] += weights[t] * static_cast<float>(rows[t * stride + i]);
+        return;
+    }
+    for (size_t next = 0; next < size; next += run) {
+        const size_t at = std::min(next, size - run);  // the last run overlaps the one before
+        std::array<Lanes, 4> sums{0.0f, 0.0f, 0.0f, 0.0f};
+        for (size_t t = 0; t < count; ++t) {
+            const auto values = load_run(rows + t * stride + at);
+            unrolled<4>([&](auto i) { sums[i] = fma(Lanes(weights[t]), values[i], sums[i]); });
+        }
+        store_run<T>(sums, sum + at);
+    }
 }
 
 // A block of rows, one for each lane, that can be turned on its side. A pass along them then runs down lanes.

@@ -42,13 +42,15 @@ def as_landmarks(name: str, value: ArrayLike, like: Floats | None = None) -> Flo
     array = as_array(name, value, ("points", 2))
     if like is not None and len(array) != len(like):
         raise ValueError(f"{name} has {len(array)} points, but the model's landmark scheme has {len(like)}")
-    if len(missing := np.flatnonzero(np.isnan(array).any(axis=1))):
+    if np.isnan(array).any():
+        missing = np.flatnonzero(np.isnan(array).any(axis=1))
         raise ValueError(f"{name} has {len(missing)} missing (NaN), first point {missing[0]}; all are needed")
     points = as_floats(name, array, ("points", 2), dtype=np.float64)
     if len(points) < 3:
         raise ValueError(f"{name} has {len(points)} points; at least 3 are needed")
-    along, across = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    if across <= _THINNEST * along:
+    offsets = points - points[0]
+    (xx, xy), (_, yy) = (offsets.T @ offsets).tolist()
+    if xx * yy - xy**2 <= (_THINNEST * (xx + yy)) ** 2:
         raise ValueError(f"{name} has all its points in one place or on one line; they must span a face")
     if like is not None and (mistake := mirroring(points, like)):
         raise ValueError(f"the points of {name} {mistake}")

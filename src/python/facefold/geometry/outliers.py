@@ -119,8 +119,7 @@ def _median(values: Floats) -> float:
 
 def mirroring(points: Floats, like: Floats) -> str | None:
     """How points (k, d) are a mirror image of ``like``, in words, if they are."""
-    found, wanted = points - points.mean(axis=0), like - like.mean(axis=0)
-    covariance = wanted.T @ found / (np.linalg.norm(found) * np.linalg.norm(wanted) + 1e-300)
+    covariance = _unit(like).T @ _unit(points) / len(points)
     if np.linalg.det(covariance) >= 0:
         return None
     left, values, right = np.linalg.svd(covariance)

@@ -21,8 +21,6 @@ from .sampling import remap
 
 # A reduced picture is this much finer than its samples will be, so that interpolation adds little blur.
 _OVERSAMPLING = 1.5
-# Below this standard deviation, in pixels, a sampled Gaussian shifts the picture that it blurs.
-_LEAST_SHIFTED_BLUR = 0.5
 # A close-up is this many times as wide as what it shows.
 _CLOSE_UP = 1.2
 # `extended` finds its fill at about this many pixels a side, and adds at most so many on each. Farther out
@@ -76,7 +74,7 @@ def downsample(maps: Floats | Mask, step: float, sigma: float | None = None) -> 
     By default ``sigma`` is just enough to prevent aliasing.
     """
     shape = [math.ceil((side - 1) / step) + 1 for side in maps.shape[:2]]
-    return _resampled(maps, 0, step, _antialiasing(step) if sigma is None else sigma, shape)
+    return _resampled(maps, 0, step, _core.appearance.antialiasing(step) if sigma is None else sigma, shape)
 
 
 def inpaint(maps: Floats, weights: Floats | Mask) -> Floats:
@@ -136,11 +134,6 @@ def _resampled(maps: Floats | Mask, origin: float, step: float, sigma: float, sh
     return out.reshape(*shape, *maps.shape[2:])
 
 
-def _antialiasing(shrink: float) -> float:
-    """A pixel is itself blurred by about half its width, and the result is to be by half of ``shrink``."""
-    return 0.5 * math.sqrt(max(shrink**2 - 1, 0))
-
-
 class Crop(NamedTuple):
     """Working pixels (height, width, channels), ``step`` apart from ``origin`` (x, y) in a photograph."""
 
@@ -152,32 +145,11 @@ class Crop(NamedTuple):
         """Where points of the photograph lie in these pixels."""
         return (points - self.origin) / self.step
 
-    def coarser(self, step: float) -> "Crop":
-        """The same part of the photograph with its pixels ``step`` apart, if that is farther."""
-        if step <= self.step:
-            return self
-        ratio = step / self.step
-        corners = np.array([(0, 0), self.pixels.shape[1::-1]], float)
-        part = cropped(self.pixels, corners, ratio, ratio, self.pixels.shape[2])
-        return Crop(part.pixels, self.origin + self.step * part.origin, self.step * part.step)
-
-    def mirrored(self) -> "Crop":
-        """The crop of the photograph reflected from x to -x."""
-        right = self.origin[0] + (self.pixels.shape[1] - 1) * self.step
-        return Crop(np.ascontiguousarray(self.pixels[:, ::-1]), np.array([-right, self.origin[1]]), self.step)
-
 
 def cropped(image: Image, points: Floats, step: float, shrink: float, channels: int) -> Crop:
     """As much of the box around ``points`` as the image has, with no detail finer than ``shrink`` pixels."""
-    sigma = _antialiasing(shrink)
-    step = max(step, 1.0) if sigma >= _LEAST_SHIFTED_BLUR else 1.0
-    last = np.subtract(image.shape[1::-1], 1)
-    origin = np.floor(points.min(axis=0)).clip(0, last)
-    width, height = np.ceil((points.max(axis=0).clip(origin, last) - origin) / step).astype(int) + 1
-    pixels = np.empty((height, width, channels), np.float32)
-    reduction = _core.appearance.Reduction(origin[0], origin[1], step, sigma, 1 / white_level(image.dtype))
-    _core.appearance.resample(np.atleast_3d(image), reduction, pixels)
-    return Crop(pixels, origin, step)
+    pixels, left, top, step = _core.appearance.crop(np.atleast_3d(image), points, step, shrink, channels)
+    return Crop(pixels, np.array([left, top]), step)
 
 
 def reduced(image: Image, points: Floats, shrink: float, channels: int) -> tuple[Floats, Floats]:

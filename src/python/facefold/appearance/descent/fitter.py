@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from facefold._core.checks import Floats, Image, as_count, as_floats, frozen
 from facefold.appearance.landmark_checks import share_inside
 from facefold.io.archive import Record
 
-from .features import Features, Pyramid, face_size, make_pyramid
+from .features import Features, Pyramid, make_pyramid
 from .prior import MOTIONS, Estimate, ShapePrior
 from .verifier import Verifier
 
@@ -25,6 +26,9 @@ VERIFIED_STAGE = 3
 _DOUBTFUL = 0.75
 _FOUND = 0.5
 _LEAST_FACE_PIXELS = 8
+# How far off a rough start is taken to be, in radii of the face.
+_START_NOISE = 0.05
+_SCORE = attrgetter("score")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,12 +76,7 @@ class Stage:
         self.features = features
         self._filters = checked("filters", filters, anchors, 2, cells * _core.appearance.ORIENTATIONS)
         self._gain = checked("gain", gain, MOTIONS + n_modes, 2 * anchors + n_modes + 1)
-
-    def refine(self, pyramid: Pyramid, estimate: Estimate) -> Estimate:
-        """A better estimate, from a photograph's pyramid."""
-        measurements = np.matvec(self._filters, self.features.patches(pyramid, estimate))
-        known = np.concatenate([measurements.ravel(), estimate.coefficients, [1]], dtype=np.float32)
-        return estimate.updated(self._gain @ known)
+        self.core = _core.appearance.Stage(features.core, self._filters, self._gain)
 
     def to_record(self) -> Record:
         """What `Fitter.from_record` needs of it beside the prior."""
@@ -93,19 +92,11 @@ class Fitter:
 
     def fit(self, image: Image, start: Floats) -> AppearanceFit:
         """Find the landmarks in a checked image, from checked rough ones."""
-        if not share_inside(start, image):
-            return _not_tried(start, "start lies outside the image")
-        if face_size(start) < _LEAST_FACE_PIXELS:
-            problem = f"start spans under {_LEAST_FACE_PIXELS} pixels; is it in fractions of the image?"
-            return _not_tried(start, problem)
-        first = self.prior.nearest(start)
-        sizes = [stage.features.size for stage in self._stages]
-        pyramid = make_pyramid(image, self.prior.mean, first.motion, sizes)
-        fit = self._attempt(FIRST_TRY, pyramid, first)
-        if fit.score >= _DOUBTFUL:
+        fit = self._search(image, start)
+        if not fit.converged or fit.score >= _DOUBTFUL:
             return fit
-        again = self._attempt(_SECOND_TRY, pyramid, first)
-        return again if again.score > fit.score else fit
+        # A face far from the start lies partly beyond the pyramid, which is built around the start.
+        return max(fit, self._search(image, fit.landmarks), key=_SCORE)
 
     def to_record(self) -> Record:
         """Everything that defines the fitter."""
@@ -118,23 +109,34 @@ class Fitter:
         as_count("the number of stages", len(record["stages"]), _STAGES, _STAGES)
         prior = ShapePrior(**record["prior"])
         stages = []
-        for stage in record["stages"]:
-            features = Features(prior, stage["size"], stage["window"])
+        for level, stage in enumerate(record["stages"]):
+            features = Features(prior, level, stage["size"], stage["window"])
             stages.append(Stage(features, len(prior.modes), stage["filters"], stage["gain"]))
         return cls(prior, stages, Verifier(stages[VERIFIED_STAGE].features, **record["judge"]))
+
+    def _search(self, image: Image, start: Floats) -> AppearanceFit:
+        first = self.prior.core.nearest(start, _START_NOISE)
+        if not (side := self.prior.size * first.scale) >= _LEAST_FACE_PIXELS:
+            problem = f"start spans under {_LEAST_FACE_PIXELS} pixels; is it in fractions of the image?"
+            return _not_tried(start, problem)
+        pyramid = make_pyramid(image, start, side, [stage.features.size for stage in self._stages])
+        fit = self._attempt(FIRST_TRY, pyramid, first)
+        if fit.score >= _DOUBTFUL:
+            return fit
+        if not share_inside(start, image):
+            return _not_tried(start, "start lies outside the image")
+        return max(fit, self._attempt(_SECOND_TRY, pyramid, first), key=_SCORE)
 
     def _attempt(self, order: Sequence[int], pyramid: Pyramid, first: Estimate) -> AppearanceFit:
         estimate = run(self._stages, order, pyramid, first)
         score = self._verifier.score(pyramid, estimate)
         reason = "converged" if score >= _FOUND else "failed: no face like the model's lies near start"
-        return AppearanceFit(self.prior.landmarks(estimate), score >= _FOUND, score, reason)
+        return AppearanceFit(self.prior.core.landmarks(estimate), score >= _FOUND, score, reason)
 
 
 def run(stages: Sequence[Stage], order: Sequence[int], pyramid: Pyramid, estimate: Estimate) -> Estimate:
     """An estimate after some stages have refined it in turn."""
-    for index in order:
-        estimate = stages[index].refine(pyramid, estimate)
-    return estimate
+    return _core.appearance.descend([stages[index].core for index in order], pyramid, estimate)
 
 
 def _not_tried(start: Floats, problem: str) -> AppearanceFit:

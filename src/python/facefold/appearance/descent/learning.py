@@ -4,14 +4,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from facefold import _core
 from facefold._core.checks import Floats, Image
-from facefold.geometry.alignment import fit_similarity, size_of
+from facefold.geometry.alignment import size_of
 from facefold.io.progress import track
 
 from .augmentation import Augmentation, find_mirror
 from .features import Features, Pyramid, make_pyramid
 from .fitter import FIRST_TRY, VERIFIED_STAGE, Fitter, Stage, run
-from .prior import MOTIONS, Estimate, ShapePrior, motion_modes
+from .prior import MOTIONS, ShapePrior, face_size, motion_modes
 from .regression import Regressors, learn_regressors
 from .verifier import Verifier
 
@@ -61,8 +62,8 @@ class Examples:
     def offer(self, index: int, image: Image, landmarks: Floats) -> None:
         """Show one photograph of the series."""
         if index in self._wanted:
-            motion = fit_similarity(self._mean, landmarks)
-            pyramid = make_pyramid(image, self._mean, motion, [level.size for level in _LEVELS])
+            side = face_size(self._mean) * size_of(landmarks)
+            pyramid = make_pyramid(image, landmarks, side, [level.size for level in _LEVELS])
             self._faces.append((pyramid, landmarks))
 
     def learn(self, progress: bool = False) -> Fitter:
@@ -73,7 +74,7 @@ class Examples:
         stages = [learner.next_stage(level) for level in track(_LEVELS, "Learning to fit", progress)]
         fits = []
         for pyramid, landmarks in (faces[index] for index in _evenly(len(faces), _MAX_VERIFIED)):
-            start = Estimate(fit_similarity(self._mean, landmarks), np.zeros(len(prior.modes)))
+            start = prior.core.nearest(landmarks, np.inf)  # the mean shape
             fits.append((pyramid, run(stages, FIRST_TRY, pyramid, start)))
         return Fitter(prior, stages, Verifier.learn(stages[VERIFIED_STAGE].features, fits))
 
@@ -84,8 +85,7 @@ class Examples:
             return self._faces
         faces = []
         for pyramid, landmarks in self._faces:
-            reflection = {size: crop.mirrored() for size, crop in pyramid.items()}
-            faces += [(pyramid, landmarks), (reflection, mirror(landmarks))]
+            faces += [(pyramid, landmarks), (pyramid.mirrored(), mirror(landmarks))]
         return faces
 
 
@@ -94,14 +94,14 @@ class _Learner:
 
     def __init__(self, prior: ShapePrior, faces: list[_Example]) -> None:
         self._prior, self._faces = prior, faces
-        self._truths = [prior.nearest(landmarks, _LABEL_NOISE) for _, landmarks in faces]
+        self._truths = [prior.core.nearest(landmarks, _LABEL_NOISE) for _, landmarks in faces]
         self._rng = np.random.default_rng(0)
         self._anchor_field = prior.field(prior.anchor_points)
         self._anchor_modes = prior.at_anchors(np.vstack([motion_modes(prior.mean), prior.modes]))
         self._precision: Floats | None = None
 
     def next_stage(self, level: Level) -> Stage:
-        features = Features(self._prior, level.size, level.window)
+        features = Features(self._prior, _LEVELS.index(level), level.size, level.window)
         cells, offsets = self._samples(features, self._errors(level))
         regressors = learn_regressors(cells, offsets, features.windows, self._prior.anchor_points)
         gain, precision = self._gain(regressors)
@@ -123,12 +123,16 @@ class _Learner:
         """The features through each error, and the anchors' offsets from their windows."""
         augment = Augmentation(features, self._rng)
         cells, offsets = [], []
-        for sample, error in enumerate(errors):
+        for sample, error in enumerate(errors.astype(np.float32)):
             index = sample * len(self._faces) // len(errors)
             (pyramid, landmarks), truth = self._faces[index], self._truths[index]
-            estimate = truth.updated(error + np.concatenate([np.zeros(MOTIONS), truth.coefficients]))
-            cells.append(features.cells(augment(features.picture(pyramid, estimate))))
-            true = estimate.motion.inverse()(landmarks[self._prior.anchors]) - self._prior.anchor_points
+            error[MOTIONS:] += truth.coefficients
+            estimate = truth.updated(error)
+            picture = augment(features.core.picture(pyramid, estimate))
+            cells.append(
+                _core.appearance.orientation_cells(picture).reshape(-1, _core.appearance.ORIENTATIONS)
+            )
+            true = estimate.from_photograph(landmarks[self._prior.anchors]) - self._prior.anchor_points
             offsets.append(true - (estimate.coefficients @ self._anchor_field).reshape(-1, 2))
         return np.array(cells), np.array(offsets, np.float32)
 

@@ -31,7 +31,7 @@ class Verifier:
 
     def __init__(self, features: Features, templates: ArrayLike, likeness: float, length: float) -> None:
         self._features = features
-        shape = (1 + _LEADING_MODES, len(features.used_cells[0]) * _core.appearance.ORIENTATIONS)
+        shape = (1 + _LEADING_MODES, len(np.unique(features.windows)) * _core.appearance.ORIENTATIONS)
         self._templates = frozen(as_floats("templates", templates, shape, dtype=np.float32))
         self._likeness = as_number("likeness", likeness, _LEAST_LIKENESS)
         self._length = as_number("length", length, _LEAST_LENGTH)
@@ -39,7 +39,7 @@ class Verifier:
     @classmethod
     def learn(cls, features: Features, fits: Sequence[tuple[Pyramid, Estimate]]) -> Self:
         """From the pyramids of training faces, and the fits to them."""
-        edges = np.array([_edges(features, pyramid, estimate) for pyramid, estimate in fits])
+        edges = np.array([features.core.edges(pyramid, estimate) for pyramid, estimate in fits])
         terms = np.array([_terms(estimate) for _, estimate in fits])
         regression = np.linalg.solve(terms.T @ terms + np.diag([0] + [_RIDGE] * _LEADING_MODES), terms.T)
         # Each face is compared with what the others lead one to expect.
@@ -51,21 +51,13 @@ class Verifier:
 
     def score(self, pyramid: Pyramid, estimate: Estimate) -> float:
         """About 1 for a fit like those to the training faces, and 0 for one with no likeness to them."""
-        likeness = _unit(_terms(estimate) @ self._templates) @ _edges(self._features, pyramid, estimate)
+        likeness = _unit(_terms(estimate) @ self._templates) @ self._features.core.edges(pyramid, estimate)
         excess = max(float(np.linalg.norm(estimate.coefficients)) / self._length - 1, 0)
         return max(float(likeness) / self._likeness - _CONTORTION_COST * excess, 0.0)
 
     def to_record(self) -> Record:
         """The arguments that make this verifier, beside its features."""
         return {"templates": self._templates, "likeness": self._likeness, "length": self._length}
-
-
-def _edges(features: Features, pyramid: Pyramid, estimate: Estimate) -> Floats:
-    """Which way the edges near the anchors run, as a unit vector. A cell counts once for each window."""
-    used, counts = features.used_cells
-    cells = features.cells(features.picture(pyramid, estimate))[used]
-    weights = np.sqrt(counts, dtype=np.float32)[:, None]
-    return _unit(((cells - cells.mean(axis=1, keepdims=True)) * weights).ravel())
 
 
 def _terms(estimate: Estimate) -> Floats:
