@@ -6,34 +6,32 @@
 
 #include "appearance/orientations.hpp"
 #include "fitting/algebra.hpp"
-#include "raster/sampler.hpp"
 #include "support/buffer.hpp"
+#include "support/records.hpp"
 
 namespace facefold::appearance {
 namespace {
 
 using fitting::as_vector;
 using std::size_t;
+using Lanes = Batch<float>;
 using Rows = fitting::Rows<float>;
 using Cell = Eigen::Array<float, orientation_count, 1>;
-
-// A lost estimate may put a vertex anywhere, and the sampler needs finite places.
-constexpr double farthest = 1e5;
 
 auto as_rows(const std::vector<float>& values, size_t rows, size_t columns) {
     return Rows::Map(values.data(), Eigen::Index(rows), Eigen::Index(columns));
 }
 
 // The grid line before a pixel, and the pixel's share of the way to the next.
-std::pair<size_t, double> between_lines(const GridAxis& axis, size_t pixel) {
+std::pair<size_t, float> between_lines(const GridAxis& axis, size_t pixel) {
     const size_t gaps = axis.places.size() - 1;
-    const double place = double(pixel * gaps) / double(axis.pixels() - 1);
-    const size_t line = std::min(size_t(place), gaps - 1);
-    return {line, place - double(line)};
+    const float place = float(pixel) * (float(gaps) / float(axis.pixels() - 1));
+    const size_t line = std::min(size_t(int(place)), gaps - 1);
+    return {line, place - float(line)};
 }
 
 // Where the grid's vertices lie in the pyramid's level: row 2 i has the x of grid row i, and the next its y.
-Eigen::MatrixXd bent_grid(const Features& features, const Pyramid& pyramid, const Estimate& estimate) {
+Eigen::MatrixXf bent_grid(const Features& features, const Pyramid& pyramid, const Estimate& estimate) {
     const GridAxis &down = features.down, &across = features.across;
     const size_t anchors = features.first_cells.size(), rows = down.places.size(),
                  columns = across.places.size();
@@ -45,17 +43,60 @@ Eigen::MatrixXd bent_grid(const Features& features, const Pyramid& pyramid, cons
         weighted.row(i) = as_rows(down.nearness, rows, anchors)
                               .row(i / 2)
                               .cwiseProduct(weights.segment(i % 2 * anchors, anchors));
-    const Eigen::MatrixXf moves = weighted * as_rows(across.nearness, columns, anchors).transpose();
+    Eigen::MatrixXf vertices = weighted * as_rows(across.nearness, columns, anchors).transpose();
 
-    Eigen::MatrixXd vertices(2 * rows, columns);
+    const auto in_level = [&](Point point) {
+        return pyramid.locate(features.level, estimate.to_photograph(point));
+    };
+    const Point origin = in_level(0), per_x = in_level(1) - origin, per_y = in_level({0, 1}) - origin;
     for (size_t j = 0; j < columns; ++j)
         for (size_t i = 0; i < rows; ++i) {
-            const Point bent(across.places[j] + moves(2 * i, j), down.places[i] + moves(2 * i + 1, j));
-            const Point place = pyramid.locate(features.level, estimate.to_photograph(bent));
-            vertices(2 * i, j) = place.real(), vertices(2 * i + 1, j) = place.imag();
+            float &x = vertices(2 * i, j), &y = vertices(2 * i + 1, j);
+            const Point place = origin + per_x * (across.places[j] + x) + per_y * (down.places[i] + y);
+            x = float(place.real()), y = float(place.imag());
         }
-    return (vertices.array().abs() < farthest).select(vertices, farthest);
+    return vertices;
 }
+
+// Rows of a level's values: bilinear, with the border repeated. A level is small and has room after it, so
+// this needs neither the doubles nor the care at the border that `raster::Sampler` pays for.
+class RowSampler {
+  public:
+    // `length` is in whole vectors.
+    RowSampler(Pixels<const float> level, size_t length)
+        : level_(level), offsets_(length), across_(length), down_(length) {}
+
+    // Reads at place(at, axis), in two short loops whose turns the processor can overlap.
+    FACEFOLD_FLATTEN void operator()(const auto& place, float* values) {
+        const auto [pixels, height, width, channels] = level_;
+        std::int32_t* offsets = offsets_.data();
+        float *across = across_.data(), *down = down_.data();
+        const size_t length = offsets_.size();
+        for (size_t at = 0; at < length; at += Lanes::size) {
+            const auto split = [&](Lanes position, size_t side, float* fractions) {
+                // NaN, from a lost estimate, gives the first pixel.
+                position = min(where(position > 0.0f, position), Lanes(float(int(side) - 1)));
+                (position - xsimd::to_float(xsimd::to_int(position))).store_unaligned(fractions + at);
+                return xsimd::to_int(position);
+            };
+            const auto left = split(place(at, 0), width, across), top = split(place(at, 1), height, down);
+            (top * int(width) + left).store_unaligned(offsets + at);
+        }
+        for (size_t at = 0; at < length; at += Lanes::size) {
+            const auto along = [&](const float* row) {
+                auto pair = gather_records<float, 2>([&](size_t lane) { return row + offsets[at + lane]; });
+                return fma(Lanes::load_unaligned(across + at), pair[1] - pair[0], pair[0]);
+            };
+            const Lanes above = along(pixels), below = along(pixels + width);
+            fma(Lanes::load_unaligned(down + at), below - above, above).store_unaligned(values + at);
+        }
+    }
+
+  private:
+    Pixels<const float> level_;
+    std::vector<std::int32_t> offsets_;
+    std::vector<float> across_, down_;
+};
 
 }  // namespace
 
@@ -96,27 +137,26 @@ std::vector<Point> ShapePrior::landmarks(const Estimate& estimate) const {
 size_t GridAxis::pixels() const { return cells * cell_pixels + 2; }
 
 void Features::picture(const Pyramid& pyramid, const Estimate& estimate, std::span<float> pixels) const {
-    const Eigen::MatrixXd vertices = bent_grid(*this, pyramid, estimate);
-    const size_t width = across.pixels();
+    const Eigen::MatrixXf vertices = bent_grid(*this, pyramid, estimate);
+    const size_t width = across.pixels(), stride = chunk_count(width, Lanes::size) * Lanes::size;
     // The same rows, at every pixel along them.
-    fitting::Rows<double> lines(vertices.rows(), width);
-    for (size_t x = 0; x < width; ++x) {
+    Rows lines(vertices.rows(), stride);
+    for (size_t x = 0; x < stride; ++x) {
         const auto [line, share] = between_lines(across, x);
         lines.col(x) = (1 - share) * vertices.col(line) + share * vertices.col(line + 1);
     }
 
-    const Pixels<const float> source = pyramid[level].pixels();
-    const raster::Sampler<float> sampler({source.values, {int(source.height), int(source.width)}, 1},
-                                         {raster::Interpolation::bilinear, raster::Border::edge});
-    fitting::Rows<double> places = fitting::Rows<double>::Zero(2, width + raster::block_slack);
+    RowSampler sample(pyramid[level].pixels(), stride);
+    std::vector<float> row(stride);
     for (size_t y = 0; y < down.pixels(); ++y) {
         const auto [line, share] = between_lines(down, y);
-        places.leftCols(width) =
-            (1 - share) * lines.middleRows<2>(2 * line) + share * lines.middleRows<2>(2 * line + 2);
-        for (size_t x = 0; x < width; x += raster::block_size) {
-            const int count = std::min(raster::block_size, int(width - x));
-            sampler.write({&places(0, x), &places(1, x), count}, &pixels[y * width + x]);
-        }
+        const auto place = [first = &lines(2 * line, 0), stride, share = Lanes(share)](size_t x,
+                                                                                       size_t axis) {
+            const Lanes before = Lanes::load_unaligned(first + axis * stride + x);
+            return fma(share, Lanes::load_unaligned(first + (axis + 2) * stride + x) - before, before);
+        };
+        sample(place, row.data());
+        std::copy_n(row.data(), width, &pixels[y * width]);
     }
 }
 

@@ -15,7 +15,8 @@ constexpr double least_reduction = 1.42;
 template <typename T>
 Pyramid::Level level_of(Pixels<const T> image, const Box& box, double step) {
     const auto [reduction, height, width] = plan_crop(image, box, step, step);
-    Buffer<float> values = make_buffer<float>(height * width);
+    Buffer<float> values = make_buffer<float>((height + 1) * width + 4);
+    std::fill_n(&values[height * width], width + 4, 0.0f);
     resample(image, reduction, {values.get(), height, width, 1});
     return {std::move(values), height, width, {reduction.left, reduction.top}, reduction.step};
 }

@@ -11,7 +11,7 @@ namespace facefold::appearance {
 class Pyramid {
   public:
     struct Level {
-        std::shared_ptr<const float[]> values;
+        std::shared_ptr<const float[]> values;  // followed by a row of zeros, and four more
         std::size_t height, width;
         Point origin;  // of its first pixel, in the photograph
         double step;

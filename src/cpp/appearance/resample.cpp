@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <utility>
+#include <numeric>
 #include <vector>
 
 #include "support/buffer.hpp"
@@ -37,24 +37,20 @@ Taps gaussian_taps(size_t inputs, size_t outputs, double origin, const Reduction
     const double centred = std::min(count + (reduction.step == 1 && std::fmod(count, 2) == 0), length);
     const double falloff = -0.5 / std::max(reduction.blur * reduction.blur, 1e-2);
     Taps taps{static_cast<size_t>(centred), std::vector<size_t>(outputs), {}};
-    taps.weights.resize(outputs * taps.count);
-    double last_offset = std::nan("");
+    const size_t size = outputs * taps.count;
+    taps.weights.resize(size + Lanes::size);
     for (size_t i = 0; i < outputs; ++i) {
         const double centre = std::clamp(origin + static_cast<double>(i) * reduction.step, 0.0, length - 1);
         const double first = std::clamp(std::floor(centre - centred / 2 + 1), 0.0, length - centred);
         taps.first[i] = static_cast<size_t>(first);
-        float* weights = taps.weights.data() + i * taps.count;
-        // With a whole step, every output away from the border has the same weights.
-        if (std::exchange(last_offset, first - centre) == first - centre) {
-            std::copy_n(weights - taps.count, taps.count, weights);
-            continue;
+        for (size_t t = 0; t < taps.count; t += Lanes::size) {
+            const Lanes distances = lane_numbers<float>() + float(first - centre + double(t));
+            exp(float(falloff) * distances * distances).store_unaligned(&taps.weights[i * taps.count + t]);
         }
-        float total = 0;
-        for (size_t t = 0; t < taps.count; ++t) {
-            const double distance = first + static_cast<double>(t) - centre;
-            total += weights[t] = std::exp(static_cast<float>(falloff * distance * distance));
-        }
-        for (size_t t = 0; t < taps.count; ++t) weights[t] /= total;
+    }
+    for (float *weights = taps.weights.data(), *end = weights + size; weights < end; weights += taps.count) {
+        const float share = 1 / std::accumulate(weights, weights + taps.count, 0.0f);
+        for (size_t t = 0; t < taps.count; ++t) weights[t] *= share;
     }
     return taps;
 }
@@ -95,12 +91,32 @@ FACEFOLD_FLATTEN void blend_rows(const T* rows, size_t stride, const float* weig
     }
     for (size_t next = 0; next < size; next += run) {
         const size_t at = std::min(next, size - run);  // the last run overlaps the one before
+        // The next row of output will want the rows below, and short rows defeat the hardware's guess.
+        for (size_t t = count; t < count + 3; ++t) prefetch(rows + t * stride + at);
         std::array<Lanes, 4> sums{0.0f, 0.0f, 0.0f, 0.0f};
         for (size_t t = 0; t < count; ++t) {
             const auto values = load_run(rows + t * stride + at);
             unrolled<4>([&](auto i) { sums[i] = fma(Lanes(weights[t]), values[i], sums[i]); });
         }
         store_run<T>(sums, sum + at);
+    }
+}
+
+// One channel's pass along a row, whose first value is the first that the taps read. Four outputs are summed
+// together, so that none waits for its own last term.
+FACEFOLD_FLATTEN void blend_columns(const Lanes* columns, size_t stride, const Taps& taps, float gain,
+                                    Lanes* out, size_t out_stride) {
+    const size_t last = taps.first.size() - 1, count = taps.count, *first = taps.first.data(),
+                 left = first[0];
+    const float* weights = taps.weights.data();
+    for (size_t x = 0; x <= last; x += 4) {
+        const auto nth = [&](size_t i) { return std::min(x + i, last); };
+        std::array<Lanes, 4> sums{0.0f, 0.0f, 0.0f, 0.0f};
+        for (size_t t = 0; t < count; ++t)
+            unrolled<4>([&](auto i) {
+                sums[i] += weights[nth(i) * count + t] * columns[(first[nth(i)] - left + t) * stride];
+            });
+        unrolled<4>([&](auto i) { out[nth(i) * out_stride] = gain * sums[i]; });
     }
 }
 
@@ -182,18 +198,14 @@ void resample(Pixels<const T> image, const Reduction& reduction, Pixels<float> o
                 blend_rows(first, stride, down.weights_of(top + lane), down.count, given.row(lane), length);
             }
             given.rows_to_columns();
-            Lanes *columns = given.columns(), *result = made.columns();
+            Lanes* columns = given.columns();
             for (size_t at = 0; takes_luma && at < length; at += channels)
                 columns[at] = luma[0] * columns[at] + luma[1] * columns[at + 1] + luma[2] * columns[at + 2];
-            for (size_t x = 0; x < out.width; ++x)
-                for (size_t c = 0; c < out.channels; ++c) {
-                    const size_t source = out.channels == channels || channels >= 3 ? c : 0;
-                    const Lanes* first = &columns[(across.first[x] - left) * channels + source];
-                    const float* weights = across.weights_of(x);
-                    Lanes sum(0.0f);
-                    for (size_t t = 0; t < across.count; ++t) sum += weights[t] * first[t * channels];
-                    *result++ = reduction.gain * sum;
-                }
+            for (size_t c = 0; c < out.channels; ++c) {
+                const size_t source = out.channels == channels || channels >= 3 ? c : 0;
+                blend_columns(columns + source, channels, across, reduction.gain, made.columns() + c,
+                              out.channels);
+            }
             made.columns_to_rows();
             for (size_t lane = 0; lane < rows; ++lane)
                 std::copy_n(made.row(lane), out_length, out.values + (top + lane) * out_length);

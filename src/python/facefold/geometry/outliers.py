@@ -119,10 +119,10 @@ def _median(values: Floats) -> float:
 
 def mirroring(points: Floats, like: Floats) -> str | None:
     """How points (k, d) are a mirror image of ``like``, in words, if they are."""
-    covariance = _unit(like).T @ _unit(points) / len(points)
+    covariance = like.T @ _unit(points)
     if np.linalg.det(covariance) >= 0:
         return None
-    left, values, right = np.linalg.svd(covariance)
+    left, values, right = np.linalg.svd(covariance / (len(like) * size_of(like)))
     mirrored, direct = values.sum(), values.sum() - 2 * values[-1]
     if 1 - mirrored**2 >= _EXPLAINED * (1 - direct**2) - 1e-9:
         return None
