@@ -15,7 +15,6 @@ class Kernels:
         rng = np.random.default_rng(0)
         self.image = rng.integers(0, 256, (side, side, 3), np.uint8)
         self.corners = np.array([(0, 0), (side, side)], float)
-        self.cells = np.empty((side // 16, side // 16, 8), np.float32)
         self.picture = rng.random((side // 4 + 2, side // 4 + 2), np.float32)
 
     def time_reduce_to_128(self, side):
@@ -25,7 +24,7 @@ class Kernels:
         self.time_reduce_to_128(side)
 
     def time_orientation_cells(self, side):
-        _core.appearance.orientation_cells(self.picture, self.cells)
+        _core.appearance.orientation_cells(self.picture)
 
 
 class Training:

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from facefold.warping.filters import blur, blur_on_zeros, downsample, inpaint, read_maps
+from facefold import _core
+from facefold.io.pixels import with_channels
+from facefold.warping.filters import blur, blur_on_zeros, downsample, inpaint, read_maps, upsample
 
 pytestmark = pytest.mark.core
 
@@ -34,6 +36,23 @@ def test_downsampling_keeps_a_slope_and_drops_stripes():
     columns = np.tile(np.arange(41.0), (9, 1))
     np.testing.assert_allclose(downsample(columns, 4)[:, 2:-2], columns[::4, 8:-8:4], atol=0.05)
     np.testing.assert_allclose(downsample(columns % 2, 4)[:, 2:-2], 0.5, atol=0.02)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (7, 9), (5, 40, 3), (4, 3, 19)])
+@pytest.mark.parametrize("step", [1, 2, 7.3])
+def test_upsampling_is_bilinear(rng, shape, step):
+    maps, places = rng.random(shape), np.dstack(np.indices((61, 83))[::-1]) / step
+    np.testing.assert_allclose(upsample(maps, step, (61, 83)), read_maps(maps, places), atol=1e-5)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_tint_multiplies_the_odds_of_each_level(rng, channels):
+    pixels, shares = rng.random((9, 31, channels), np.float32), rng.random((9, 31), np.float32)
+    changes, tinted = rng.uniform(-0.9, 3, pixels.shape).astype(np.float32), pixels.copy()
+    _core.layers.tint(tinted, changes, shares, 0.6)
+    grey = with_channels(changes, 1)
+    odds = pixels / (1 - pixels) * (1 + grey + np.minimum(pixels[..., :1] / 0.6, 1) * (changes - grey))
+    np.testing.assert_allclose(tinted, pixels + shares[..., None] * (odds / (1 + odds) - pixels), atol=1e-5)
 
 
 def test_inpainting_keeps_what_is_known_and_fills_from_nearby():

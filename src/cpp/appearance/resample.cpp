@@ -7,6 +7,7 @@
 #include <numeric>
 #include <vector>
 
+#include "raster/planes.hpp"
 #include "support/buffer.hpp"
 #include "support/parallel.hpp"
 #include "support/records.hpp"
@@ -14,12 +15,12 @@
 namespace facefold::appearance {
 namespace {
 
+using raster::luma;
 using std::size_t;
 using Lanes = Batch<float>;
 
 constexpr double reach_in_deviations = 2.5;
 constexpr size_t values_per_task = size_t{1} << 21;
-constexpr std::array luma{0.299f, 0.587f, 0.114f};
 
 // Along one axis, output i is the sum of weights_of(i)[t] * input[first[i] + t] over `count` taps.
 struct Taps {
@@ -30,9 +31,11 @@ struct Taps {
     const float* weights_of(size_t i) const { return weights.data() + i * count; }
 };
 
-Taps gaussian_taps(size_t inputs, size_t outputs, double origin, const Reduction& reduction) {
+Taps taps_along(size_t inputs, size_t outputs, double origin, const Reduction& reduction) {
     const double length = static_cast<double>(inputs);
-    const double count = std::clamp(std::ceil(2 * reach_in_deviations * reduction.blur), 1.0, length);
+    const bool is_linear = reduction.blur == 0 && reduction.step < 1;
+    const double count =
+        std::clamp(is_linear ? 2 : std::ceil(2 * reach_in_deviations * reduction.blur), 1.0, length);
     // An even count cannot be centred on a pixel, which is where every output lies when the step is 1.
     const double centred = std::min(count + (reduction.step == 1 && std::fmod(count, 2) == 0), length);
     const double falloff = -0.5 / std::max(reduction.blur * reduction.blur, 1e-2);
@@ -45,7 +48,9 @@ Taps gaussian_taps(size_t inputs, size_t outputs, double origin, const Reduction
         taps.first[i] = static_cast<size_t>(first);
         for (size_t t = 0; t < taps.count; t += Lanes::size) {
             const Lanes distances = lane_numbers<float>() + float(first - centre + double(t));
-            exp(float(falloff) * distances * distances).store_unaligned(&taps.weights[i * taps.count + t]);
+            const Lanes weights =
+                is_linear ? 1 - abs(distances) : exp(float(falloff) * distances * distances);
+            weights.store_unaligned(&taps.weights[i * taps.count + t]);
         }
     }
     for (float *weights = taps.weights.data(), *end = weights + size; weights < end; weights += taps.count) {
@@ -162,8 +167,8 @@ class Block {
 
 template <typename T>
 void resample(Pixels<const T> image, const Reduction& reduction, Pixels<float> out) {
-    const Taps down = gaussian_taps(image.height, out.height, reduction.top, reduction);
-    const Taps across = gaussian_taps(image.width, out.width, reduction.left, reduction);
+    const Taps down = taps_along(image.height, out.height, reduction.top, reduction);
+    const Taps across = taps_along(image.width, out.width, reduction.left, reduction);
     const size_t left = across.first.front(), width = across.first.back() + across.count - left;
     const size_t stride = image.width * image.channels;
 

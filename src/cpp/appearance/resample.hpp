@@ -1,4 +1,4 @@
-// Part of an image at a lower resolution, blurred so that it does not alias.
+// Part of an image at another resolution, blurred so that it does not alias.
 #pragma once
 
 #include <cstddef>
@@ -12,10 +12,11 @@ struct Pixels {
     std::size_t height, width, channels;
 };
 
-// Output pixel (i, j) is the Gaussian mean about (left + i * step, top + j * step) in the image.
+// Output pixel (i, j) is the Gaussian mean about (left + i * step, top + j * step) in the image. With no
+// blur it is the nearest pixel, or if the step is under 1, the bilinear interpolation.
 struct Reduction {
     double left, top, step;
-    double blur;  // the Gaussian's standard deviation in image pixels; 0 takes the nearest pixel
+    double blur;  // the Gaussian's standard deviation in image pixels
     float gain;   // multiplies every value
 };
 

@@ -35,8 +35,7 @@ from facefold.io.model_base import Model
 from facefold.io.progress import track
 from facefold.rendering.view import View
 from facefold.warping import PiecewiseAffine
-from facefold.warping.filters import read_maps
-from facefold.warping.regions import pixel_grid
+from facefold.warping.filters import upsample
 
 from .face import Face, Space
 from .nuisance import axes_of, in_gamut, shape_coefficients
@@ -312,7 +311,7 @@ def _turned(view: View, yaw: float) -> View:
     (turned,) = ff.turn(view.image, points, [yaw], check=False)
     is_drawn = (np.atleast_3d(turned.image) != turned.image[0, 0]).any(axis=2)
     opacity, step = matte(PiecewiseAffine(turned.landmarks, view.mask.shape).mask & is_drawn)
-    return replace(turned, mask=read_maps(opacity, pixel_grid(view.mask.shape) / step) >= 1)
+    return replace(turned, mask=upsample(opacity, step, view.mask.shape) >= 1)
 
 
 def _pairs_in(folder: PathLike, suffix: str | None, progress: bool) -> Iterator[tuple[Source, Source]]:

@@ -5,19 +5,20 @@ photographs are aligned there to their mean by the demons of Thirion (1998). Len
 """
 
 from collections.abc import Callable, Mapping
+from itertools import islice
 
 import numpy as np
 
+from facefold import _core
 from facefold._core.checks import Floats, Image, Indices, Mask
-from facefold.batch.threads import map_chunks
 from facefold.geometry.alignment import Similarity
 from facefold.geometry.curves import gaussian, smoothstep
 from facefold.geometry.surface import grid_triangles
-from facefold.io.pixels import with_channels
+from facefold.io.pixels import color_channels, with_channels
 from facefold.synthesis.lifting.matting import segment
 from facefold.warping import PiecewiseAffine
 from facefold.warping.compositing import Layer, blend, composite
-from facefold.warping.filters import blur, cropped, downsample, inpaint, read_maps, reduced
+from facefold.warping.filters import blur, cropped, downsample, inpaint, read_maps, reduced, upsample
 from facefold.warping.regions import Window, is_shown, pixel_grid
 
 from .photograph import Photograph
@@ -30,6 +31,12 @@ _NEAR, _FAR = 0.6, 1.5
 _FEATHER = 0.1
 # The blur of each round of the demons, and the faintest edge that they follow.
 _BLURS, _FAINT = np.repeat([0.16, 0.11, 0.07], 4), 0.1
+# Those blurs leave no detail that a grid of this step lacks.
+_FLOW_STEP = 1 / 20
+# Photographs that are drawn in one pass.
+_TOGETHER = 4
+# One that is reduced by less than this needs a blur of under 0.3 pixels, which changes nothing.
+_UNBLURRED = 1.16
 # How far lit skin strays from its face's median, as a logarithm of brightness. Shadows stray twice as far.
 _SHADE = 0.6
 # Skin has at least about this share of its face's saturation.
@@ -87,11 +94,12 @@ class Scene:
         fills = [inpaint(each, known) for each, known in zip(moved[..., :-1], shown, strict=True)]
         lacks = 1.001 * weights[:, None, None] - covers  # never all zero
         filled = np.einsum("syx,syxc->yxc", lacks / lacks.sum(axis=0), fills)
-        picture, aligned = self._enlarged(filled, 1 - covers.sum(axis=0).ravel()), places + self._step * flows
-        for source, motion, place, cover in zip(shares, motions, aligned, covers, strict=True):
-            pixels, points = reduced(read(source), motion(place.reshape(-1, 2)), motion.scale, self._channels)
-            layer = Layer(pixels, self._mesh, points, cover.ravel(), interpolation="bicubic")
-            picture += blend([layer], self._channels)
+        rest = (1 - covers.sum(axis=0)).round(5).ravel()  # A triangle of weight zero costs nothing.
+        fill = Layer(filled, self._mesh, self._mesh.target / self._step, rest)
+        layers = map(self._layer, map(read, shares), motions, places + self._step * flows, covers)
+        picture = blend([fill, *islice(layers, _TOGETHER)], self._channels)
+        while more := list(islice(layers, _TOGETHER)):
+            picture += blend(more, self._channels)
         return picture
 
     def set_face(self, picture: Floats, face: Floats, window: Window) -> None:
@@ -109,25 +117,23 @@ class Scene:
         below_chin = smoothstep(y - x, 0, _FEATHER) * (y > 0)
         near = np.maximum(blur(self._head(old), 1)[..., None] > 0.15, below_chin)
         grain = self._step / 6
-        spacing = max(grain / 2, 1)
+        spacing = max(1.5 * grain, 1)
         skin = _skin(downsample(picture, spacing, grain), old[inside], 2 * _SHADE)
         # On the jaw and under the chin, shadows are skin however black they are.
         jaw = smoothstep(self._distance - 2 * _FEATHER * (y > 2 * x), _FEATHER, 0) * (y > 0)
         usual = before[inside][:, 0].mean() + _FLARE
         shadow = smoothstep(downsample(picture[..., 0], spacing) / usual, 1.5, 0.5)
-        places = pixel_grid(skin.shape) * (spacing / self._step)
-        skin = np.maximum(skin, read_maps(blur(jaw[..., 0], 1), places) * shadow)
+        skin = np.maximum(skin, upsample(blur(jaw[..., 0], 1), self._step / spacing, skin.shape) * shadow)
         if after[inside].mean() > before[inside].mean():  # Or its edge would stay dark.
             skin = np.minimum(2 * blur(skin, self._step / 4 / spacing), 1)
         tint = self._enlarged((gain - 1) * blur(near, 0.5))
-        _tint(picture, tint, self._enlarged(skin, step=spacing), usual)
+        _core.layers.tint(picture, tint, upsample(skin, spacing, picture.shape), usual)
 
         # Above the brows, a fringe is the picture's own or none.
         brows = np.quantile(self._landmarks[:, 1], 0.1) / self._step
         hair = smoothstep(self._cells[..., 1], brows + 1, brows - 1) * (1 - blur(both, 1))
         opacity = smoothstep(self._distance[..., 0] + 1 / self._size, 0, -_FEATHER / 2) * (1 - hair)
-        whole = Window(slice(0, len(picture)), slice(0, picture.shape[1]))
-        composite([Layer.unwarped(bare)], self._layer(opacity), picture, whole)
+        composite([Layer.unwarped(face)], Layer.unwarped(self._enlarged(opacity)[window]), picture, window)
 
     def cut_out(self, picture: Floats, color: Floats) -> None:
         """Put a working colour in place of all but the head and neck, even where it shows through hair."""
@@ -153,12 +159,16 @@ class Scene:
         is_head = binary_opening(segment(with_channels(look, 3), np.interp(distance, *_ODDS)) > 0.5)
         return np.asarray(binary_fill_holes(binary_propagation(self._face.mask, mask=is_head)))
 
-    def _layer(self, maps: Floats, weights: Floats | float = 1.0, step: float | None = None) -> Layer:
-        return Layer(maps, self._mesh, self._mesh.target / (step or self._step), weights)
+    def _layer(self, image: Image, motion: Similarity, places: Floats, cover: Floats) -> Layer:
+        """A photograph, of which the grid shows the places that a motion leads to."""
+        points = motion(places.reshape(-1, 2))
+        if motion.scale > _UNBLURRED or color_channels(image) > self._channels:
+            image, points = reduced(image, points, motion.scale, self._channels)
+        return Layer(image, self._mesh, points, cover.ravel(), interpolation="bicubic")
 
-    def _enlarged(self, maps: Floats, weights: Floats | float = 1.0, step: float | None = None) -> Floats:
-        """Maps with a pixel at each of the grid's steps, or each ``step``, at the picture's size."""
-        return blend([self._layer(maps, weights, step)], np.atleast_3d(maps).shape[2])
+    def _enlarged(self, maps: Floats) -> Floats:
+        """Maps of the grid, at the picture's size and with an axis of channels."""
+        return upsample(np.atleast_3d(maps), self._step, self._mesh.shape)
 
     def _features(self, look: Floats) -> Floats:
         """Where skin is, and where the backdrop is not. Unlike colours, these are alike in everyone."""
@@ -170,10 +180,15 @@ class Scene:
 
     def _flows(self, features: list[Floats], weights: Floats) -> Floats:
         """For each photograph, the steps (rows, columns, 2) from the mean's cells to its own."""
-        free = smoothstep(self._distance, 0, _FEATHER) * gaussian(self._distance, 0, _FAR)
-        flows = np.zeros((len(weights), *self._cells.shape), np.float32)
-        for sigma in (_BLURS * self._size).tolist() if len(weights) > 1 else ():
-            moved = map(read_maps, features, self._cells + flows)
+        shrink = max(_FLOW_STEP * self._size, 1)
+        distance, *features = (downsample(each, shrink) for each in (self._distance, *features))
+        free, cells = (
+            smoothstep(distance, 0, _FEATHER) * gaussian(distance, 0, _FAR),
+            pixel_grid(distance.shape),
+        )
+        flows = np.zeros((len(weights), *cells.shape), np.float32)
+        for sigma in (_BLURS * self._size / shrink).tolist() if len(weights) > 1 else ():
+            moved = map(read_maps, features, cells + flows)
             warped = np.array([blur(each, sigma / 3) for each in moved])
             mean = np.tensordot(weights, warped, 1)
             for flow, each in zip(flows, warped, strict=True):
@@ -182,20 +197,11 @@ class Scene:
                 squares = gradients[0] ** 2 + gradients[1] ** 2 + (errors / (2 * sigma)) ** 2
                 stiffness = squares[..., :1] + squares[..., 1:]
                 flow += free * blur(push, sigma) / (blur(stiffness, sigma) + (_FAINT / sigma) ** 2)
-                flow[:] = blur(flow, sigma / 2) * (self._distance > 0)
+                flow[:] = blur(flow, sigma / 2) * (distance > 0)
             flows -= np.tensordot(weights, flows, 1)
-        return flows
-
-
-def _tint(picture: Floats, tint: Floats, skin: Floats, usual: float) -> None:
-    """Multiply the odds of the skin's levels by 1 + tint, in place. Black takes on no hue."""
-
-    def tint_rows(rows: slice) -> None:
-        pixels, change, share = picture[rows], tint[rows], skin[rows]
-        change += (with_channels(change, 1) - change) * (1 - (pixels[..., :1] / usual).clip(0, 1))
-        pixels += share * change * pixels * (1 - pixels) / (1 + change * pixels.clip(0, 1))
-
-    map_chunks(tint_rows, len(picture), picture[0].size)
+        return np.array([upsample(shrink * flow, shrink, self._cells.shape) for flow in flows]) * (
+            self._distance > 0
+        )
 
 
 def _skin(pixels: Floats, face: Floats, stray: float = _SHADE) -> Floats:

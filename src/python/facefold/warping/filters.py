@@ -77,6 +77,17 @@ def downsample(maps: Floats | Mask, step: float, sigma: float | None = None) -> 
     return _resampled(maps, 0, step, _core.appearance.antialiasing(step) if sigma is None else sigma, shape)
 
 
+def upsample(maps: Floats | Mask, step: float, shape: Sequence[int]) -> Floats:
+    """The reverse of `downsample`, at this (height, width): bilinear, with the border repeated.
+
+    Examples
+    --------
+    >>> upsample(np.array([[0.0, 4.0]]), 2, (1, 4)).tolist()
+    [[0.0, 2.0, 4.0, 4.0]]
+    """
+    return _resampled(maps, 0, 1 / step, 0, shape[:2])
+
+
 def inpaint(maps: Floats, weights: Floats | Mask) -> Floats:
     """Maps (height, width, c), kept where weights (height, width) are 1 and filled in where they are 0.
 
@@ -96,7 +107,7 @@ def inpaint(maps: Floats, weights: Floats | Mask) -> Floats:
         means = coarse[..., :-1] / np.maximum(cover, np.finfo(np.float32).tiny)
         # A coarse pixel stands for four, so a quarter of them is enough to know it.
         filled = inpaint(means, np.minimum(4 * cover[..., 0], 1))
-        around = read_maps(filled, pixel_grid(known.shape) / 2)
+        around = upsample(filled, 2, known.shape)
     return np.asarray(sums[..., :-1] + (1 - known) * around)
 
 
