@@ -112,7 +112,7 @@ def test_without_the_extra_the_message_says_what_to_install_or_supply(monkeypatc
     monkeypatch.setitem(sys.modules, "mediapipe", None)
     monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
     monkeypatch.delenv(weights.CHOICE, raising=False)
-    monkeypatch.setattr(process, "_workers", {})
+    monkeypatch.setattr(process, "_pools", {})
     with pytest.raises(ImportError, match=r"pip install .*detect.*supply the photograph's landmarks"):
         find_landmarks(np.zeros((8, 8), np.uint8))
 

@@ -12,7 +12,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import facefold as ff
-from facefold.batch import map_with_model
+from facefold.batch import in_order, map_with_model
 from tests.batch import jobs
 from tests.geometry.normals_reference import terrain
 
@@ -35,6 +35,19 @@ def executor(request):
 @pytest.fixture(autouse=True)
 def two_threads(set_threads):
     set_threads(2)
+
+
+def test_a_stream_keeps_its_order_and_stops_soon_after_an_error():
+    begun, results = [], []
+
+    def inverse(number):
+        begun.append(number)
+        return 1 / number
+
+    with pytest.raises(ZeroDivisionError):
+        results.extend(in_order(inverse, range(-21, 100), "numbers", False))
+    assert results == [1 / number for number in range(-21, 0)]
+    assert max(begun) < 10
 
 
 def test_results_keep_their_order_and_a_failure_loses_nothing(executor):

@@ -150,7 +150,7 @@ def test_names_follow_the_photographs_order_whichever_thread_is_first(folder, mo
     (folder / "more").mkdir()
     for suffix in (".jpg", ".pts"):
         shutil.copy(f"photos/ben{suffix}", f"more/ana{suffix}")
-    monkeypatch.setattr("facefold.cli.turn.map_with_model", backwards)
+    monkeypatch.setattr("facefold.batch.map_with_model", backwards)
     for photographs in ("photos/ana.jpg more/ana.jpg", "more/ana.jpg photos/ana.jpg"):
         assert turn(f"{photographs} --to 0") == 0
         assert len(list(folder.glob("turned/*.png"))) == 2

@@ -2,10 +2,11 @@
 
 import hashlib
 import pickle
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from operator import call
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
@@ -21,6 +22,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Each item's number with its result or exception, as they finish.
 Outcomes: TypeAlias = Generator[tuple[int, Any], None, None]
+
+# How many items `in_order` gives a thread at a time.
+_A_THREAD = 4
 
 
 def map_with_model(
@@ -70,6 +74,19 @@ def map_with_model(
         finished = stack.enter_context(closing(run(executor, function, model, items)))
         outcomes = dict(track(finished, "items", progress, len(items)))
     return [outcomes[number] for number in range(len(items))]
+
+
+def in_order(
+    function: Callable[[Item], Result], items: Sequence[Item], label: str, progress: bool
+) -> Iterator[Result]:
+    """Like `map`, on threads. It works only a few items ahead, and raises an item's error in its turn."""
+    step = _A_THREAD * get_num_threads()
+    batches = (items[first : first + step] for first in range(0, len(items), step))
+    outcomes = (outcome for batch in batches for outcome in map_with_model(call, function, batch))
+    for outcome in track(outcomes, label, progress, len(items)):
+        if isinstance(outcome, Exception):
+            raise outcome
+        yield outcome
 
 
 def _on_threads(executor: Executor, function: Any, model: Any, items: list[Any]) -> Outcomes:

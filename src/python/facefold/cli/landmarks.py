@@ -15,8 +15,8 @@ import numpy as np
 import facefold as ff
 from facefold import detection
 from facefold._core.checks import Image, as_count
+from facefold.batch import in_order
 from facefold.io.folders import find_photographs
-from facefold.io.progress import track
 from facefold.io.sheets import contact_sheet, in_rows, overlay, thumbnail
 
 from . import describe, options
@@ -51,12 +51,17 @@ def run(arguments: argparse.Namespace) -> int:
     for stale in options.numbered_sheets(sheets, ".jpg") if given.is_dir() else ():
         stale.unlink()
 
-    outcomes: Counter[str] = Counter()
-    pictures, labels = [], []
-    for number, (photograph, beside) in enumerate(track(pairs, "photographs", True), 1):
+    jobs = []
+    for photograph, beside in pairs:
         name = photograph.stem if stems[photograph.stem.casefold()] == 1 else photograph.name
         file = beside if beside and out.samefile(folder) else out / f"{name}.{arguments.format}"
-        picture, outcome, reason = _mark(photograph, file, arguments)
+        jobs.append((photograph, file))
+    marked = in_order(lambda job: _mark(*job, arguments), jobs, "photographs", True)
+
+    outcomes: Counter[str] = Counter()
+    pictures, labels = [], []
+    for number, (picture, outcome, reason) in enumerate(marked, 1):
+        photograph, file = jobs[number - 1]
         if reason:
             options.complain(photograph, reason)
         outcomes[outcome] += 1
@@ -64,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
         labels.append(f"{photograph.name}\n{outcome.upper() if reason else outcome}")
         if len(pictures) == _PER_SHEET or number == len(pairs):
             sheet = contact_sheet(in_rows(pictures, _COLUMNS), in_rows(labels, _COLUMNS))
-            title = f"sheet-{(number - 1) // _PER_SHEET + 1}" if given.is_dir() else name
+            title = f"sheet-{(number - 1) // _PER_SHEET + 1}" if given.is_dir() else file.stem
             ff.write_image(sheets / f"{title}.jpg", sheet)
             pictures, labels = [], []
     counts = ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))

@@ -16,10 +16,9 @@ from typing import TypeAlias, get_args
 import facefold as ff
 from facefold._core.checks import Floats, Image, as_count, as_number
 from facefold.appearance.sources import read_landmarks_beside
-from facefold.batch import map_with_model
+from facefold.batch import in_order
 from facefold.detection import MESH_COUNTS, find_faces, ibug
 from facefold.io.folders import require_photographs
-from facefold.io.progress import track
 from facefold.synthesis.lifting.aligning import aligned
 from facefold.synthesis.lifting.turning import MOST_PITCH
 from facefold.synthesis.lifting.views import Region
@@ -31,8 +30,6 @@ AnyModel: TypeAlias = "ff.ShapeModel | ff.PoseModel"
 
 # The options, besides the model and the landmarks, that change a view.
 _SETTINGS = ("region", "pitch", "roll", "frontal", "yaw", "face", "to")
-# How many people a thread is given at a time.
-_A_THREAD = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -94,15 +91,17 @@ def run(arguments: argparse.Namespace) -> int:
     outputs = (arguments.out / (path.stem + ending) for path in photographs for ending in output.endings)
     options.protect_inputs(outputs, [*inputs, arguments.model, arguments.landmarks])
 
-    work, step, turned = partial(_turn_person, arguments, output), _A_THREAD * ff.get_num_threads(), 0
-    batches = (people[start : start + step] for start in range(0, len(people), step))
-    results = (result for batch in batches for result in map_with_model(work, model, batch))
+    def rows_or_fault(paths: list[Path]) -> list[Row] | str:
+        try:
+            return _turn_person(arguments, output, model, paths)
+        except (ValueError, ImportError, MemoryError) as error:
+            return describe(error)
+
+    turned = 0
     with output:
-        for paths, result in zip(people, track(results, "Turning", True, len(people)), strict=True):
-            if isinstance(result, ValueError | ImportError | MemoryError):
-                options.complain(paths[0], describe(result))
-            elif isinstance(result, Exception):
-                raise result
+        for paths, result in zip(people, in_order(rows_or_fault, people, "Turning", True), strict=True):
+            if isinstance(result, str):
+                options.complain(paths[0], result)
             else:
                 output.add_to_sheet(result)
                 turned += 1

@@ -1,4 +1,4 @@
-"""Running the detector's networks in a child process, which starts on first use and ends with this one.
+"""Running the detector's networks in child processes, which start on first use and end with this one.
 
 Neither runtime can share a process politely: their native code logs to standard error with no switch, and
 MediaPipe aborts if it is used both before and after a fork.
@@ -11,64 +11,78 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from queue import LifoQueue
 
 from facefold._core.checks import Floats, Image
 
 from .weights import CHOICE, task_file
 
+# Each child holds its own copy of the runtime, which takes about 120 MB.
+_MOST_CHILDREN = 8
 
-class _Worker:
-    """The child of one process, which is asked about one picture at a time."""
+Child = subprocess.Popen[bytes]
+
+
+class _Pool:
+    """The children of one process. Another starts only when all are busy with other threads' pictures."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._child: subprocess.Popen[bytes] | None = None
+        self._idle: LifoQueue[Child | None] = LifoQueue()
+        for _ in range(min(_MOST_CHILDREN, os.cpu_count() or 1)):
+            self._idle.put(None)
+        self._starting = threading.Lock()  # so that the weights are downloaded once
         self._owner = os.getpid()
-        atexit.register(self._stop)
+        atexit.register(self._stop_idle)
 
-    def ask(self, network: str, picture: Image) -> tuple[Floats, Floats]:
-        with self._lock:
-            if self._child is None or self._child.poll() is not None:
-                self._stop()
-                self._child = _start()
-            assert self._child.stdin
-            assert self._child.stdout
-            try:
-                pickle.dump((network, picture), self._child.stdin, pickle.HIGHEST_PROTOCOL)
-                self._child.stdin.flush()
-                answer: tuple[Floats, Floats] | ImportError = pickle.load(self._child.stdout)
-            except BaseException:
-                # Otherwise the next caller would get this picture's answer.
-                self._stop()
-                raise
-        if isinstance(answer, ImportError):
-            raise answer
+    def ask(self, network: str, picture: Image) -> tuple[Floats, Floats] | ImportError:
+        child = self._idle.get()
+        try:
+            if child is None or child.poll() is not None:
+                self._stop(child)
+                with self._starting:
+                    child = _start()
+            assert child.stdin
+            assert child.stdout
+            pickle.dump((network, picture), child.stdin, pickle.HIGHEST_PROTOCOL)
+            child.stdin.flush()
+            answer: tuple[Floats, Floats] | ImportError = pickle.load(child.stdout)
+        except BaseException:
+            # Otherwise the next caller would get this picture's answer.
+            self._stop(child)
+            raise
+        finally:
+            self._idle.put(child)
         return answer
 
-    def _stop(self) -> None:
-        child, self._child = self._child, None
+    def _stop_idle(self) -> None:
+        for child in list(self._idle.queue):
+            self._stop(child)
+
+    def _stop(self, child: Child | None) -> None:
         if child is not None and self._owner == os.getpid():
             with suppress(BrokenPipeError), child:
                 child.kill()
 
 
-# By process id, as a forked child must share neither its parent's pipes nor its lock, and by weights.
-_workers: dict[tuple[int, str | None], _Worker] = {}
+# By process id, as a forked child must share neither its parent's pipes nor its locks, and by weights.
+_pools: dict[tuple[int, str | None], _Pool] = {}
 
 
 def infer(network: str, picture: Image) -> tuple[Floats, Floats]:
     """The values and logits that the network "boxes" or "mesh" gives for a square uint8 RGB picture."""
     key = os.getpid(), os.environ.get(CHOICE)
-    worker = _workers.get(key) or _workers.setdefault(key, _Worker())
+    pool = _pools.get(key) or _pools.setdefault(key, _Pool())
     try:
-        return worker.ask(network, picture)
+        if isinstance(answer := pool.ask(network, picture), ImportError):
+            raise answer
     except ImportError as error:
         raise ImportError(f"{error}, or supply the photograph's landmarks") from error
     except (EOFError, BrokenPipeError, pickle.UnpicklingError):
         raise OSError("the detector's process failed; supply the photograph's landmarks") from None
+    return answer
 
 
-def _start() -> "subprocess.Popen[bytes]":
+def _start() -> Child:
     task = task_file()
     return subprocess.Popen(
         [sys.executable, "-P", "-m", f"{__package__}.worker", *([task] if task else [])],

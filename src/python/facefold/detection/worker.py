@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 from zipfile import ZipFile
 
@@ -77,6 +78,8 @@ def _from_task(path: str) -> dict[str, Network]:
 
 
 def _from_wheel() -> dict[str, Network]:
+    # MediaPipe imports these only to draw, and they would double the time to start.
+    sys.modules.update({name: ModuleType(name) for name in ("matplotlib", "matplotlib.pyplot")})
     mediapipe = import_extra("mediapipe", "detect", "finding landmarks")
     os.chdir(Path(mediapipe.__path__[0]))
     read = mediapipe.packet_getter

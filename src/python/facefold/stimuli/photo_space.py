@@ -25,6 +25,7 @@ from facefold.appearance.sources import (
     read_landmarks_beside,
     read_shapes,
 )
+from facefold.batch import in_order
 from facefold.detection import MESH_COUNTS, ibug
 from facefold.geometry.alignment import fit_similarity, size_of, symmetric_partners
 from facefold.geometry.outliers import OVERRULE, bow, require_no_outliers
@@ -215,7 +216,7 @@ class PhotoSpace(Model, Space):
     def faces(self, folder: PathLike, *, check: bool = True, progress: bool = False) -> list[Face]:
         first = self._file_beside(require_photographs(folder)[0][0])
         pairs = require_photographs(folder, first.suffix if first else None)
-        return [self.face(*pair, check=check) for pair in track(pairs, "Reading faces", progress)]
+        return list(in_order(lambda pair: self.face(*pair, check=check), pairs, "Reading faces", progress))
 
     def draw(self, faces: Sequence[Face], presentation: Presentation) -> Iterator[View]:
         is_whole = presentation.region != "face"
@@ -318,7 +319,11 @@ def _pairs_in(folder: PathLike, suffix: str | None, progress: bool) -> Iterator[
     """Unless a suffix is asked for, a photograph with no file is detected, in the others' scheme."""
     pairs = require_photographs(folder, suffix)
     scheme = [len(load_landmarks("landmarks", file)) for file in [file for _, file in pairs if file][:1]]
-    for image, file in track(pairs, "Finding landmarks", progress):
-        if suffix and not file:
-            raise ValueError(f"{image} has no landmark file that ends in {suffix}")
-        yield image, file or detected_landmarks(str(image), image, *scheme)
+    if suffix and (bare := next((image for image, file in pairs if not file), None)):
+        raise ValueError(f"{bare} has no landmark file that ends in {suffix}")
+
+    def marked(pair: tuple[Path, Path | None]) -> tuple[Source, Source]:
+        image, file = pair
+        return image, file or detected_landmarks(str(image), image, *scheme)
+
+    return in_order(marked, pairs, "Finding landmarks", progress)
