@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image as Pillow
 
 from facefold._core.checks import Floats, Image
+from facefold.geometry.curves import logistic
 from facefold.warping.sampling import remap
 
 from .process import infer
@@ -103,7 +104,7 @@ def _look(pixels: Image, square: Square) -> Detection | None:
     values, logits = infer("mesh", _cut(pixels, square, _CLOSE_UP))
     if logits[0] < 0:
         return None
-    mesh, confidence = values.reshape(-1, 3).astype(np.float64), float(_probability(logits)[0])
+    mesh, confidence = values.reshape(-1, 3).astype(np.float64), float(logistic(logits)[0])
     places = square[0] + square[1] * (mesh[:, :2] - 0.5) @ [1, 1j]
     points = np.column_stack([places.real, places.imag])
     across = mesh[CHEEKS[1]] - mesh[CHEEKS[0]]
@@ -161,16 +162,11 @@ def _boxes(pixels: Image, square: Square) -> list[tuple[float, Square]]:
     while len(rows):
         best = rows[logits.argmax()]
         same = np.abs(rows[:, 0] - best[0]) <= abs(best[1].real) / 2
-        centre, size, left, right = np.average(rows[same, :4], axis=0, weights=_probability(logits[same]))
+        centre, size, left, right = np.average(rows[same, :4], axis=0, weights=logistic(logits[same]))
         across = _MARGIN * size.real * np.exp(1j * np.angle(right - left))
         boxes.append((float(logits.max()), (square[0] + square[1] * centre, square[1] * across)))
         rows, logits = rows[~same], logits[~same]
     return boxes
-
-
-def _probability(logits: Floats) -> Floats:
-    # SciPy's expit takes a third of a second to import.
-    return np.asarray(1 / (1 + np.exp(-logits)))
 
 
 def _cut(pixels: Image, square: Square, side: int) -> Image:

@@ -58,6 +58,11 @@ def smoothstep(values: ArrayLike, start: ArrayLike, end: ArrayLike) -> Floats:
     return step
 
 
+def logistic(logits: Floats) -> Floats:
+    """Probabilities from log odds. SciPy's ``expit`` is slow to import."""
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
+
+
 def gaussian(values: ArrayLike, centre: ArrayLike, radius: ArrayLike) -> Floats:
     """1 at the centre and 1/e at the radius."""
     height: Floats = np.exp(-np.minimum(np.square(np.subtract(values, centre) / radius), _MAX_EXPONENT))

@@ -13,9 +13,9 @@ from facefold.appearance.landmark_checks import require_on_image
 from facefold.appearance.sources import Source, load_image
 from facefold.geometry.alignment import size_of
 from facefold.io.pixels import as_picture, color_channels, from_working, to_working, white_level
-from facefold.warping import PiecewiseAffine, remap
-from facefold.warping.filters import blur_on_zeros, downsample, inpaint
-from facefold.warping.regions import Window, pixel_grid
+from facefold.warping import PiecewiseAffine
+from facefold.warping.filters import blur_on_zeros, downsample, inpaint, upsample
+from facefold.warping.regions import Window
 
 # Decoded photographs are kept until they have this many pixels in all.
 HELD_PIXELS = 1 << 26
@@ -80,7 +80,7 @@ def completed(name: str, image: Image, landmarks: Floats) -> tuple[Image, Floats
         from scipy.ndimage import binary_fill_holes
 
         opacity, step = matte(binary_fill_holes(drawn))
-        known = known * (remap(opacity, pixel_grid(window.shape) / step, border="edge") >= 1)
+        known = known * (upsample(opacity, step, window.shape) >= 1)
     pixels[window] = from_working(inpaint(to_working(part), known), image.dtype)
     return as_picture(pixels), points
 

@@ -1,6 +1,5 @@
 """Whether a fit has found a face."""
 
-import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -52,11 +51,9 @@ class Verifier:
 
     def score(self, pyramid: Pyramid, estimate: Estimate) -> float:
         """About 1 for a fit like those to the training faces, and 0 for one with no likeness to them."""
-        expected, coefficients = _terms(estimate) @ self._templates, estimate.coefficients
-        agreement = float(expected @ self._features.core.edges(pyramid, estimate))
-        likeness = agreement / (math.sqrt(expected @ expected) + 1e-12)
-        excess = max(math.sqrt(coefficients @ coefficients) / self._length - 1, 0)
-        return max(likeness / self._likeness - _CONTORTION_COST * excess, 0.0)
+        likeness = _unit(_terms(estimate) @ self._templates) @ self._features.core.edges(pyramid, estimate)
+        excess = max(float(np.linalg.norm(estimate.coefficients)) / self._length - 1, 0)
+        return max(float(likeness) / self._likeness - _CONTORTION_COST * excess, 0.0)
 
     def to_record(self) -> Record:
         """The arguments that make this verifier, beside its features."""

@@ -7,6 +7,7 @@ a mean-field step on a Potts model, in place of a graph cut, and so are soft.
 import numpy as np
 
 from facefold._core.checks import Floats, Indices
+from facefold.geometry.curves import logistic
 from facefold.warping.filters import blur
 
 _LEVELS = 16
@@ -25,11 +26,11 @@ def segment(colors: Floats, prior: Floats) -> Floats:
     ``prior`` is the log odds of that, from the pixel's place alone.
     """
     bins = _color_bins(colors)
-    chance, cohesion = _logistic(prior), np.zeros_like(prior)
+    chance, cohesion = logistic(prior), np.zeros_like(prior)
     for _ in range(_ROUNDS):
         head, scene = (_histogram(bins, np.square(np.square(share))) for share in (chance, 1 - chance))
         evidence = np.log(head / scene) - _BACKDROP * scene
-        chance = _logistic(prior + evidence.take(bins) + cohesion)
+        chance = logistic(prior + evidence.take(bins) + cohesion)
         cohesion = _COHESION * (2 * blur(chance, _NEIGHBOURHOOD) - 1)
     return chance
 
@@ -47,7 +48,3 @@ def _color_bins(colors: Floats) -> Indices:
 def _histogram(bins: Indices, weights: Floats) -> Floats:
     counts = np.bincount(bins.ravel(), weights.ravel(), _LEVELS**3)
     return np.asarray(counts / (counts.sum() + 1) + _UNSEEN / len(counts), np.float32)
-
-
-def _logistic(odds: Floats) -> Floats:
-    return np.asarray(0.5 + 0.5 * np.tanh(odds / 2))
