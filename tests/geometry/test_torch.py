@@ -14,6 +14,12 @@ fft = pytest.importorskip("facefold.torch")
 assert_close = torch.testing.assert_close
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """gradgradcheck draws its cotangents from PyTorch's global generator."""
+    torch.manual_seed(0)
+
+
 @pytest.fixture
 def mesh(rng):
     vertices, triangles = terrain(rng, 4)
