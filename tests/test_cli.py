@@ -148,6 +148,14 @@ def test_a_command_with_no_face_option_names_the_one_that_has(sample_files, tmp_
     assert "choose with facefold landmarks --face" in capsys.readouterr().err
 
 
+def test_a_command_with_no_face_option_does_not_offer_it(tmp_path, capsys):
+    np.save(both := tmp_path / "both.npy", np.ones((2, 5, 3)))
+    assert cli.main(["register", str(tmp_path), "--model", "synthetic", "--model-landmarks", str(both)]) == 1
+    message = capsys.readouterr().err
+    assert "2 sets of landmarks" in message
+    assert "--face" not in message
+
+
 def test_importing_loads_nothing_heavy(tmp_path):
     assert not {"numba", "scipy", "PIL", "matplotlib"} & modules_after("import facefold", tmp_path)
 

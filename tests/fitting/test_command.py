@@ -135,6 +135,14 @@ def test_a_file_of_several_faces_asks_for_the_option_that_chooses(fit, tmp_path,
     assert fit(f"scan.ply {tmp_path / 'both.npy'} --face 1 --together") == 0
 
 
+def test_the_table_names_that_option_too_and_leaves_a_files_name_alone(fit, tmp_path, capsys):
+    np.save(both := tmp_path / "with index.npy", [ff.read_landmarks("left.pts")] * 2)
+    assert cli.main(["fit", str(both), "left.pts", "--out", str(tmp_path / "out")]) == 1
+    reason = read_table(tmp_path / "out/fits.csv").text("reason")[0]
+    assert reason == f"{both}: it holds 2 sets of landmarks; choose one with --face, from 0 to 1"
+    assert f"facefold: {reason}" in capsys.readouterr().err
+
+
 def test_an_input_is_never_overwritten(fit, tmp_path, capsys):
     fit("registered.ply")
     assert fit(str(tmp_path / "neutral.obj")) == 1

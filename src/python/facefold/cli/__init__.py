@@ -1,6 +1,7 @@
 """The ``facefold`` command. Each subcommand is a module with ``add_arguments`` and ``run``."""
 
 import argparse
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -47,20 +48,22 @@ def build_parser(commands: Sequence[str]) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A failure is one line, never a traceback."""
     words = list(sys.argv[1:] if argv is None else argv)
+    arguments = argparse.Namespace()
     try:
-        arguments = build_parser(words[:1]).parse_args(words)
+        build_parser(words[:1]).parse_args(words, arguments)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"facefold: {message}", file=sys.stderr)
             return int(arguments.run(arguments) or 0)
     except KeyboardInterrupt:
         return 130
     except BAD_INPUT as error:
-        print(f"facefold: {describe(error)}", file=sys.stderr)
+        print(f"facefold: {describe(error, arguments)}", file=sys.stderr)
         return 1
 
 
-def describe(error: BaseException) -> str:
-    """An error as one line, which speaks of an option where the library speaks of an argument."""
+def describe(error: BaseException, arguments: argparse.Namespace) -> str:
+    """An error as one line. If the command has --face, that stands for the library's arguments."""
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    return " ".join(str(error).split()).replace("with face=", "with --face") or type(error).__name__
+    line = " ".join(str(error).split()) or type(error).__name__
+    return re.sub("with (face=|index), from", "with --face, from", line) if "face" in arguments else line

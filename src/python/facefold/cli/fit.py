@@ -88,7 +88,7 @@ def _fit_one_person(sources: Sources, model: ff.ShapeModel, arguments: argparse.
         try:
             inputs.append(read_input(path, marks, model, arguments))
         except BAD_INPUT as error:
-            options.complain(path, describe(error))
+            options.complain(path, describe(error, arguments))
     if not inputs:
         return 1
     stale = earlier_head(arguments.out)
@@ -135,7 +135,7 @@ def _fit_each(sources: Sources, model: ff.ShapeModel, arguments: argparse.Namesp
             write_fit(files, [given], result, model, arguments.model)
             rows[number] = rows[number] | table_row(given, result, model)
         except BAD_INPUT as error:
-            rows[number]["reason"] = describe(error)
+            rows[number]["reason"] = describe(error, arguments)
         if not rows[number]["converged"]:
             options.complain(paths[number], rows[number]["reason"])
 

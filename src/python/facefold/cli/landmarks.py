@@ -86,7 +86,7 @@ def _mark(photograph: Path, file: Path, arguments: argparse.Namespace) -> tuple[
             return overlay(image, ff.read_landmarks(file), _KEPT, _SIDE), "kept", None
         face = detection.choose(detection.detect(image), arguments.face)
     except ValueError as error:
-        return thumbnail(image, _SIDE), "failed", describe(error)
+        return thumbnail(image, _SIDE), "failed", describe(error, arguments)
     points = detection.to_ibug(face.points) if arguments.points == 68 else face.points
     file = file.parent / "overlays" / file.name if face.doubt else file
     if not file.exists():

@@ -114,8 +114,7 @@ def list_files(paths: Iterable[Path], find: Callable[[Path], list[Path]] = find_
 
 
 def complain(path: Path, reason: str) -> None:
-    """Report one input's failure, in a line that names it once. Its landmarks' ``index`` is --face."""
-    reason = reason.replace("with index", "with --face")
+    """Report one input's failure, in a line that names it once."""
     report(f"facefold: {reason}" if str(path) in reason else f"facefold: {path}: {reason}")
 
 

@@ -117,7 +117,7 @@ def run(arguments: argparse.Namespace) -> int:
             executor = stack.enter_context(client).get_executor()
         outcomes = map_with_model(_register, model, waiting, executor, progress=True)
     for job, outcome in zip(waiting, outcomes, strict=True):
-        rows[job.scan] = {"failure": describe(outcome)} if isinstance(outcome, BaseException) else outcome
+        rows[job.scan] = outcome if isinstance(outcome, dict) else {"failure": describe(outcome, arguments)}
 
     write_table(arguments.out / "scans.csv", [{"name": job.scan.stem} | rows[job.scan] for job in jobs])
     _write_sheets(arguments.out, jobs, rows)

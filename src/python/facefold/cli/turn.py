@@ -95,7 +95,7 @@ def run(arguments: argparse.Namespace) -> int:
         try:
             return _turn_person(arguments, output, model, paths)
         except (ValueError, ImportError, MemoryError) as error:
-            return describe(error)
+            return describe(error, arguments)
 
     turned = 0
     with output:
