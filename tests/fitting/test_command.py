@@ -8,6 +8,7 @@ import pytest
 import facefold as ff
 from facefold import cli
 from facefold.cli.options import holds_photographs
+from facefold.detection import Detection
 from facefold.geometry.alignment import size_of
 from facefold.io.folders import find_shapes
 from facefold.io.tables import read_table
@@ -103,6 +104,17 @@ def test_a_caption_beside_a_photograph_is_not_taken_for_its_landmarks(fit, files
     assert fit(str(tmp_path / "left.png")) == 0
 
 
+def test_detection_passes_over_a_photographs_file_and_leaves_other_inputs_alone(fit, tmp_path, monkeypatch):
+    shutil.copy("left.png", tmp_path)
+    shutil.copy("right.pts", tmp_path / "left.pts")
+    face = Detection(ff.read_landmarks("left.pts"), 1.0, None)
+    monkeypatch.setattr("facefold.detection.detect", lambda _: [face])
+    assert fit(f"{tmp_path / 'left.png'} registered.ply --landmarks detect --together --no-slide") == 0
+    photograph, mesh = json.loads((tmp_path / "fit.json").read_text())["inputs"]
+    assert photograph["angles"][0] == pytest.approx(-25, abs=3)
+    assert mesh["kind"] == "vertices"
+
+
 def test_a_failed_fit_says_so_and_still_shows_its_picture(fit, tmp_path, capsys):
     assert fit("egg.ply") == 1
     assert "pose was not found" in capsys.readouterr().err
@@ -118,6 +130,8 @@ def test_a_failed_fit_says_so_and_still_shows_its_picture(fit, tmp_path, capsys)
         ("left.pts --focal-length 500", "--principal-point"),
         ("left.pts --indices 1 2 3", "too few landmarks"),
         ("scan.ply --mask mask.png", "--mask is for a normal map"),
+        ("scan.ply --landmarks detect", "is for photographs"),
+        ("map.png --as normal-map --landmarks detect", "is for photographs"),
         ("nothing.obj", "nothing.obj"),
     ],
 )

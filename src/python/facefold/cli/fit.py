@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     given = parser.add_argument_group("inputs").add_argument
     given("--as", dest="kind", choices=KINDS, help="what the inputs are, if not the default")
-    given("--landmarks", nargs="+", type=Path, metavar="FILE", help="a file for each input")
+    given("--landmarks", nargs="+", type=Path, metavar="FILE", help="a file for each input, or 'detect'")
     given("--indices", nargs="+", type=int, metavar="I", help="which of the model's they are, from 0")
     given("--face", type=int, metavar="I", help="which, from 0: in a file of several, or from the left")
     given("--no-slide", action="store_true", help="outline points are fixed on the surface")

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 KINDS = ("scan", "vertices", "normals", "landmarks", "normal-map")
 # An unlabelled table of at least this many 3D points is a cloud.
 _CLOUD = 500
+_DETECT = [Path("detect")]
 # Each file that was named or lies in a named folder, with the landmark file given for it.
 Sources: TypeAlias = list[tuple[Path, Path | None]]
 
@@ -53,7 +54,10 @@ def list_inputs(arguments: argparse.Namespace) -> Sources:
         return [image for image, _ in find_photographs(folder)] if is_album else find_shapes(folder)
 
     paths = options.list_files(arguments.inputs, find)
-    marks = arguments.landmarks or [None] * len(paths)
+    marks = [None] * len(paths) if arguments.landmarks in (None, _DETECT) else arguments.landmarks
+    has_images = any(path.suffix.lower() in images.SUFFIXES for path in paths)
+    if arguments.landmarks == _DETECT and (arguments.kind == "normal-map" or not has_images):
+        raise ValueError("--landmarks detect is for photographs, and no input is one")
     if len(marks) != len(paths):
         raise ValueError(f"--landmarks needs a file for each of {len(paths)} inputs, not {len(marks)}")
     return list(zip(paths, marks, strict=True))
@@ -61,7 +65,7 @@ def list_inputs(arguments: argparse.Namespace) -> Sources:
 
 def read_input(path: Path, marks: Path | None, model: ff.ShapeModel, arguments: argparse.Namespace) -> Input:
     """One input, with the landmark file given for it, if any."""
-    given = _read(path, model, arguments)
+    given = _read(path, bool(marks), model, arguments)
     given.files += [file for file in (marks, arguments.mask) if file]
     if marks:
         if given.kind in ("vertices", "normals") or given.landmarks is not None:
@@ -81,7 +85,7 @@ def read_input(path: Path, marks: Path | None, model: ff.ShapeModel, arguments: 
     return given
 
 
-def _read(path: Path, model: ff.ShapeModel, arguments: argparse.Namespace) -> Input:
+def _read(path: Path, is_marked: bool, model: ff.ShapeModel, arguments: argparse.Namespace) -> Input:
     kind = arguments.kind
     if path.suffix.lower() in images.SUFFIXES:
         if kind not in (None, "landmarks", "normal-map"):
@@ -99,7 +103,7 @@ def _read(path: Path, model: ff.ShapeModel, arguments: argparse.Namespace) -> In
     shape = ff.read_landmarks(path, arguments.face) if is_chosen else read_shape(path)
     mesh = shape if isinstance(shape, ff.Mesh) else ff.Mesh(shape, None)
     count, dimensions = mesh.vertices.shape
-    if kind is None and mesh.vertices.shape == model.mean.shape and not arguments.landmarks:
+    if kind is None and mesh.vertices.shape == model.mean.shape and not is_marked:
         kind = "vertices"
     elif kind is None:
         is_scan = isinstance(shape, ff.Mesh) or (dimensions == 3 and count >= _CLOUD)
@@ -115,12 +119,12 @@ def _landmarks_of_photograph(given: Input, model: ff.ShapeModel, arguments: argp
         counts = [wanted] if arguments.indices else [wanted, ibug.COUNT, *MESH_COUNTS]
         return len(_in_scheme(points, model, arguments.indices)) in counts
 
-    beside = read_landmarks_beside(given.files[0], suits, arguments.face)
-    if beside is None:
-        assert given.image is not None
-        return find_landmarks(given.image, arguments.face)
-    given.files.append(beside.path)
-    return beside.points
+    wants_file = arguments.landmarks != _DETECT
+    if wants_file and (beside := read_landmarks_beside(given.files[0], suits, arguments.face)):
+        given.files.append(beside.path)
+        return beside.points
+    assert given.image is not None
+    return find_landmarks(given.image, arguments.face)
 
 
 def _photograph(given: Input, model: ff.ShapeModel, check: bool) -> "Photograph | None":
