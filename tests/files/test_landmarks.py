@@ -59,6 +59,11 @@ def test_tables_as_spreadsheets_save_them(put, text):
     assert ff.read_landmarks(put("a.csv", text)).tolist() == [[10.5, 20.25], [-31, 7]]
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.txt", "numbered.csv", "openface.csv", "a.tps"])
+def test_a_code_fence_round_a_pasted_table_is_no_row(put, name):
+    assert_allclose(ff.read_landmarks(put(name, b"```csv\n" + FILES[name] + b"\n```\n")), w.POINTS)
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [

@@ -21,6 +21,8 @@ SAVED_OTHERWISE = {
     "empty rows": CLEAN.replace("\n", ",,\n,,,\n\n"),
     "empty first column": "," + CLEAN.replace("\n", "\n,"),
     "title": "Study 2; by subject,and,so,on,and,on\n,,,\n" + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```",
+    "code fence in a spreadsheet": f"Here it is:,,,\n```,,,\n{CLEAN}```,,,\n",
     "repeated header": CLEAN + HEADER,
     "padding": CLEAN.replace(",", " , "),
     "quotes": "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()),
@@ -53,6 +55,7 @@ BAD = {
     "line 2 is not UTF-8": CLEAN.encode("cp1252"),
     "never closed": CLEAN.replace("a.pts", '"a.pts', 1),
     "line 4 is a row of totals": CLEAN + "Total,22.5\n",
+    "line 4: 'right' is not a number": f"```\n{CLEAN.replace('45', 'right')}```\n",
     "no rows": HEADER,
 }
 
