@@ -44,7 +44,13 @@ def test_a_manifest_saved_another_way_reads_the_same(put, files, way):
     assert samples == [("007", -22.5, *files), ("Zo\xeb", 45, *files)]
 
 
+def test_a_manifest_of_bare_photographs_needs_no_landmarks_column(put, files):
+    samples = read_manifest(put("manifest.csv", CLEAN.replace(",landmarks", "").replace(",a.pts", "")))
+    assert samples == [("007", -22.5, files[0], None), ("Zo\xeb", 45, files[0], None)]
+
+
 BAD = {
+    "no columns named 'landmarks'": CLEAN.replace("landmarks", "points"),
     "no column yaw": CLEAN.replace("yaw", "angle"),
     "2 columns named 'yaw'": CLEAN.replace("landmarks", "landmarks,YAW"),
     "line 3: 'left' is not a number": CLEAN.replace("45", "left"),

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from facefold._core.checks import PathLike
 
+from .landmarks import SUFFIXES
 from .reading import locate, naming
 from .tables import read_table
 
@@ -12,7 +13,7 @@ from .tables import read_table
 class Sample(NamedTuple):
     """One photograph of one person. The image and the landmarks are paths or arrays.
 
-    Landmarks that are None, as from an empty cell, are detected.
+    Landmarks that are None, as from an empty cell or no column, are detected.
     """
 
     subject: str
@@ -22,9 +23,14 @@ class Sample(NamedTuple):
 
 
 def read_manifest(path: PathLike) -> list[Sample]:
-    """Read a table of subject, yaw, image and landmarks. Paths are relative to it, and must exist."""
-    table = read_table(path, required=Sample._fields)
-    cells = zip(*map(table.text, Sample._fields), strict=True)
+    """Read a table of subject, yaw, image and any landmarks. Paths are relative to it, and must exist."""
+    columns = ["subject", "yaw", "image"]
+    table = read_table(path, required=columns)
+    # Landmark files under a mistyped heading must not be passed over for the detector.
+    lists_files = any(cell.lower().endswith(SUFFIXES) for row in table.rows for cell in row.cells)
+    if lists_files or "landmarks" in table.columns:
+        columns.append("landmarks")
+    cells = zip(*map(table.text, columns), strict=True)
     samples = []
     with naming(path) as file:
         for row, yaw, (subject, typed, *names) in zip(table.rows, table.numbers("yaw"), cells, strict=True):
@@ -33,7 +39,7 @@ def read_manifest(path: PathLike) -> list[Sample]:
             if not -180 <= yaw <= 180:
                 raise ValueError(f"line {row.line}: yaw must be from -180 to 180 degrees, not {typed!r}")
             image = _find(names[0], file.parent, row.line)
-            landmarks = _find(names[1], file.parent, row.line) if names[1] else None
+            landmarks = _find(names[1], file.parent, row.line) if any(names[1:]) else None
             samples.append(Sample(subject, float(yaw), image, landmarks))
         if not samples:
             raise ValueError("it has a header but no rows")
