@@ -36,8 +36,6 @@ def test_an_animation_has_every_frame_at_the_largest_size(tmp_path):
     write_animation(tmp_path / "turn.gif", [BLANK, 0 * BLANK[:50], BLANK // 2])
     with Image.open(tmp_path / "turn.gif") as animation:
         assert (animation.n_frames, animation.size) == (3, (90, 90))
-    with pytest.raises(ValueError, match=r"turn\.avi.*\.gif"):
-        write_animation(tmp_path / "turn.avi", [BLANK])
 
 
 def test_an_animation_holds_no_frame_at_full_size(tmp_path):

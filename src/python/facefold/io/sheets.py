@@ -10,11 +10,10 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from facefold._core.checks import Floats, Image, PathLike, as_image, as_number
+from facefold._core.checks import Floats, Image, PathLike, as_image
 
 from .atomic import replacing
 from .pixels import as_picture, from_working, white_level
-from .reading import known_suffix, naming
 
 Item = TypeVar("Item")
 
@@ -23,7 +22,6 @@ _SMALLEST_TEXT = 6
 # The fonts with many alphabets that macOS, Windows and Linux usually have.
 _WIDE_FONTS = "Arial Unicode.ttf", "msyh.ttc", "NotoSansCJK-Regular.ttc", "DejaVuSans.ttf"
 _PALETTE_SAMPLE = (64, 64)
-_ANIMATIONS = {".gif": "GIF", ".webp": "WEBP", ".png": "PNG"}
 
 
 def contact_sheet(
@@ -98,28 +96,24 @@ def overlay(image: Image, points: Floats, color: tuple[int, int, int], side: int
 
 
 def write_animation(path: PathLike, images: Iterable[Image], fps: float = 12, largest: int = 640) -> None:
-    """Write a looping .gif, .webp or .png. Frames of unequal size are centred.
+    """Write a looping GIF. Frames of unequal size are centred.
 
     Each frame is shrunk to at most ``largest`` pixels a side as it comes, and only that copy is held.
     """
-    with naming(path) as target:
-        kind = _ANIMATIONS[known_suffix(target, _ANIMATIONS, "an animation")]
     pictures = [Pillow.fromarray(thumbnail(image, largest)) for image in images]
     if not pictures:
         raise ValueError(f"{path}: an animation needs at least one frame")
     width, height = max(p.width for p in pictures), max(p.height for p in pictures)
-    frames = [Pillow.new("RGB", (width, height), picture.getpixel((0, 0))) for picture in pictures]
-    for frame, picture in zip(frames, pictures, strict=True):
+    frames = []
+    for picture in pictures:
+        frame = Pillow.new("RGB", (width, height), picture.getpixel((0, 0)))
         frame.paste(picture, ((width - picture.width) // 2, (height - picture.height) // 2))
-    if kind == "GIF":  # A palette from a sample of the pixels is thirty times as quick as Pillow's own.
-        palettes = (frame.resize(_PALETTE_SAMPLE, Pillow.Resampling.NEAREST).quantize() for frame in frames)
-        pairs = zip(frames, palettes, strict=True)
-        frames = [frame.quantize(palette=palette, dither=Pillow.Dither.NONE) for frame, palette in pairs]
-    duration = round(1000 / as_number("fps", fps, 0.1, 50))
+        # A palette from a sample of the pixels is thirty times as quick as Pillow's own.
+        palette = frame.resize(_PALETTE_SAMPLE, Pillow.Resampling.NEAREST).quantize()
+        frames.append(frame.quantize(palette=palette, dither=Pillow.Dither.NONE))
+    first, *rest = frames
     with replacing(path) as file:
-        frames[0].save(
-            file, kind, save_all=True, append_images=frames[1:], duration=duration, loop=0, quality=90
-        )
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=round(1000 / fps), loop=0)
 
 
 def _write(
