@@ -75,6 +75,13 @@ def refuse_totals(rows: list[Row]) -> None:
         raise ValueError(f"line {rows[-1].line} is a row of totals; delete it")
 
 
+def refuse_long_rows(rows: list[Row], width: int) -> None:
+    """Refuse a row with more cells than its header, as a decimal comma among commas gives."""
+    for line, cells in rows:
+        if len(cells) > width:
+            raise ValueError(f"line {line} has {len(cells)} cells, but the header has {width}")
+
+
 def require_clear_commas(rows: list[Row]) -> None:
     """Refuse numbers such as 1,234 unless the others show that a comma is the decimal mark."""
     marked = [(row.line, cell) for row in rows for cell in row.cells if "," in cell]
@@ -132,9 +139,7 @@ def read_table(path: PathLike, required: Sequence[str] = ()) -> Table:
         columns = tuple(map(folded, header.cells))
         if absent := [name for name in required if folded(name) not in columns]:
             raise ValueError(f"it has no column {', '.join(absent)}; its header is {header.cells[:12]}")
-        for line, cells in rows:
-            if len(cells) > len(columns):
-                raise ValueError(f"line {line} has {len(cells)} cells, but the header has {len(columns)}")
+        refuse_long_rows(rows, len(columns))
         if rows and "\n" in rows[-1].cells[-1] and text.count('"') % 2:
             raise ValueError(f"the quotation mark before {rows[-1].cells[-1][:20]!r} is never closed")
         refuse_totals(rows)

@@ -9,7 +9,7 @@ import numpy as np
 
 from facefold._core.checks import Floats
 from facefold.io.reading import read_text
-from facefold.io.tables import Row, refuse_totals, split_rows, to_number
+from facefold.io.tables import Row, refuse_long_rows, refuse_totals, split_rows, to_number
 
 from .face import Face, format_points, in_lps, select, to_points
 from .wide import Specimens
@@ -89,8 +89,8 @@ def _below_header(header: Row, rows: list[Row], columns: Sequence[int]) -> Float
     width = len(header.cells)
     if all(len(cells) == width + 1 and cells[0] == str(n) for n, (_, cells) in enumerate(rows, 1)):
         columns = [column + 1 for column in columns]  # R numbers the rows, in a column with no name
-    elif long := next((row for row in rows if len(row.cells) > width), None):
-        raise ValueError(f"line {long.line} has {len(long.cells)} cells, but the header has {width}")
+    else:
+        refuse_long_rows(rows, width)
     rows = [select(row, columns) for row in rows]
     if rows and not any(rows[-1].cells):
         raise ValueError(

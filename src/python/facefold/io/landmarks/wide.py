@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
-from facefold.io.tables import SEPARATORS, Row, refuse_totals, split_rows, to_number
+from facefold.io.tables import SEPARATORS, Row, refuse_long_rows, refuse_totals, split_rows, to_number
 
 from .face import Face, select, to_points
 
@@ -31,7 +32,7 @@ class Specimens(Sequence[Face]):
     @classmethod
     def find(cls, text: str) -> Self | None:
         """The text's rows, if it has such a header."""
-        for _, found in zip(range(20), _LIKE_A_HEADER.finditer(text, 0, 1 << 18), strict=False):
+        for found in islice(_LIKE_A_HEADER.finditer(text, 0, 1 << 18), 20):
             for separator in *SEPARATORS, None:
                 header = [cell for row in split_rows(found[0].lstrip("# "), separator) for cell in row.cells]
                 if len(_coordinate_columns(header)) > 1:
@@ -59,15 +60,12 @@ class Specimens(Sequence[Face]):
         row = self._row(number, line)
         if len(line.split(self._separator)) < len(self._header):
             raise ValueError(f"line {number} has fewer cells than the header; it may be cut off")
-        if len(row.cells) > len(self._header):
-            raise ValueError(
-                f"line {number} has {len(row.cells)} cells, but the header has {len(self._header)}"
-            )
+        refuse_long_rows([row], len(self._header))
         points = to_points([select(row, columns) for columns in self._columns])
         cells = dict(zip(self._header, row.cells, strict=False))
         if not cells.get("success", "1").lower().removesuffix("false").strip("0.,"):
             points[:] = np.nan
-        first = row.cells[0] if row.cells and to_number(row.cells[0]) is None else ""
+        first = row.cells[0] if to_number(row.cells[0]) is None else ""
         return Face(points, next((cells[name] for name in _NAME_COLUMNS if name in cells), first))
 
     def _row(self, number: int, line: str) -> Row:
