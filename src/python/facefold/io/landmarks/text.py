@@ -110,7 +110,10 @@ def read_tps(path: Path) -> list[Face]:
         # Left as written, these would be mirror images of the rest.
         absent = heights.count(None)
         warn(path, f"{absent} specimens have no image here; theirs is taken as {usual} pixels high")
-    return [_flipped(face, height or usual) for face, height in zip(faces, heights, strict=True)]
+    for face, height in zip(faces, heights, strict=True):
+        for points in face.points, *face.curves:
+            points[:, 1] = (height or usual) - 1 - points[:, 1]
+    return faces
 
 
 def _image_height(path: Path, entries: list[Entry], is_alone: bool) -> int | None:
@@ -119,12 +122,6 @@ def _image_height(path: Path, entries: list[Entry], is_alone: bool) -> int | Non
         with sparing(path, "a specimen's image"):
             return images.read_image_shape(image)[0]
     return None
-
-
-def _flipped(face: Face, height: int) -> Face:
-    for points in face.points, *face.curves:
-        points[:, 1] = height - 1 - points[:, 1]
-    return face
 
 
 def _specimen(entries: list[Entry]) -> Face:
