@@ -11,7 +11,7 @@ import numpy as np
 
 import facefold as ff
 from facefold.geometry.alignment import at_true_size, true_size
-from facefold.io.atomic import replacing
+from facefold.io.atomic import write_json
 from facefold.io.tables import read_table, write_table
 
 from . import options
@@ -92,8 +92,7 @@ def write_fit(
     origin: dict[str, Any] = options.origin(model_name, model)
     origin["model_path"] = None if model_name in ("synthetic", "ict") else str(Path(model_name).resolve())
     origin["textured_head"] = head is not None
-    with replacing(files["fit.json"]) as file:
-        file.write(json.dumps(origin | _summary(model, inputs, result), indent=1).encode())
+    write_json(files["fit.json"], origin | _summary(model, inputs, result))
     ff.write_image(files["fit.png"], draw_fit(model, inputs, result))
     return list(files.values())
 

@@ -29,7 +29,7 @@ from facefold.batch import map_with_model
 from facefold.geometry.alignment import size_of
 from facefold.geometry.surface import Surface
 from facefold.io import meshes
-from facefold.io.atomic import replacing
+from facefold.io.atomic import replacing, write_json
 from facefold.io.meshes.mesh import GREY
 from facefold.io.model_base import once_per_model
 from facefold.io.pixels import to_working
@@ -207,8 +207,7 @@ def _register(model: ff.ShapeModel, job: _Job) -> dict[str, Any]:
         **{f"c{number}": value for number, value in enumerate(result.fit.coefficients, 1)},
     }
     row = {"failure": None} | {name: float(f"{value:.6g}") for name, value in figures.items()}
-    with replacing(record_file) as file:
-        file.write(json.dumps([job.source, row]).encode())
+    write_json(record_file, [job.source, row])
     return row
 
 

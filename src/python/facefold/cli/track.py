@@ -9,7 +9,6 @@ A frame in which the face was lost has found = 0, and empty cells.
 """
 
 import argparse
-import json
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -21,7 +20,7 @@ from facefold._core.checks import Image
 from facefold.datasets.eye_parts import opaque_triangles
 from facefold.geometry.camera import centred_camera
 from facefold.io import progress
-from facefold.io.atomic import replacing
+from facefold.io.atomic import write_json
 from facefold.io.sheets import thumbnail, write_animation
 from facefold.io.tables import write_table
 from facefold.io.video import read_frames
@@ -65,9 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
     cells = [np.where(np.isnan(each), np.array(None), each.round(4)).tolist() for each in columns.values()]
     write_table(table, [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)])
     ff.write_mesh(mesh, model.decode(clip.coefficients), model.triangles)
-    with replacing(record) as file:
-        facts = {"clip": arguments.clip.name, **options.origin(arguments.model, model)}
-        file.write(json.dumps(facts, indent=2).encode())
+    write_json(record, {"clip": arguments.clip.name, **options.origin(arguments.model, model)})
     preview.unlink(missing_ok=True)  # It may be of an earlier clip.
     if arguments.preview and model.triangles is not None:
         step = -(-len(clip.found) // _PREVIEW_FRAMES)

@@ -14,7 +14,7 @@ import numpy as np
 
 import facefold as ff
 from facefold._core.checks import Image
-from facefold.io.atomic import replacing
+from facefold.io.atomic import write_json
 from facefold.io.progress import report
 from facefold.io.reading import folded
 from facefold.io.sheets import contact_sheet, thumbnail, write_animation
@@ -84,9 +84,7 @@ class Output(AbstractContextManager["Output"]):
                 self._write_table()
         finally:
             if self._written:
-                record = json.dumps(self._read_record() | self._written, indent=1)
-                with replacing(self._folder / RECORD) as file:
-                    file.write(record.encode())
+                write_json(self._folder / RECORD, self._read_record() | self._written)
                 (self._folder / _JOURNAL).unlink(missing_ok=True)
 
     def add(

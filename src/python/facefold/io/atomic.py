@@ -1,5 +1,6 @@
 """Writing a file so that a failure leaves the earlier one whole."""
 
+import json
 import os
 import secrets
 import shutil
@@ -31,3 +32,9 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_json(path: PathLike, content: object) -> None:
+    """Write a JSON file, atomically."""
+    with replacing(path) as file:
+        file.write(json.dumps(content, indent=1).encode())
