@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TypeAlias, get_args
 
 import facefold as ff
-from facefold._core.checks import Floats, Image, as_count, as_number
+from facefold._core.checks import Floats, as_count, as_number
 from facefold.appearance.sources import read_landmarks_beside
 from facefold.batch import in_order
 from facefold.detection import MESH_COUNTS, find_faces, ibug
@@ -150,6 +150,18 @@ def _turn_person(
 ) -> list[Row]:
     """Write what is still missing of one person's views, or of each person's in a group."""
     images, rows = [ff.read_image(path) for path in paths], []
+
+    def turn(landmarks: list[Floats | None]) -> list[ff.View]:
+        yaws, method = output.yaws, arguments.method or "auto"
+        shared = {"face": arguments.face if landmarks[0] is None else None, "check": arguments.check}
+        shared |= {"region": arguments.region} if arguments.region else {}
+        if isinstance(model, ff.ShapeModel):
+            pitch = 0 if arguments.frontal else arguments.pitch
+            views = ff.turn(images[0], landmarks[0], yaws, model, pitch=pitch, roll=arguments.roll, **shared)
+        else:
+            views = model.synthesize(images, landmarks, [arguments.yaw] * len(images), yaws, method, **shared)
+        return [aligned(view, arguments.frontal) for view in views] if arguments.frontal else views
+
     faces: dict[str, list[Floats | None]]
     if arguments.face == "all":
         faces = {f"_face{number}": [points] for number, points in enumerate(find_faces(images[0]))}
@@ -161,27 +173,8 @@ def _turn_person(
     made = Path(arguments.model).stat().st_mtime_ns if Path(arguments.model).exists() else 0
     for suffix, landmarks in faces.items():
         inputs = zlib.crc32(b"%d" % made + b"".join(each.tobytes() for each in landmarks if each is not None))
-        turn = partial(_turn, images, landmarks, output.yaws, model, arguments)
-        rows += output.add(paths, images, arguments.face, suffix, f"{inputs:08x}", turn)
+        rows += output.add(paths, images, arguments.face, suffix, f"{inputs:08x}", partial(turn, landmarks))
     return rows
-
-
-def _turn(
-    images: list[Image],
-    landmarks: list[Floats | None],
-    yaws: list[float],
-    model: AnyModel,
-    arguments: argparse.Namespace,
-) -> list[ff.View]:
-    shared = {"face": arguments.face if landmarks[0] is None else None, "check": arguments.check}
-    shared |= {"region": arguments.region} if arguments.region else {}
-    if isinstance(model, ff.ShapeModel):
-        pitch = 0 if arguments.frontal else arguments.pitch
-        views = ff.turn(images[0], landmarks[0], yaws, model, pitch=pitch, roll=arguments.roll, **shared)
-    else:
-        own_yaws = [arguments.yaw] * len(images)
-        views = model.synthesize(images, landmarks, own_yaws, yaws, arguments.method or "auto", **shared)
-    return [aligned(view, arguments.frontal) for view in views] if arguments.frontal else views
 
 
 def _landmarks(photograph: Path, model: AnyModel, arguments: argparse.Namespace) -> Floats | None:
