@@ -319,7 +319,7 @@ def test_ctrl_c_stops_a_long_fit(model, rng):
     # Hundreds of views make each step slow, and no Python runs between steps.
     marked = model.replace(landmarks=np.arange(0, 400, 9))
     views = rng.normal(marked.mean[marked.landmarks], 0.01, (400, 45, 3))
-    fit = Problem(marked, Landmarks(views), Options.checked(marked), None).compiled
+    fit = Problem(marked, Landmarks(views), Options(marked), None).compiled
     with pytest.raises(KeyboardInterrupt):  # noqa: PT012
         threading.Timer(0.02, _thread.interrupt_main).start()
         fit.run(300)

@@ -119,7 +119,7 @@ def test_a_line_search_finds_the_least_cost_on_its_arc(dtype, rng):
     model = dome(dtype=dtype)
     start, towards = 3 * np.linalg.qr(rng.standard_normal((12, 2)))[0].T
     target = Normals(normals_of(model, np.cos(0.3) * start + np.sin(0.3) * towards))
-    fit = Problem(model, target, Options.checked(model, solve_pose=False), None).compiled
+    fit = Problem(model, target, Options(model, solve_pose=False), None).compiled
     fit.skip_to_end()
     arc, cost = fit.line_search(start, towards)
     assert arc == pytest.approx(0.3, abs=1e-3)

@@ -63,15 +63,7 @@ def fit(
     >>> result.converged, result.coefficients.round(3).tolist()
     (True, [2.0])
     """
-    options = Options.checked(
-        model,
-        distinctiveness=distinctiveness,
-        method=method,
-        solve_pose=solve_pose,
-        expression=expression,
-        gradient=gradient,
-        max_iterations=max_iterations,
-    )
+    options = Options(model, distinctiveness, method, solve_pose, expression, gradient, max_iterations)
     problem = Problem(model, target, options, start)
     if options.published:
         return solve_as_published(problem)
@@ -123,4 +115,4 @@ def _check_options(model: ShapeModel, options: dict[str, Any]) -> None:
     for name in options:
         if name not in known:
             raise TypeError(f"fit_many() has no option {name!r}; it takes fit()'s: {', '.join(known)}")
-    Options.checked(model, **{name: value for name, value in options.items() if name != "start"})
+    Options(model, **{name: value for name, value in options.items() if name != "start"})

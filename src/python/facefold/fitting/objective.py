@@ -41,7 +41,7 @@ class Objective:
         self, model: ShapeModel, target: Targets, *, start: FitResult | None = None, radius: float = 1.0
     ) -> None:
         self.radius = as_number("radius", radius, low=0)
-        options = Options.checked(model, solve_pose=False, expression="neutral" if start is None else "auto")
+        options = Options(model, solve_pose=False, expression="neutral" if start is None else "auto")
         self._fit, self._n_components = Problem(model, target, options, start).compiled, model.n_components
         self._fit.skip_to_end()
 

@@ -2,7 +2,7 @@
 
 import math
 from functools import cache, partial
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -34,53 +34,38 @@ _STOPS = {
 }
 
 
-class Options(NamedTuple):
-    """What `facefold.fit`'s arguments mean for one model."""
+class Options:
+    """What `facefold.fit`'s arguments mean for one model, once they are checked."""
 
-    radius: float
-    on_sphere: bool
-    published: bool
-    analytic: bool
-    solve_pose: bool
-    expression: str
-    max_iterations: int
-
-    @classmethod
-    def checked(
-        cls,
+    def __init__(
+        self,
         model: Any,
-        *,
         distinctiveness: Any = "auto",
         method: Any = "auto",
         solve_pose: Any = True,
         expression: Any = "auto",
         gradient: Any = "analytic",
         max_iterations: Any = MAX_ITERATIONS,
-    ) -> Self:
+    ) -> None:
         n = as_shape_model(model).n_components
-        published = as_choice("method", method, ("auto", "coarse-to-fine")) == "coarse-to-fine"
-        analytic = as_choice("gradient", gradient, ("analytic", "finite-difference")) == "analytic"
-        if not (published or analytic):
+        self.published = as_choice("method", method, ("auto", "coarse-to-fine")) == "coarse-to-fine"
+        self.analytic = as_choice("gradient", gradient, ("analytic", "finite-difference")) == "analytic"
+        if not (self.published or self.analytic):
             raise ValueError('gradient="finite-difference" needs method="coarse-to-fine"')
         if not isinstance(solve_pose, bool | np.bool_):
             raise ValueError(f"solve_pose must be True or False, not {solve_pose!r}")
+        self.solve_pose = bool(solve_pose)
         if not isinstance(distinctiveness, str):
             radius = as_number("distinctiveness", distinctiveness, 0, _MAX_DISTINCTIVENESS) * math.sqrt(n)
         elif as_choice("distinctiveness, if not a number,", distinctiveness, ("auto", "free")) == "auto":
-            radius = math.sqrt(n) if published else plausible_length(n)
-        elif published:
+            radius = math.sqrt(n) if self.published else plausible_length(n)
+        elif self.published:
             raise ValueError('method="coarse-to-fine" searches a sphere, so distinctiveness cannot be "free"')
         else:
             radius = math.inf
-        return cls(
-            radius=radius,
-            on_sphere=published or not isinstance(distinctiveness, str),
-            published=published,
-            analytic=analytic,
-            solve_pose=bool(solve_pose),
-            expression=as_choice("expression", expression, ("auto", "shared", "neutral")),
-            max_iterations=as_count("max_iterations", max_iterations),
-        )
+        self.radius, self.on_sphere = radius, self.published or not isinstance(distinctiveness, str)
+        self.expression = as_choice("expression", expression, ("auto", "shared", "neutral"))
+        self.max_iterations = as_count("max_iterations", max_iterations)
 
 
 @cache
