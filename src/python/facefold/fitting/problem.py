@@ -11,7 +11,7 @@ from facefold import _core
 from facefold._core.checks import Floats, as_choice, as_count, as_floats, as_number
 from facefold.geometry.alignment import Similarity
 from facefold.shape.model import ShapeModel, as_shape_model
-from facefold.targets.basis import POSE_SIZE, Basis, basis_of, packed, posed, unpacked
+from facefold.targets.basis import POSE_SIZE, Basis, basis_of, packed, unpacked
 from facefold.targets.protocol import Setup, Targets, Term, as_target
 
 from .laplace import Laplace
@@ -106,20 +106,11 @@ class Problem:
         """The fit as it stands, judged by its terms. ``iterations`` replaces the core's count of steps."""
         found, basis, first = self.compiled.summary(), self.basis, self.terms[0]
         dtype = np.result_type(basis.dtype, first.dtype)
-        parts = tuple(
-            _part(
-                basis,
-                term,
-                unpacked(row, basis.dimensions) if term.motion.size else held,
-                weights,
-                cost,
-                noise,
-                dtype,
-            )
-            for term, held, (weights, row, cost, noise, _) in zip(
-                self.terms, self._first_poses, found["estimates"], strict=True
-            )
-        )
+        parts = []
+        for term, held, estimate in zip(self.terms, self._first_poses, found["estimates"], strict=True):
+            weights, row, cost, noise, _ = estimate
+            pose = unpacked(row, basis.dimensions) if term.motion.size else held
+            parts.append(_part(basis, term, pose, weights, cost, noise, dtype))
         weights, *_, columns = found["estimates"][0]
         identity, pose = weights[: basis.model.n_components], parts[0].pose
         if stop == "stalled" and any(term.kinked for term in self.terms):
@@ -137,11 +128,11 @@ class Problem:
         )
         return FitResult(
             coefficients=identity.astype(dtype),
-            _shape=Deferred(partial(_posed_shape, basis, weights, pose, dtype)),
+            _shape=Deferred(partial(basis.posed, weights, pose, dtype)),
             cost=sum(term.weight * part.cost for term, part in zip(self.terms, parts, strict=True)),
             converged=converged and not failure,
             reason=failure or reason,
-            parts=parts,
+            parts=tuple(parts),
             history=found["costs"],
             history_stages=found["stages"],
             history_gradients=found["gradients_by_then"],
@@ -199,11 +190,7 @@ def _part(
     )
 
 
-def _failure(parts: tuple[Part, ...]) -> str | None:
+def _failure(parts: list[Part]) -> str | None:
     if len(parts) == 1:
         return parts[0].failure
     return "; ".join(f"target {number}: {part.failure}" for number, part in enumerate(parts) if part.failure)
-
-
-def _posed_shape(basis: Basis, weights: Floats, pose: Similarity, dtype: DTypeLike) -> Floats:
-    return posed(basis.decode(weights), pose, dtype)

@@ -38,13 +38,13 @@ class Part:
     """What was found for one target, or one photograph. `FitResult` describes the attributes."""
 
     pose: Similarity
-    expression: Floats | None
-    cost: float
-    residual: float
-    unit: str
-    _distances: Deferred = field(repr=False)
-    noise: float
-    failure: str | None
+    expression: Floats | None = None
+    cost: float = math.nan
+    residual: float = math.nan
+    unit: str = ""
+    _distances: Deferred = field(default=Deferred(None), repr=False)
+    noise: float = math.nan
+    failure: str | None = None
     in_picture: bool = False
 
     @property
@@ -113,23 +113,13 @@ class FitResult:
     def failed(cls, model: ShapeModel, error: BaseException) -> Self:
         """The result of a fit that raised an error."""
         reason = f"{type(error).__name__}: {error}"
-        part = Part(
-            pose=Similarity.identity(model.mean.shape[1]),
-            expression=None,
-            cost=math.nan,
-            residual=math.nan,
-            unit="",
-            _distances=Deferred(None),
-            noise=math.nan,
-            failure=reason,
-        )
         return cls(
             coefficients=np.full(model.n_components, np.nan),
             _shape=Deferred(np.broadcast_to(np.nan, model.mean.shape)),
             cost=math.nan,
             converged=False,
             reason=reason,
-            parts=(part,),
+            parts=(Part(Similarity.identity(model.mean.shape[1]), failure=reason),),
             history=np.zeros(0),
             history_stages=np.zeros(0, np.int32),
             history_gradients=np.zeros(0, np.int32),

@@ -129,6 +129,10 @@ class Basis:
         """The whole shape (vertices, d)."""
         return self.compiled.decode(weights)[:, : self.dimensions]
 
+    def posed(self, weights: Floats, pose: Similarity, dtype: DTypeLike = np.float64) -> Floats:
+        """The whole shape (vertices, d) in a pose."""
+        return posed(self.decode(weights), pose, dtype)
+
     def pull_back(self, gradient: Floats) -> Floats:
         """The gradient (m,) of a function whose gradient at the vertices is (vertices, d)."""
         return self.compiled.pull_back(well_laid_out(in_space(gradient), self.dtype))

@@ -11,7 +11,7 @@ from facefold._core.checks import Floats, as_floats, frozen, well_laid_out
 from facefold.geometry.alignment import Similarity, dimensions_spanned, fit_similarity, size_of
 from facefold.io.model_base import once_per_model
 
-from .basis import Basis, Motion, centre_and_size, in_space, packed, patches_of, posed, whole_motion
+from .basis import Basis, Motion, centre_and_size, in_space, packed, patches_of, whole_motion
 from .protocol import Report, Setup, Stage, Target, Term, as_noise
 from .rows import require_rows, row_sums, thinned, typical_root, weights_of_present
 
@@ -133,7 +133,7 @@ def _whole_moments(basis: Basis) -> Floats:
 
 
 def _distances(target: Vertices, basis: Basis, weights: Floats, pose: Similarity) -> Floats:
-    distances = np.sqrt(row_sums(np.square(posed(basis.decode(weights), pose, np.float64) - target.vertices)))
+    distances = np.sqrt(row_sums(np.square(basis.posed(weights, pose) - target.vertices)))
     if target.weights is not None:
         distances[target.weights == 0] = np.nan
     return distances.astype(target.vertices.dtype, copy=False)

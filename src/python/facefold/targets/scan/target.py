@@ -11,7 +11,7 @@ from facefold._core.checks import MAX_MAGNITUDE, Floats
 from facefold.geometry.alignment import Similarity
 from facefold.geometry.surface import Surface
 from facefold.shape.gaussian_process import are_generic
-from facefold.targets.basis import Basis, Motion, packed, posed
+from facefold.targets.basis import Basis, Motion, packed
 from facefold.targets.landmarks.marks import Marks
 from facefold.targets.protocol import Report, Setup, Stage, Target, Term, as_noise
 
@@ -197,7 +197,7 @@ class _ScanTerm(Term):
 
 def _distances(scan: Surface, basis: Basis, weights: Floats, pose: Similarity, size: float) -> Floats:
     """Every vertex's distance from the scan."""
-    vertices = posed(basis.decode(weights), pose, np.float64)
+    vertices = basis.posed(weights, pose)
     distances = scan.nearest(vertices)[1]
     if scan.triangles is None:
         close = distances < _CLOSE_TO_CLOUD * size * pose.scale
