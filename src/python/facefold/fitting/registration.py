@@ -111,7 +111,7 @@ def register(model: ShapeModel, scan: Scan, **options: Any) -> Registration:
 @once_per_model
 def _welded(model: ShapeModel) -> tuple[Indices, Indices, Indices]:
     """The vertices left when seams are closed, each vertex's place among them, and their triangles."""
-    if model.triangles is None or not len(model.triangles):
+    if model.triangles is None:
         raise ValueError("the model has no triangles; registration needs a mesh")
     _, firsts, places = np.unique(model.mean, axis=0, return_index=True, return_inverse=True)
     # Lips that touch in the mean shape are no seam, and part in another.

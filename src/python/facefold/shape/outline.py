@@ -55,17 +55,6 @@ class Outline:
     tangents: Floats
     neighbours: Indices
 
-    def on_silhouette(self, path_points: Floats, towards_viewer: Floats) -> Indices:
-        """The rows (k,) of ``paths`` that are outermost, given their places (rows, 3).
-
-        The places and the direction to the viewer (3,) are in the model's frame.
-        """
-        x, y, z = towards_viewer
-        outwards = self.tangents @ np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-        reach = path_points.reshape(-1, PATH_STEPS, 3) @ outwards[:, :, None]
-        rows: Indices = (reach[..., 0].argmax(axis=1) + PATH_STEPS * np.arange(len(reach))).astype(np.int32)
-        return rows
-
 
 def landmarks_in_view(model: ShapeModel, vertices: Floats, rotation: Floats) -> SurfacePoints:
     """The model's landmarks as a picture of a shape shows them, outline points on the silhouette.
@@ -73,7 +62,9 @@ def landmarks_in_view(model: ShapeModel, vertices: Floats, rotation: Floats) -> 
     ``vertices`` (v, 3) are in the model's frame, and ``rotation`` takes that to the camera's.
     """
     outline = outline_of(model)
-    slid = outline.paths[outline.on_silhouette(outline.paths.locate(vertices), -rotation[2])]
+    outwards = np.cross(rotation[2], outline.tangents)
+    reach = np.vecdot(outline.paths.locate(vertices).reshape(-1, PATH_STEPS, 3), outwards[:, None])
+    slid = outline.paths[reach.argmax(axis=1) + PATH_STEPS * np.arange(len(reach))]
     corners, weights = model.landmark_points.corners.copy(), model.landmark_points.weights.copy()
     corners[outline.landmarks], weights[outline.landmarks] = slid.corners, slid.weights
     return SurfacePoints(corners, weights)

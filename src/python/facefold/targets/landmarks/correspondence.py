@@ -73,7 +73,7 @@ class LandmarkPairs:
         is_usual = errors @ errors < max(_SUSPECT, self.variation) ** 2 * len(errors)
         if len(errors) > _FEW and is_usual and not self._crossings(pose, errors):
             return pose
-        mirrored = self._mirrored()._align()
+        mirrored = replace(self, seen=self.seen * [-1, 1, 1][: self.seen.shape[1]])._align()
         if self._is_far_better(mirrored.errors, errors):
             raise ValueError(f"{name} are mirrored: {self._cause_of_mirroring(mirrored.pose)}")
         for rows in (1, -1) if len(errors) > _FEW else ():
@@ -150,9 +150,6 @@ class LandmarkPairs:
         risk = min(_RISK * (then / _SUSPECT) ** 3, _MOST_RISK)
         most_left = min(_MISFIT_LEFT, risk ** (1 / spare))
         return bool(then > max(_SUSPECT, self.variation) and now < then * most_left)
-
-    def _mirrored(self) -> "LandmarkPairs":
-        return replace(self, seen=self.seen * [-1, 1, 1][: self.seen.shape[1]])
 
     def _cause_of_mirroring(self, mirrored_pose: Similarity) -> str:
         if not self._is_picture:

@@ -88,8 +88,6 @@ class NormalImage(NamedTuple):
 
     def blurred(self, sigma: float) -> "NormalImage":
         """Smoothed by a Gaussian whose deviation is this many of its own pixels."""
-        if not sigma:
-            return self
         return self.reduced(max(sigma / _BLUR_PIXELS, 1), sigma)
 
 
