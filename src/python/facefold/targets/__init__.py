@@ -2,11 +2,11 @@
 
 from .custom import Custom
 from .gradient_check import check_gradient
-from .landmarks import Landmarks
-from .normal_map import NormalMap
+from .landmarks.target import Landmarks
+from .normal_map.target import NormalMap
 from .normals import Normals
 from .protocol import Combined, Target
-from .scan import Scan
+from .scan.target import Scan
 from .vertices import Vertices
 
 __all__ = [

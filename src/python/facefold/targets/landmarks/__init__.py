@@ -3,7 +3,3 @@
 `marks` checks the user's points, `correspondence` finds the pose that they imply or names their fault, and
 `target` builds their term.
 """
-
-from .target import Landmarks
-
-__all__ = ["Landmarks"]

@@ -2,7 +2,3 @@
 
 `image` checks and resamples the map, `search` finds the model in it, and `target` builds its term.
 """
-
-from .target import NormalMap
-
-__all__ = ["NormalMap"]

@@ -3,7 +3,3 @@
 `samples` prepares the model's side, `start` finds the pose and any large expression, and `target` builds the
 term and judges the result.
 """
-
-from .target import Scan
-
-__all__ = ["Scan"]
