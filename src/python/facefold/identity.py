@@ -75,8 +75,7 @@ def antiface(face: ArrayLike) -> Floats:
 def caricature(face: ArrayLike, factor: ArrayLike) -> Floats:
     """The same identity, ``factor`` times as distinctive. An array of factors adds its axes in front."""
     faces = _as_faces("face", face)
-    scaled: Floats = np.multiply.outer(as_floats("factor", factor, (...,), dtype=faces.dtype), faces)
-    return scaled
+    return np.multiply.outer(as_floats("factor", factor, (...,), dtype=faces.dtype), faces)
 
 
 def distinctiveness(face: ArrayLike) -> Floats:

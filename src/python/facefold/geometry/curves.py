@@ -65,8 +65,7 @@ def logistic(logits: Floats) -> Floats:
 
 def gaussian(values: ArrayLike, centre: ArrayLike, radius: ArrayLike) -> Floats:
     """1 at the centre and 1/e at the radius."""
-    height: Floats = np.exp(-np.minimum(np.square(np.subtract(values, centre) / radius), _MAX_EXPONENT))
-    return height
+    return np.exp(-np.minimum(np.square(np.subtract(values, centre) / radius), _MAX_EXPONENT))
 
 
 def blob(points: Floats, centre: ArrayLike, radii: ArrayLike) -> Floats:

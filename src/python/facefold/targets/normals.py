@@ -146,5 +146,4 @@ class _NormalTerm(Term):
         few = slice(None, None, len(given) // _ENOUGH + 1)
         aims = unit_rows(given[few]).T
         aims *= 1 / aims.shape[1] if shares is None else shares[few] / shares[few].sum()
-        agreement: Floats = aims @ normals[few]
-        return agreement
+        return aims @ normals[few]

@@ -39,8 +39,7 @@ def thinned(weights: Floats, count: int) -> Floats:
 
 def row_sums(rows: Floats) -> Floats:
     """The sum of each row of (k, d). NumPy's own is slow along short rows."""
-    sums: Floats = rows @ np.ones(rows.shape[1], rows.dtype)
-    return sums
+    return rows @ np.ones(rows.shape[1], rows.dtype)
 
 
 def typical_root(weights: Floats | None) -> float:

@@ -93,8 +93,7 @@ class NormalImage(NamedTuple):
 
 def _decoded(given: Image) -> Floats:
     if given.dtype.name in ("uint8", "uint16"):
-        vectors: Floats = given * np.float32(2 / np.iinfo(given.dtype).max) - np.float32(1)
-        return vectors
+        return given * np.float32(2 / np.iinfo(given.dtype).max) - np.float32(1)
     if given.dtype.kind != "f":
         raise ValueError(f"normals must be floats, or encoded in uint8 or uint16, not {given.dtype}")
     require_finite("normals", given, allow_nan=True)
