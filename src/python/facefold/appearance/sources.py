@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from facefold._core.checks import Floats, Image, PathLike, as_image
 from facefold.detection import MESH_COUNTS, find_landmarks, ibug, to_ibug
 from facefold.geometry.outliers import require_no_outliers
+from facefold.io.images import read_image
 
 from .landmark_checks import as_landmarks, require_one_scheme
 
@@ -27,8 +28,6 @@ class LandmarkFile(NamedTuple):
 def load_image(name: str, source: Source) -> Image:
     """An image from an array or a file."""
     if isinstance(source, str | os.PathLike):
-        from facefold.io.images import read_image
-
         return as_image(str(source), read_image(source))
     return as_image(name, source)
 

@@ -88,9 +88,8 @@ def _from_wheel() -> dict[str, Network]:
         return [(point.x, point.y, point.z) for point in read.get_proto(packet).landmark]
 
     def load(read_values: Callable[[Any], Any], outputs: int, **fields: object) -> Network:
-        graph = mediapipe.CalculatorGraph(
-            graph_config=_GRAPH.format(outputs=outputs, last=outputs - 1, **fields)
-        )
+        config = _GRAPH.format(outputs=outputs, last=outputs - 1, **fields)
+        graph = mediapipe.CalculatorGraph(graph_config=config)
         packets: dict[str, Any] = {}
         for stream in ("values", "logits"):
             graph.observe_output_stream(stream, packets.__setitem__)

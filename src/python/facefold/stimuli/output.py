@@ -59,10 +59,12 @@ def write(
     with replacing_set(Path(folder), file_names(faces, presentation), record, overwrite) as draft:
         views = track(space.draw(faces, presentation), "Drawing", progress, len(faces))
         for face, stem, view in zip(faces, _stems(faces), views, strict=True):
-            write_image(draft / f"{stem}.png", view.image)
+            image, luminance = Path(f"{stem}.png"), mean_luminance(view.image, view.mask)
+            write_image(draft / image, view.image)
             for suffix in space.geometry_suffixes(face, presentation):
                 space.write_geometry(draft / f"{stem}{suffix}", face, view)
-            rows.append(_row(Path(f"{stem}.png"), face, view) | origin)
+            measures = {"distinctiveness": face.distinctiveness, "luminance": luminance}
+            rows.append({"image": image, "stimulus": face.name, **face.parameters, **measures, **origin})
             if len(previews) < _PREVIEWED:
                 window = _preview_window(view, window)
                 is_mask = presentation.region == "face"
@@ -108,11 +110,6 @@ def _settled(faces: Sequence[Face], presentation: Presentation | None) -> Presen
         common = float(np.mean([mean_luminance(view.image, view.mask) for view in plain]))
         presentation = replace(presentation, luminance=common)
     return presentation
-
-
-def _row(image: Path, face: Face, view: View) -> dict[str, Any]:
-    measures = {"distinctiveness": face.distinctiveness, "luminance": mean_luminance(view.image, view.mask)}
-    return {"image": image, "stimulus": face.name, **face.parameters, **measures}
 
 
 def _preview_window(view: View, last: Window | None) -> Window:

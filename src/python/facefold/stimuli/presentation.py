@@ -77,10 +77,20 @@ class Presentation:
         return color
 
     def exposed(self, pixels: Floats, inside: Mask) -> Floats:
-        """Working pixels at the luminance asked for, if that is a number."""
-        if self.luminance is None or isinstance(self.luminance, str):
+        """Working pixels, with those inside at the luminance asked for. Highlights bend and never clip."""
+        if (target := self.luminance) is None or isinstance(target, str):
             return pixels
-        return _with_luminance(pixels, inside, self.luminance)
+        from scipy.optimize import brentq
+
+        light = to_linear(pixels.clip(0, 1))
+        measured = light[inside]
+
+        def excess(stops: float) -> float:
+            return _luminance(_brightened(measured, stops)) - target
+
+        if not excess(-_MOST_STOPS) < 0 < excess(_MOST_STOPS):
+            raise ValueError(f"no exposure gives this face a mean luminance of {target:g}")
+        return from_linear(_brightened(light, brentq(excess, -_MOST_STOPS, _MOST_STOPS, xtol=1e-4)))
 
 
 def mean_luminance(image: Image, mask: Mask) -> float:
@@ -88,23 +98,9 @@ def mean_luminance(image: Image, mask: Mask) -> float:
     return _luminance(to_linear(to_working(image[mask][None])[0].clip(0, 1))) if mask.any() else 0.0
 
 
-def _with_luminance(pixels: Floats, inside: Mask, target: float) -> Floats:
-    """Expose pixels so that those inside have this mean luminance. Highlights bend and never clip."""
-    from scipy.optimize import brentq
-
-    light = to_linear(pixels.clip(0, 1))
-    measured = light[inside]
-
-    def exposed(values: Floats, stops: float) -> Floats:
-        gain = np.float32(2**stops)
-        return np.asarray(values * gain / (1 + (gain - 1) * values.max(axis=-1, keepdims=True)))
-
-    def excess(stops: float) -> float:
-        return _luminance(exposed(measured, stops)) - target
-
-    if not excess(-_MOST_STOPS) < 0 < excess(_MOST_STOPS):
-        raise ValueError(f"no exposure gives this face a mean luminance of {target:g}")
-    return from_linear(exposed(light, brentq(excess, -_MOST_STOPS, _MOST_STOPS, xtol=1e-4)))
+def _brightened(light: Floats, stops: float) -> Floats:
+    gain = np.float32(2**stops)
+    return np.asarray(light * gain / (1 + (gain - 1) * light.max(axis=-1, keepdims=True)))
 
 
 def _luminance(light: Floats) -> float:

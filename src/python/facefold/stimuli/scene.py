@@ -182,10 +182,8 @@ class Scene:
         """For each photograph, the steps (rows, columns, 2) from the mean's cells to its own."""
         shrink = max(_FLOW_STEP * self._size, 1)
         distance, *features = (downsample(each, shrink) for each in (self._distance, *features))
-        free, cells = (
-            smoothstep(distance, 0, _FEATHER) * gaussian(distance, 0, _FAR),
-            pixel_grid(distance.shape),
-        )
+        free = smoothstep(distance, 0, _FEATHER) * gaussian(distance, 0, _FAR)
+        cells = pixel_grid(distance.shape)
         flows = np.zeros((len(weights), *cells.shape), np.float32)
         for sigma in (_BLURS * self._size / shrink).tolist() if len(weights) > 1 else ():
             moved = map(read_maps, features, cells + flows)
@@ -199,9 +197,8 @@ class Scene:
                 flow += free * blur(push, sigma) / (blur(stiffness, sigma) + (_FAINT / sigma) ** 2)
                 flow[:] = blur(flow, sigma / 2) * (distance > 0)
             flows -= np.tensordot(weights, flows, 1)
-        return np.array([upsample(shrink * flow, shrink, self._cells.shape) for flow in flows]) * (
-            self._distance > 0
-        )
+        steps = np.array([upsample(shrink * flow, shrink, self._cells.shape) for flow in flows])
+        return steps * (self._distance > 0)
 
 
 def _skin(pixels: Floats, face: Floats, stray: float = _SHADE) -> Floats:

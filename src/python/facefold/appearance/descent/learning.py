@@ -128,10 +128,8 @@ class _Learner:
             (pyramid, landmarks), truth = self._faces[index], self._truths[index]
             error[MOTIONS:] += truth.coefficients
             estimate = truth.updated(error)
-            picture = augment(features.core.picture(pyramid, estimate))
-            cells.append(
-                _core.appearance.orientation_cells(picture).reshape(-1, _core.appearance.ORIENTATIONS)
-            )
+            histograms = _core.appearance.orientation_cells(augment(features.core.picture(pyramid, estimate)))
+            cells.append(histograms.reshape(-1, _core.appearance.ORIENTATIONS))
             true = estimate.from_photograph(landmarks[self._prior.anchors]) - self._prior.anchor_points
             offsets.append(true - (estimate.coefficients @ self._anchor_field).reshape(-1, 2))
         return np.array(cells), np.array(offsets, np.float32)

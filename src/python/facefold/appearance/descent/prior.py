@@ -76,9 +76,8 @@ class ShapePrior:
 
     def nearness(self, places: Floats, axis: int) -> NDArray[np.float32]:
         """The factor (places, anchors) of `field`'s kernel along one axis."""
-        return gaussian_kernel(places[:, None], self.anchor_points[:, [axis]], _FIELD_LENGTH).astype(
-            np.float32
-        )
+        kernel = gaussian_kernel(places[:, None], self.anchor_points[:, [axis]], _FIELD_LENGTH)
+        return kernel.astype(np.float32)
 
     def to_record(self) -> Record:
         """The arguments that make this prior."""

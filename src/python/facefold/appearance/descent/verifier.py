@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from facefold import _core
 from facefold._core.checks import Floats, as_floats, as_number, frozen
+from facefold.geometry.alignment import unit_rows
 from facefold.io.archive import Record
 
 from .features import Features, Pyramid
@@ -45,13 +46,14 @@ class Verifier:
         # Each face is compared with what the others lead one to expect.
         hat = terms @ regression
         np.fill_diagonal(hat, 0)
-        likeness = np.median(np.vecdot(_unit(hat @ edges), edges))
+        likeness = np.median(np.vecdot(unit_rows(hat @ edges), edges))
         length = float(np.median([np.linalg.norm(estimate.coefficients) for _, estimate in fits]))
         return cls(features, regression @ edges, max(likeness, _LEAST_LIKENESS), max(length, _LEAST_LENGTH))
 
     def score(self, pyramid: Pyramid, estimate: Estimate) -> float:
         """About 1 for a fit like those to the training faces, and 0 for one with no likeness to them."""
-        likeness = _unit(_terms(estimate) @ self._templates) @ self._features.core.edges(pyramid, estimate)
+        (expected,) = unit_rows(_terms(estimate)[None] @ self._templates)
+        likeness = expected @ self._features.core.edges(pyramid, estimate)
         excess = max(float(np.linalg.norm(estimate.coefficients)) / self._length - 1, 0)
         return max(float(likeness) / self._likeness - _CONTORTION_COST * excess, 0.0)
 
@@ -65,7 +67,3 @@ def _terms(estimate: Estimate) -> Floats:
     terms, leading = np.zeros(1 + _LEADING_MODES, np.float32), estimate.coefficients[:_LEADING_MODES]
     terms[: 1 + len(leading)] = 1, *leading
     return terms
-
-
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / (np.sqrt(np.vecdot(vectors, vectors))[..., None] + 1e-12))

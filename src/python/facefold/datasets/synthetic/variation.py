@@ -2,7 +2,6 @@
 blendshapes, each the motion of the vertices at an expression's fullest.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -112,7 +111,9 @@ def principal_modes(mesh: HeadMesh, count: int) -> Floats:
     """The first modes (count, vertices, 3) of heads whose traits are independent and Gaussian."""
     traits = _symmetric_traits(mesh)
     builds = [sum(amount * traits[name] for name, amount in build.items()) for build in _BUILDS.values()]
-    motions = np.array([*traits.values(), *builds, *_asymmetric_traits(mesh)]).reshape(-1, mesh.vertices.size)
+    one_sided = [_REGIONS[name].weights(mesh) * shift for name, shift in _ASYMMETRIES.items()]
+    asymmetries = [mesh.with_mirror_image(motion, sign=-1) for motion in one_sided]
+    motions = np.array([*traits.values(), *builds, *asymmetries]).reshape(-1, mesh.vertices.size)
     rigid = _rigid_motions(mesh.vertices)
     motions -= motions @ rigid @ rigid.T
     _, mixtures = spectrum(motions @ motions.T)
@@ -131,11 +132,6 @@ def _symmetric_traits(mesh: HeadMesh) -> dict[str, Floats]:
                 offsets = (mesh.vertices - region.centre) * (stretch * np.eye(3)[axis])
                 traits[f"{name} stretch {letter}"] = mesh.with_mirror_image(weight * offsets)
     return traits
-
-
-def _asymmetric_traits(mesh: HeadMesh) -> Iterator[Floats]:
-    for name, shift in _ASYMMETRIES.items():
-        yield mesh.with_mirror_image(_REGIONS[name].weights(mesh) * shift, sign=-1)
 
 
 def _lid_motion(mesh: HeadMesh) -> Floats:
