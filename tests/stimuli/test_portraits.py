@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.ndimage import gaussian_gradient_magnitude, maximum_filter, minimum_filter
+from scipy.ndimage import gaussian_filter1d, gaussian_gradient_magnitude, maximum_filter, minimum_filter
 
 import facefold as ff
 from facefold import stimuli
@@ -66,6 +66,18 @@ def test_an_averages_hair_has_a_sharper_outline_than_a_blend_on_the_eyes(people)
         gaussian_gradient_magnitude(image[crown] * 1.0, 2).max(axis=0) for image in (average.image, plain)
     ]
     assert edges[0].mean() > 1.5 * edges[1].mean()
+
+
+def test_broad_and_narrow_shoulders_morph_to_one_outline(people):
+    first, middle, last = stimuli.show(stimuli.morph(people["038"], people["001"], 3), WHOLE)
+
+    def sharpness(view):
+        x, y = view.landmarks.mean(axis=0).astype(int)
+        shoulders = view.image[y + 100 :, np.r_[x - 220 : x - 160, x + 160 : x + 220], 2]
+        return np.median(gaussian_filter1d(shoulders * 1.0, 3, axis=0, order=1).max(axis=0))
+
+    # Two outlines would each have half the contrast.
+    assert sharpness(middle) > 0.7 * (sharpness(first) + sharpness(last)) / 2
 
 
 @pytest.mark.parametrize("lack", ["cropped", "transparent"])

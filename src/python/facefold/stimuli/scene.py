@@ -33,6 +33,8 @@ _FEATHER = 0.1
 _BLURS, _FAINT = np.repeat([0.16, 0.11, 0.07], 4), 0.1
 # Those blurs leave no detail that a grid of this step lacks.
 _FLOW_STEP = 1 / 20
+# Below the chin, clothes may differ from the backdrop by as little as this.
+_CHIN, _FAINT_CLOTHES = 0.5, 0.05
 # Photographs that are drawn in one pass.
 _TOGETHER = 4
 # One that is reduced by less than this needs a blur of under 0.3 pixels, which changes nothing.
@@ -173,8 +175,11 @@ class Scene:
     def _features(self, look: Floats) -> Floats:
         """Where skin is, and where the backdrop is not. Unlike colours, these are alike in everyone."""
         border = np.vstack([look[0], look[: len(look) // 2, 0], look[: len(look) // 2, -1]])
-        backdrop = np.median(border, axis=0)
-        figure = smoothstep(np.abs(look - backdrop).max(axis=2), _FAINT, 3 * _FAINT)
+        # A backdrop is seldom lit evenly, so a white shirt is told only from the part that is near it.
+        beside = look[abs(self._y[:, 0, 0]).argmin(), [0, -1]]
+        head = np.abs(look - np.median(border, axis=0)).max(axis=2) / _FAINT
+        clothes = np.abs(look - beside.mean(axis=0)).max(axis=2) / _FAINT_CLOTHES
+        figure = smoothstep(np.where(self._y[..., 0] > _CHIN, clothes, head), 1, 3)
         skin = _skin(look, look[self._face.mask])
         return np.dstack([skin, np.maximum(figure, skin)]).astype(np.float32)
 
