@@ -1,5 +1,7 @@
 """Photographs and meshes as people have them."""
 
+import shutil
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -35,6 +37,25 @@ def test_the_command_morphs_two_photographs_with_no_model(data, tmp_path):
     two = [str(data / "london" / name) for name in ("neutral_front/001_03.jpg", "smiling_front/001_08.jpg")]
     assert main(["stimuli", "morph", *two, "--steps", "3", "--size", "64", "--out", str(tmp_path)]) == 0
     assert len(list(tmp_path.glob("morph*.png"))) == 3
+
+
+def test_a_bare_photograph_is_detected_once_unless_it_changes(sample_files, tmp_path, monkeypatch):
+    marked, calls = dict(find_photographs(sample_files / "photos")[:4]), []
+    by_picture = {ff.read_image(image).tobytes(): ff.read_landmarks(file) for image, file in marked.items()}
+
+    def detect(name, image, *_):
+        calls.append(name)
+        return by_picture[ff.read_image(name).tobytes()]
+
+    for module in ("appearance.sources", "stimuli.photo_space"):
+        monkeypatch.setattr(f"facefold.{module}.detected_landmarks", detect)
+    monkeypatch.chdir(tmp_path)
+    first, second, *_ = [shutil.copy(image, ".") for image in marked]
+    assert main(["stimuli", "average", str(tmp_path), "--model", ".", "--size", "32"]) == 0
+    assert len(calls) == len(marked)
+    space = stimuli.PhotoSpace.train(".")
+    shutil.copy(second, first)
+    assert_allclose(space.face(first).coefficients, space.face(second).coefficients)
 
 
 def test_copies_count_once_even_when_shrunk_and_saved_again(pairs, tmp_path, rng):

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -76,6 +76,8 @@ class PhotoSpace(Model, Space):
     canvas: tuple[int, int]
     eyes: tuple[Indices, ...] | None
     offset: Floats
+    # The points that were detected for training, by `_stamp`, so that `face` need not find them again.
+    _detected: dict[Hashable, Floats]
 
     def __init__(
         self,
@@ -92,6 +94,7 @@ class PhotoSpace(Model, Space):
             canvas=as_image_shape(canvas, "canvas"),
             eyes=as_eyes(eyes, len(points)),
             offset=frozen(as_floats("offset", offset, (2,), dtype=np.float64)),
+            _detected={},
         )
 
     @classmethod
@@ -123,8 +126,11 @@ class PhotoSpace(Model, Space):
             Refuse landmarks that look like a mistake, as `AppearanceModel.train` does.
         progress : bool
         """
+        detected = {}
         if isinstance(photographs, str | os.PathLike):
-            photographs = _pairs_in(photographs, suffix, progress)
+            found = _landmarks_in(photographs, suffix, progress)
+            detected = {_stamp(file): marks for file, marks in found.items() if isinstance(marks, np.ndarray)}
+            photographs = found.items()
         pairs = list(photographs)
         images, canvases = [image for image, _ in pairs], []
         shapes = face_points(read_shapes((points for _, points in pairs), images, check))
@@ -158,7 +164,9 @@ class PhotoSpace(Model, Space):
         template = template * size_of(shapes[typical]) / size_of(template)
         template += (np.array([width, height]) - 1 - template.min(axis=0) - template.max(axis=0)) / 2
         usual = np.median(shapes.mean(axis=1) / np.flip(canvases, 1), axis=0) * (width, height)
-        return cls(appearance, template, (height, width), known_eyes, usual - template.mean(axis=0))
+        space = cls(appearance, template, (height, width), known_eyes, usual - template.mean(axis=0))
+        space._set(_detected=detected)
+        return space
 
     @property
     def variances(self) -> tuple[Floats, Floats]:
@@ -186,8 +194,8 @@ class PhotoSpace(Model, Space):
         """
         pixels = load_image("image", source)
         file = Path(source) if isinstance(source, str | os.PathLike) else None
-        if landmarks is None:
-            landmarks = self._file_beside(file) if file else None
+        if landmarks is None and file:
+            landmarks = self._file_beside(file) or self._detected.get(_stamp(file))
         if landmarks is None:
             landmarks = detected_landmarks(name_of(source, "image"), pixels, len(self.template))
         label = name_of(landmarks, name_of(source, "landmarks"))
@@ -316,9 +324,15 @@ def _turned(view: View, yaw: float) -> View:
     return replace(turned, mask=upsample(opacity, step, view.mask.shape) >= 1)
 
 
-def _pairs_in(folder: PathLike, suffix: str | None, progress: bool) -> Iterator[tuple[Source, Source]]:
-    """Unless a suffix is asked for, a photograph with no file is detected."""
+def _landmarks_in(folder: PathLike, suffix: str | None, progress: bool) -> dict[Path, Source]:
+    """Each photograph's landmark file or, if it has none and no suffix is asked for, its detected points."""
     pairs = require_photographs(folder, suffix)
     if suffix and (bare := next((image for image, file in pairs if not file), None)):
         raise ValueError(f"{bare} has no landmark file that ends in {suffix}")
-    return zip((image for image, _ in pairs), landmarks_or_detected(pairs, progress), strict=True)
+    return dict(zip((image for image, _ in pairs), landmarks_or_detected(pairs, progress), strict=True))
+
+
+def _stamp(file: Path) -> Hashable:
+    """What tells a file from any other, and from itself once it is edited."""
+    status = file.stat()
+    return file.resolve(), status.st_mtime_ns, status.st_size
