@@ -1,6 +1,9 @@
 """A set is written whole or not at all, and costs no file unasked."""
 
 import json
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -65,6 +68,20 @@ def test_an_interruption_leaves_things_as_they_were(write, tmp_path, monkeypatch
     for folder in (tmp_path, tmp_path / "new/set"):
         with pytest.raises(KeyboardInterrupt):
             write(3, 1, folder, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without telling it")
+@pytest.mark.parametrize("kind", ["morph", "distances"])
+def test_a_command_that_is_killed_leaves_things_as_they_were(write, tmp_path, kind):
+    write(2)
+    before = contents(tmp_path)
+    program = (
+        "import signal; from facefold import cli; from facefold.stimuli import output; "
+        "output.write_table = lambda *_: signal.raise_signal(signal.SIGTERM); cli.main()"
+    )
+    words = ["stimuli", kind, "random:1", "random:2", "--overwrite", "--out", tmp_path]
+    assert subprocess.run([sys.executable, "-c", program, *words]).returncode == 128 + signal.SIGTERM
     assert contents(tmp_path) == before
 
 
