@@ -85,6 +85,16 @@ def test_several_faces_need_a_choice(photos):
 
 
 @needs_detector
+def test_a_bystander_is_found_but_needs_no_choice(data):
+    subject, other = (ff.read_image(data / f"london/neutral_front/{name}_03.jpg") for name in ("002", "004"))
+    both = subject.copy()
+    both[:169, :169] = other[::4, ::4]
+    assert distances(find_landmarks(both), find_landmarks(subject)).mean() < 2
+    assert len(find_faces(both)) == 2
+    assert find_landmarks(both, face=0).max() < 169
+
+
+@needs_detector
 def test_a_small_face_is_found(photos):
     (points,) = find_faces(np.pad(photos[0].image, ((900, 300), (1200, 400), (0, 0)), mode="edge"))
     assert distances(points - (1200, 900), find_landmarks(photos[0].image)).mean() < 3

@@ -23,7 +23,8 @@ def find_landmarks(image: ArrayLike, face: int | None = None) -> Floats:
     ----------
     image : (height, width) or (height, width, channels) array
     face : int, optional
-        Which face, counting from 0 at the left. It must be given when there are several.
+        Which face, counting from 0 at the left. It must be given when there are several, though people
+        far behind a portrait's subject do not count.
 
     Returns
     -------
@@ -36,8 +37,7 @@ def find_landmarks(image: ArrayLike, face: int | None = None) -> Floats:
     ImportError
         Without the ``detect`` extra.
     """
-    choice = None if face is None else as_count("face", face, 0)
-    found = choose(detect(image), choice)
+    found = find_face(image, face)
     if found.doubt:
         raise ValueError(f"no face was found that can be trusted: {found.doubt}; supply its landmarks")
     return found.points
@@ -53,6 +53,14 @@ def detect(image: ArrayLike) -> list[Detection]:
     from .search import search
 
     return search(as_rgb(image))
+
+
+def find_face(image: ArrayLike, face: int | None) -> Detection:
+    """What `find_landmarks` finds, even if it is doubtful."""
+    from .search import search
+
+    choice = None if face is None else as_count("face", face, 0)
+    return choose(search(as_rgb(image), bystanders=choice is not None), choice)
 
 
 class Follower:

@@ -8,10 +8,11 @@ the step from the middle of its left side to that of its right.
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image as Pillow
 
 from facefold._core.checks import Floats, Image
 from facefold.geometry.curves import logistic
+from facefold.io.pixels import from_working
+from facefold.warping.filters import Crop, cropped
 from facefold.warping.sampling import remap
 
 from .process import infer
@@ -20,8 +21,12 @@ from .scheme import CHEEKS, OUTER_EYE_CORNERS, Detection
 Square = tuple[complex, complex]
 
 _TILE, _CLOSE_UP = 128, 256
+# The networks learnt from sharp pictures, so theirs are sampled from one that is this much finer.
+_OVERSAMPLING = 1.5
 # BlazeFace sees faces of a sixth of its tile, so tiles that halve in size and overlap by a third miss none.
-_STRIDE, _LEVELS, _SMALLEST_TILE = 2 / 3, 4, 192
+_LEAST_SHARE, _STRIDE, _LEVELS, _SMALLEST_TILE = 1 / 6, 2 / 3, 4, 192
+# A face under this share of a portrait's subject's size is a bystander's.
+_BYSTANDER = 0.5
 # The centres of its anchors, as shares of a tile: two in each of 16 x 16 cells, and six in each of 8 x 8.
 _ANCHORS = np.array(
     [complex(x + 0.5, y + 0.5) / n for n, k in ((16, 2), (8, 6)) for y, x, _ in np.ndindex(n, n, k)]
@@ -39,27 +44,31 @@ _STEADY, _MOST_LOOKS = 0.01, 3
 _SAME_SQUARE = 0.04
 
 
-def search(pixels: Image, like: complex | None = None) -> list[Detection]:
+def search(pixels: Image, like: complex | None = None, bystanders: bool = True) -> list[Detection]:
     """The faces in a uint8 RGB image, from left to right.
 
-    Finer levels are searched until one adds nothing to a sure face. Given a square's step, it is quicker,
-    and looks only for faces that way up and at least about that large.
+    Finer levels are searched until one adds nothing to a sure face or, without ``bystanders``, could add only
+    those. Given a square's step, it looks only for faces that way up and at least about that large.
     """
     turns = _UPRIGHT_FIRST if like is None else (like / abs(like),)
     smallest = max(_SMALLEST_TILE, 2 * abs(like or 0))
-    picture = Pillow.fromarray(pixels)
+    corners = np.array([(0, 0), pixels.shape[1::-1]], float)
     sure: list[Detection] = []
     doubtful: list[Detection] = []
     for level in range(_LEVELS):
-        side, known = max(picture.size) / 2**level, len(sure)
-        for turn in turns if side >= smallest or not level else ():
-            for square in _proposals(picture, side, turn):
+        side, known = max(pixels.shape) / 2**level, len(sure)
+        if level and side < smallest:
+            break
+        reduced = _reduced(pixels, corners, side / _TILE)
+        for turn in turns:
+            for square in _proposals(pixels.shape, reduced, side, turn):
                 face = None if _covered(square, sure) else _examine(pixels, square)
                 if face and not _covered(square_round(face.points), sure):
                     (doubtful if face.doubt else sure).append(face)
             if sure:
                 break
-        if len(sure) == known > 0:
+        subject = max((np.ptp(face.points, axis=0).max() for face in sure), default=0)
+        if len(sure) == known > 0 or (not bystanders and _LEAST_SHARE * side < _BYSTANDER * subject):
             break
     faces = sure
     for face in sorted(doubtful, key=lambda face: -face.confidence):
@@ -90,7 +99,8 @@ def follow(pixels: Image, square: Square, in_clip: bool = False) -> Detection | 
 def _examine(pixels: Image, square: Square) -> Detection | None:
     """A face upside down also looks faintly like an upright one, so its box is judged both ways up."""
     centre, across = square
-    boxes = [box for turn in (1, -1) for box in _boxes(pixels, (centre, 2 * across * turn))]
+    tile = _cut(pixels, (centre, 2 * across), _TILE)
+    boxes = [box for turn in (1, -1) for box in _boxes(tile[::turn, ::turn], (centre, 2 * across * turn))]
     boxes = [box for box in boxes if abs(box[1][0] - centre) < abs(across) / 3]
     logit, surest = max(boxes, key=lambda box: box[0], default=(0, square))
     if logit > 0 and all(step.real > abs(step.imag) for step in (across, surest[1])):
@@ -136,24 +146,20 @@ def _covered(square: Square, faces: list[Detection]) -> bool:
     return any((each.min(axis=0) <= 0).all() and (each.max(axis=0) >= 0).all() for each in offsets)
 
 
-def _proposals(picture: Pillow.Image, side: float, turn: complex) -> list[Square]:
-    """Likely faces in turned tiles of one size, the likeliest first."""
-    scale = side / _TILE
-    size = np.maximum(np.rint(np.divide(picture.size, scale)), 1).astype(int)
-    small = np.asarray(picture.resize(size.tolist(), Pillow.Resampling.BILINEAR, reducing_gap=2))
-    spare = np.maximum(size - _TILE, 0)
-    counts = np.ceil(spare / (_STRIDE * _TILE)).astype(int) + 1
+def _proposals(shape: tuple[int, ...], reduced: Crop, side: float, turn: complex) -> list[Square]:
+    """Likely faces in turned tiles of one side, the likeliest first."""
+    size = np.array(shape[1::-1])
+    spare = np.maximum(size - side, 0)
+    counts = np.ceil(spare / (_STRIDE * side)).astype(int) + 1
     xs, ys = (np.linspace(n - 1 - s, n - 1 + s, k) / 2 for n, s, k in zip(size, spare, counts, strict=True))
-    boxes = [box for x in xs for y in ys for box in _boxes(small, (complex(x, y), _TILE * turn))]
-    return [
-        (complex(*(picture.size / size * (centre.real + 0.5, centre.imag + 0.5) - 0.5)), across * scale)
-        for _, (centre, across) in sorted(boxes, key=lambda box: -box[0])
-    ]
+    squares = [(complex(x, y), side * turn) for x in xs for y in ys]
+    boxes = [box for square in squares for box in _boxes(_sampled(reduced, square, _TILE), square)]
+    return [square for _, square in sorted(boxes, key=lambda box: -box[0])]
 
 
-def _boxes(pixels: Image, square: Square) -> list[tuple[float, Square]]:
-    """Each face's logit and the mesh's square for it, by weighted non-maximum suppression."""
-    values, logits = infer("boxes", _cut(pixels, square, _TILE))
+def _boxes(tile: Image, square: Square) -> list[tuple[float, Square]]:
+    """Each face's logit and the mesh's square for it, in a square's tile, by non-maximum suppression."""
+    values, logits = infer("boxes", np.ascontiguousarray(tile))
     likely = np.flatnonzero(logits > 0)
     # A row holds the centre, the size, the two eyes and four more points.
     rows = values.reshape(len(logits), -1, 2)[likely] @ [1, 1j] / _TILE
@@ -170,15 +176,22 @@ def _boxes(pixels: Image, square: Square) -> list[tuple[float, Square]]:
 
 
 def _cut(pixels: Image, square: Square, side: int) -> Image:
-    """A square of an image, ``side`` pixels wide. Where that shrinks it, pixels are averaged first."""
+    """A square of an image, ``side`` pixels wide. Where that halves it or more, it is blurred first."""
     centre, across = square
-    if (factor := int(abs(across) / side)) > 1:
-        reach = (abs(across.real) + abs(across.imag)) / 2
-        corner = np.clip([centre.real - reach, centre.imag - reach], 0, np.subtract(pixels.shape[1::-1], 1))
-        x, y = corner.astype(int)
-        part = pixels[y : y + int(2 * reach) + 2, x : x + int(2 * reach) + 2]
-        pixels = np.asarray(Pillow.fromarray(part).reduce(factor))
-        centre, across = (centre - complex(x, y) - (factor - 1) * (0.5 + 0.5j)) / factor, across / factor
+    if (shrink := abs(across) / side) < 2:
+        return _sampled(Crop(pixels, np.zeros(2), 1), square, side)
+    reach = (abs(across.real) + abs(across.imag)) / 2
+    corners = np.add((centre.real, centre.imag), [[-reach], [reach]])
+    return _sampled(_reduced(pixels, corners, shrink), square, side)
+
+
+def _reduced(pixels: Image, corners: Floats, shrink: float) -> Crop:
+    crop = cropped(pixels, corners, shrink / _OVERSAMPLING, shrink / _OVERSAMPLING, 3)
+    return crop._replace(pixels=from_working(crop.pixels, np.uint8))
+
+
+def _sampled(crop: Crop, square: Square, side: int) -> Image:
+    centre, across = (square[0] - complex(*crop.origin)) / crop.step, square[1] / crop.step
     steps = (np.arange(side) + 0.5) / side - 0.5
     places = (centre + across * (steps + 1j * steps[:, None])).astype(np.complex64)
-    return remap(pixels, places.view(np.float32).reshape(side, side, 2), border="edge")
+    return remap(crop.pixels, places.view(np.float32).reshape(side, side, 2), border="edge")
