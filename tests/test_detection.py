@@ -163,6 +163,14 @@ def test_a_profile_is_not_passed_on(data, person):
 
 
 @needs_detector
+@pytest.mark.parametrize(
+    ("name", "count"), [("smiling_left_3quarter/070_07", 1), ("neutral_right_profile/140_05", 0)]
+)
+def test_an_ear_is_not_a_face(data, name, count):
+    assert len(find_faces(ff.read_image(data / "london" / f"{name}.jpg"))) == count
+
+
+@needs_detector
 def test_a_face_that_is_cut_off_is_doubted(data):
     image = ff.read_image(data / "london/neutral_front/001_03.jpg")
     (face,) = detect(image[:400])

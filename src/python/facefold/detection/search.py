@@ -34,8 +34,8 @@ _ANCHORS = np.array(
 # The mesh was trained on squares of this many face sizes.
 _MARGIN = 1.5
 _UPRIGHT_FIRST = (1, -1, 1j, -1j)
-# An ear can pass for a face on its side or head. Those are rare, so their boxes need more evidence.
-_LOGIT_IF_TURNED = 1
+# An ear can pass for a face, so a box that is turned, or where a larger face's ear is, needs more evidence.
+_LOGIT_IF_SUSPECT = 1
 
 # Beyond these a face is doubtful. The mesh's yaw is seldom over 55 degrees, whatever the head's.
 _LEAST_CONFIDENCE, _MOST_YAW, _FEWEST_PIXELS, _MOST_OUTSIDE = 0.99, 55, 32, 0.2
@@ -62,7 +62,7 @@ def search(pixels: Image, like: complex | None = None, bystanders: bool = True) 
         reduced = _reduced(pixels, corners, side / _TILE)
         for turn in turns:
             for square in _proposals(pixels.shape, reduced, side, turn):
-                face = None if _covered(square, sure) else _examine(pixels, square)
+                face = None if _covered(square, sure) else _examine(pixels, square, sure + doubtful)
                 if face and not _covered(square_round(face.points), sure):
                     (doubtful if face.doubt else sure).append(face)
             if sure:
@@ -96,17 +96,22 @@ def follow(pixels: Image, square: Square, in_clip: bool = False) -> Detection | 
     return face and replace(face, doubt=face.doubt or "its points are unsteady, as a profile's are")
 
 
-def _examine(pixels: Image, square: Square) -> Detection | None:
+def _examine(pixels: Image, square: Square, others: list[Detection]) -> Detection | None:
     """A face upside down also looks faintly like an upright one, so its box is judged both ways up."""
     centre, across = square
     tile = _cut(pixels, (centre, 2 * across), _TILE)
     boxes = [box for turn in (1, -1) for box in _boxes(tile[::turn, ::turn], (centre, 2 * across * turn))]
     boxes = [box for box in boxes if abs(box[1][0] - centre) < abs(across) / 3]
     logit, surest = max(boxes, key=lambda box: box[0], default=(0, square))
-    if logit > 0 and all(step.real > abs(step.imag) for step in (across, surest[1])):
+    is_upright = all(step.real > abs(step.imag) for step in (across, surest[1]))
+    heads = (square_round(face.points) for face in others)
+    may_be_ear = any(max(abs(centre - middle), 1.5 * abs(across)) < abs(side) for middle, side in heads)
+    if logit <= (0 if is_upright and not may_be_ear else _LOGIT_IF_SUSPECT):
+        return None
+    if is_upright:
         return follow(pixels, square)
     # A turned box is rough, so the mesh's first look only corrects it.
-    rough = _look(pixels, surest) if logit > _LOGIT_IF_TURNED else None
+    rough = _look(pixels, surest)
     return rough and follow(pixels, square_round(rough.points))
 
 
