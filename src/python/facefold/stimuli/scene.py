@@ -37,6 +37,8 @@ _FLOW_STEP = 1 / 20
 _CHIN, _FAINT_CLOTHES = 0.5, 0.05
 # Photographs that are drawn in one pass.
 _TOGETHER = 4
+# Rows that are tinted together, so that a large picture needs no second copy.
+_STRIP = 128
 # One that is reduced by less than this needs a blur of under 0.3 pixels, which changes nothing.
 _UNBLURRED = 1.16
 # How far lit skin strays from its face's median, as a logarithm of brightness. Shadows stray twice as far.
@@ -106,9 +108,9 @@ class Scene:
 
     def set_face(self, picture: Floats, face: Floats, window: Window) -> None:
         """Lay a face's pixels over a window of the picture, whose skin takes on their colour."""
-        bare, inside = picture.copy(), self._face.mask
-        bare[window] = face
-        old, new = (downsample(each, self._step) for each in (picture, bare))
+        old, covered, inside = downsample(picture, self._step), picture[window].copy(), self._face.mask
+        picture[window] = face
+        new, picture[window] = downsample(picture, self._step), covered
         both = _skin(old, old[inside]) * _skin(new, new[inside])
         trusted = both * (self._distance[..., 0] < -_FEATHER / 2)
         before, after = (blur(inpaint(each, trusted), _FEATHER * self._size) for each in (old, new))
@@ -128,14 +130,19 @@ class Scene:
         skin = np.maximum(skin, upsample(blur(jaw[..., 0], 1), self._step / spacing, skin.shape) * shadow)
         if after[inside].mean() > before[inside].mean():  # Or its edge would stay dark.
             skin = np.minimum(2 * blur(skin, self._step / 4 / spacing), 1)
-        tint = self._enlarged((gain - 1) * blur(near, 0.5))
-        _core.layers.tint(picture, tint, upsample(skin, spacing, picture.shape), usual)
+        tint = (gain - 1) * blur(near, 0.5)
+        for top in range(0, len(picture), _STRIP):
+            strip = picture[top : top + _STRIP]
+            changes = upsample(tint, self._step, strip.shape, top)
+            _core.layers.tint(strip, changes, upsample(skin, spacing, strip.shape, top), usual)
 
         # Above the brows, a fringe is the picture's own or none.
         brows = np.quantile(self._landmarks[:, 1], 0.1) / self._step
         hair = smoothstep(self._cells[..., 1], brows + 1, brows - 1) * (1 - blur(both, 1))
         opacity = smoothstep(self._distance[..., 0] + 1 / self._size, 0, -_FEATHER / 2) * (1 - hair)
-        composite([Layer.unwarped(face)], Layer.unwarped(self._enlarged(opacity)[window]), picture, window)
+        layer = Layer.unwarped(face)
+        matte = Layer(opacity, layer.mesh, (layer.source + window.corner) / self._step)
+        composite([layer], matte, picture, window)
 
     def cut_out(self, picture: Floats, color: Floats) -> None:
         """Put a working colour in place of all but the head and neck, even where it shows through hair."""

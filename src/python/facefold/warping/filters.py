@@ -51,7 +51,7 @@ def blur_on_zeros(maps: Floats | Mask, sigma: float) -> Floats:
     """`blur` for maps that are zero beyond their border, as a mask is."""
     margin = math.ceil(_REACH * sigma) + 1
     padded = np.pad(np.asarray(maps, np.float32), [(margin, margin)] * 2 + [(0, 0)] * (maps.ndim - 2))
-    return _resampled(padded, margin, 1, sigma, maps.shape[:2])
+    return _resampled(padded, (margin, margin), 1, sigma, maps.shape[:2])
 
 
 def band_pass(maps: Floats, sigma: float, mask: Mask) -> Floats:
@@ -74,18 +74,19 @@ def downsample(maps: Floats | Mask, step: float, sigma: float | None = None) -> 
     By default ``sigma`` is just enough to prevent aliasing.
     """
     shape = [math.ceil((side - 1) / step) + 1 for side in maps.shape[:2]]
-    return _resampled(maps, 0, step, _core.appearance.antialiasing(step) if sigma is None else sigma, shape)
+    sigma = _core.appearance.antialiasing(step) if sigma is None else sigma
+    return _resampled(maps, (0, 0), step, sigma, shape)
 
 
-def upsample(maps: Floats | Mask, step: float, shape: Sequence[int]) -> Floats:
-    """The reverse of `downsample`, at this (height, width): bilinear, with the border repeated.
+def upsample(maps: Floats | Mask, step: float, shape: Sequence[int], top: int = 0) -> Floats:
+    """The reverse of `downsample`, at this (height, width) from row ``top``: bilinear, with the border repeated.
 
     Examples
     --------
     >>> upsample(np.array([[0.0, 4.0]]), 2, (1, 4)).tolist()
     [[0.0, 2.0, 4.0, 4.0]]
     """
-    return _resampled(maps, 0, 1 / step, 0, shape[:2])
+    return _resampled(maps, (0, top / step), 1 / step, 0, shape[:2])
 
 
 def inpaint(maps: Floats, weights: Floats | Mask) -> Floats:
@@ -138,10 +139,12 @@ def extended(image: Image, points: Floats) -> tuple[Image, Floats]:
     return grown.reshape(*grown.shape[:2], *image.shape[2:]), points + beyond[0]
 
 
-def _resampled(maps: Floats | Mask, origin: float, step: float, sigma: float, shape: Sequence[int]) -> Floats:
+def _resampled(
+    maps: Floats | Mask, origin: tuple[float, float], step: float, sigma: float, shape: Sequence[int]
+) -> Floats:
     planes = np.ascontiguousarray(np.atleast_3d(maps), np.float32)
     out = np.empty((*shape, planes.shape[2]), np.float32)
-    _core.appearance.resample(planes, _core.appearance.Reduction(origin, origin, step, sigma, 1), out)
+    _core.appearance.resample(planes, _core.appearance.Reduction(*origin, step, sigma, 1), out)
     return out.reshape(*shape, *maps.shape[2:])
 
 
