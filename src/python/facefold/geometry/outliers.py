@@ -177,8 +177,7 @@ def _mistake(shape: Floats, usual: Floats, worst: int, lookalikes: Mapping[str, 
             return likeness
     if mistake := mirroring(shape, usual):
         return mistake
-    reordered = (np.square(best_matching(each, usual)[1]).sum() for each in (laid, shape))
-    if len(shape) <= _MOST_MATCHED and min(reordered) < enough:
+    if len(shape) <= _MOST_MATCHED and any(_is_reordered(each, usual, enough) for each in (laid, shape)):
         return f"seem to be in another order, point {worst} for one"
     return None
 
@@ -222,6 +221,14 @@ def _tear(shape: Floats, usual: Floats) -> float:
     moves = shape - usual
     near = KDTree(usual).query(usual, min(_NEIGHBOURS + 1, len(usual)))[1]
     return float(np.linalg.norm(moves[near] - moves[:, None], axis=-1).max())
+
+
+def _is_reordered(shape: Floats, usual: Floats, squared_distance: float) -> bool:
+    from scipy.spatial import KDTree
+
+    # No matching does better than nearest neighbours, which are far quicker to find.
+    could_be = np.square(KDTree(usual).query(shape)[0]).sum() < squared_distance
+    return bool(could_be and np.square(best_matching(shape, usual)[1]).sum() < squared_distance)
 
 
 def _resembles(shape: Floats, other: Floats, squared_distance: float) -> bool:
