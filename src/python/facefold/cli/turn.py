@@ -123,9 +123,10 @@ def _photographs(arguments: argparse.Namespace) -> list[Path]:
 
 def _open_model(arguments: argparse.Namespace) -> AnyModel:
     """The model, once it is known to allow the options."""
-    kinds: tuple[type[AnyModel], ...] = ff.ShapeModel, ff.PoseModel
-    model = options.open_model(arguments.model, *kinds)
-    low, high = (model.yaws[0], model.yaws[-1]) if isinstance(model, ff.PoseModel) else (-90, 90)
+    # Pose models take a third of a second to import.
+    others: list[type[AnyModel]] = [] if arguments.model == "synthetic" else [ff.PoseModel]
+    model = options.open_model(arguments.model, ff.ShapeModel, *others)
+    low, high = (-90, 90) if isinstance(model, ff.ShapeModel) else (model.yaws[0], model.yaws[-1])
     for yaw in [0] if arguments.frontal else arguments.to:
         as_number("--to", yaw, low, high)
     needs_poses = arguments.yaw is not None or arguments.method or arguments.together
@@ -134,7 +135,7 @@ def _open_model(arguments: argparse.Namespace) -> AnyModel:
     for name, most in ("pitch", MOST_PITCH), ("roll", 180):
         if (angle := getattr(arguments, name)) is not None:
             as_number(f"--{name}", angle, -most, most)
-            if arguments.frontal or isinstance(model, ff.PoseModel):
+            if arguments.frontal or not isinstance(model, ff.ShapeModel):
                 raise ValueError(f"--{name} cannot be set with --frontal or with a pose model")
     if arguments.frontal is not None:
         as_count("--frontal", arguments.frontal, 16, 4096)
@@ -188,7 +189,7 @@ def _landmarks(photograph: Path, model: AnyModel, arguments: argparse.Namespace)
         return ff.read_landmarks(file, arguments.face)
 
     counts = {ibug.COUNT}
-    if isinstance(model, ff.PoseModel):
+    if not isinstance(model, ff.ShapeModel):
         counts = {len(view.frame.landmarks) for view in model.appearances}
     usable = {*counts, *MESH_COUNTS}
     found = read_landmarks_beside(photograph, lambda points: len(points) in usable, arguments.face)
