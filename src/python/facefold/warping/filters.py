@@ -79,7 +79,7 @@ def downsample(maps: Floats | Mask, step: float, sigma: float | None = None) -> 
 
 
 def upsample(maps: Floats | Mask, step: float, shape: Sequence[int], top: int = 0) -> Floats:
-    """The reverse of `downsample`, at this (height, width) from row ``top``: bilinear, with the border repeated.
+    """The reverse of `downsample`, for (height, width) from row ``top``: bilinear, the border repeated.
 
     Examples
     --------
