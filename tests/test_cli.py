@@ -136,13 +136,13 @@ def test_a_face_is_chosen_from_a_file_of_several_or_else_detected(
     np.save("photo.npy", [wanted + 3, wanted])
     assert result("--face 1") == expected
     np.save("photo.npy", wanted + 3)
-    monkeypatch.setattr("facefold.detection.detect", lambda _: [Detection(wanted, 1.0, None)])
+    monkeypatch.setattr("facefold.detection.search.search", lambda *_, **__: [Detection(wanted, 1.0, None)])
     assert result("--face 0") == expected
 
 
 def test_a_command_with_no_face_option_names_the_one_that_has(sample_files, tmp_path, monkeypatch, capsys):
     face = Detection(ff.read_landmarks(sample_files / "photo.pts"), 1.0, None)
-    monkeypatch.setattr("facefold.detection.detect", lambda _: [face, face])
+    monkeypatch.setattr("facefold.detection.search.search", lambda *_, **__: [face, face])
     group = str(shutil.copy(sample_files / "photo.jpg", tmp_path))
     assert cli.main(["stimuli", "morph", group, group]) == 1
     assert "choose with facefold landmarks --face" in capsys.readouterr().err
