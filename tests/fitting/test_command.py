@@ -108,7 +108,7 @@ def test_detection_passes_over_a_photographs_file_and_leaves_other_inputs_alone(
     shutil.copy("left.png", tmp_path)
     shutil.copy("right.pts", tmp_path / "left.pts")
     face = Detection(ff.read_landmarks("left.pts"), 1.0, None)
-    monkeypatch.setattr("facefold.detection.detect", lambda _: [face])
+    monkeypatch.setattr("facefold.detection.search.search", lambda *_, **__: [face])
     assert fit(f"{tmp_path / 'left.png'} registered.ply --landmarks detect --together --no-slide") == 0
     photograph, mesh = json.loads((tmp_path / "fit.json").read_text())["inputs"]
     assert photograph["angles"][0] == pytest.approx(-25, abs=3)

@@ -155,8 +155,10 @@ void Features::picture(const Pyramid& pyramid, const Estimate& estimate, std::sp
             const Lanes before = Lanes::load_unaligned(first + axis * stride + x);
             return fma(share, Lanes::load_unaligned(first + (axis + 2) * stride + x) - before, before);
         };
-        sample(place, row.data());
-        std::copy_n(row.data(), width, &pixels[y * width]);
+        // A row runs over into the next, which mends it.
+        const bool has_room = y * width + stride <= pixels.size();
+        sample(place, has_room ? &pixels[y * width] : row.data());
+        if (!has_room) std::copy_n(row.data(), width, &pixels[y * width]);
     }
 }
 
@@ -191,6 +193,7 @@ Estimate Stage::refine(const Pyramid& pyramid, const Estimate& estimate) const {
 
     const size_t window = features->window, modes = estimate.coefficients.size();
     std::vector<float> known;
+    known.reserve(2 * features->first_cells.size() + modes + 1);
     const float* weights = filters.data();
     for (size_t first : features->first_cells)
         for (int axis = 0; axis < 2; ++axis) {

@@ -19,7 +19,7 @@ _CELL = _core.appearance.CELL_PIXELS
 _GRID_SQUARES = 20
 _LEAST_SQUARE = 4
 # The pyramid reaches this far beyond the start, as a share of the face's size.
-_MARGIN = 0.4
+_MARGIN = 0.3
 
 
 class Features:
@@ -55,5 +55,6 @@ class Features:
 def make_pyramid(image: Image, landmarks: Floats, side: float, sizes: Sequence[int]) -> Pyramid:
     """Grey crops around a face that is ``side`` pixels across, one for views of each size."""
     pyramid = Pyramid(np.atleast_3d(image), landmarks, _MARGIN * side, [side / size for size in sizes])
-    require_finite("the face in image", pyramid.pixels(sizes.index(max(sizes))))
+    if image.dtype.kind == "f":
+        require_finite("the face in image", pyramid.pixels(sizes.index(max(sizes))))
     return pyramid

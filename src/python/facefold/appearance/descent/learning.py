@@ -29,14 +29,14 @@ class Level(NamedTuple):
 _LEVELS = (
     Level(24, 5, 0.25, 0.5),
     Level(40, 5, 0.09, 0.7),
-    Level(64, 3, 0.018, 0.25),
-    Level(96, 3, 0.009, 0.18),
-    Level(128, 3, 0.006, 0.12),
+    Level(56, 3, 0.018, 0.25),
+    Level(80, 3, 0.009, 0.18),
+    Level(112, 3, 0.006, 0.12),
 )
 _MAX_PHOTOGRAPHS = 256
 _MAX_VERIFIED = 64
 # How many wrong estimates a stage learns from, and the range of sizes that they are scaled to.
-_SAMPLES = 768
+_SAMPLES = 1280
 _SEVERITIES = (0.3, 1.3)
 # Growth and turn are wrong by this share of the shift.
 _TURN_SHARE = 0.6

@@ -1,5 +1,6 @@
 """Whether a fit has found a face."""
 
+import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -41,7 +42,7 @@ class Verifier:
     def learn(cls, features: Features, fits: Sequence[tuple[Pyramid, Estimate]]) -> Self:
         """From the pyramids of training faces, and the fits to them."""
         edges = np.array([features.core.edges(pyramid, estimate) for pyramid, estimate in fits])
-        terms = np.array([_terms(estimate) for _, estimate in fits])
+        terms = np.array([_terms(estimate.coefficients) for _, estimate in fits])
         regression = np.linalg.solve(terms.T @ terms + np.diag([0] + [_RIDGE] * _LEADING_MODES), terms.T)
         # Each face is compared with what the others lead one to expect.
         hat = terms @ regression
@@ -52,9 +53,10 @@ class Verifier:
 
     def score(self, pyramid: Pyramid, estimate: Estimate) -> float:
         """About 1 for a fit like those to the training faces, and 0 for one with no likeness to them."""
-        (expected,) = unit_rows(_terms(estimate)[None] @ self._templates)
-        likeness = expected @ self._features.core.edges(pyramid, estimate)
-        excess = max(float(np.linalg.norm(estimate.coefficients)) / self._length - 1, 0)
+        coefficients, edges = estimate.coefficients, self._features.core.edges(pyramid, estimate)
+        expected = _terms(coefficients) @ self._templates
+        likeness = expected @ edges / (math.sqrt(expected @ expected) or 1)
+        excess = max(math.sqrt(coefficients @ coefficients) / self._length - 1, 0)
         return max(float(likeness) / self._likeness - _CONTORTION_COST * excess, 0.0)
 
     def to_record(self) -> Record:
@@ -62,8 +64,8 @@ class Verifier:
         return {"templates": self._templates, "likeness": self._likeness, "length": self._length}
 
 
-def _terms(estimate: Estimate) -> Floats:
+def _terms(coefficients: Floats) -> Floats:
     """What the expected edges are linear in: 1 and the leading coefficients, of which there may be fewer."""
-    terms, leading = np.zeros(1 + _LEADING_MODES, np.float32), estimate.coefficients[:_LEADING_MODES]
-    terms[: 1 + len(leading)] = 1, *leading
+    terms, leading = np.zeros(1 + _LEADING_MODES, np.float32), coefficients[:_LEADING_MODES]
+    terms[0], terms[1 : 1 + len(leading)] = 1, leading
     return terms
