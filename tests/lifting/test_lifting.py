@@ -174,6 +174,21 @@ def test_the_mirrored_side_leaves_no_seam_under_side_light(head):
         assert np.abs(np.diff(forehead)).max() <= 6
 
 
+@pytest.mark.parametrize("yaw", [-35, 35])
+@pytest.mark.parametrize("place", [0.3, 0.7])
+def test_a_sideways_glance_is_not_mirrored_into_a_squint(head, yaw, place):
+    image, landmarks = photograph(head, yaw, colors=np.full_like(head.colors, 0.8))
+    first, last = landmarks[ibug.EYES[yaw < 0]][[0, 3]]
+    gaps = np.dstack(np.indices(SHAPE)[::-1]) - (first + place * (last - first))
+    image[np.linalg.norm(gaps, axis=2) < np.linalg.norm(last - first) / 6] = 0
+    (view,) = ff.turn(image, landmarks, to=[0], check=False)
+    irises, count = ndimage.label(view.image[..., 1] < 60)
+    assert count == 2
+    found = np.sort([x for _, x in ndimage.center_of_mass(irises > 0, irises, [1, 2])])
+    eyes = view.landmarks[[36, 39, 42, 45], 0].reshape(2, 2)
+    assert np.abs(found - eyes.mean(axis=1)).max() < 0.12 * np.ptp(eyes[0])
+
+
 def test_an_open_mouth_stays_open(head):
     expression = 0.8 * (np.array(head.expression_names) == "jaw_open")
     image, points = photograph(head, 0, expression=expression)

@@ -11,6 +11,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from facefold._core.checks import Floats, Image
+from facefold.detection import ibug
 from facefold.geometry.camera import view_rotation
 from facefold.geometry.curves import smoothstep
 from facefold.rendering.view import View
@@ -18,6 +19,7 @@ from facefold.warping.compositing import plain_canvas
 from facefold.warping.filters import blur
 
 from .cutout import PLACES, Cutout
+from .gaze import gaze_shift
 from .head import Head
 from .relief import Relief
 from .sheet import Sheet
@@ -94,7 +96,8 @@ class Turner:
         for flip, opacity in parts:
             turn = (rotation * [flip, 1, 1] @ relief.rotation.T).astype(np.float32)
             back = float(smoothstep(to_front, 0, 15) * smoothstep(flip * side * yaw, -15, 0))
-            targets = relief.placement(self._turned(turn, flip, back, spin).T + shift)
+            points = self._looking_ahead if len(parts) > 1 else self._points
+            targets = relief.placement(self._turned(turn[:2] @ points, turn, flip, back, spin).T + shift)
             mask |= self._sheet.draw(
                 canvas,
                 targets,
@@ -135,6 +138,14 @@ class Turner:
         own, beside = self._cutout.brightness(np.array([places, places - steps[:, None] * sideways[:2]]))
         return np.asarray((beside / own.clip(1e-6)).clip(1, _MOST_GAIN))
 
+    @cached_property
+    def _looking_ahead(self) -> Floats:
+        """The points, with the near eye's iris in its middle."""
+        relief, head = self.relief, self._head
+        landmarks = relief.to_head(head.landmarks(head.pose.rotation)) @ relief.rotation[:2].T
+        eye = landmarks[ibug.EYES[relief.angles[0] < 0]]
+        return self._points + gaze_shift(self._cutout.image, relief, eye, self._points)
+
     def _halves(self, nearer: int) -> list[tuple[int, Floats]]:
         """The opacity of each part of the relief (1) or its mirror image (-1), from the back to the front."""
         far = np.sign(self.relief.angles[0]) * self.relief.rotation[:, 0] @ self._points
@@ -149,9 +160,9 @@ class Turner:
             parts.append((flip, shown * kept * (1 if flip > 0 else self._is_symmetric)))
         return parts
 
-    def _turned(self, turn: Floats, flip: int, back: float, spin: Floats) -> Floats:
+    def _turned(self, rigid: Floats, turn: Floats, flip: int, back: float, spin: Floats) -> Floats:
         """The places (2, nodes) after a turn out of the picture's plane, and then a spin in it."""
-        still, rigid = self._points[:2] * np.array([[flip], [1]], np.float32), turn[:2] @ self._points
+        still = self._points[:2] * np.array([[flip], [1]], np.float32)
         # The nose moves away from the side that comes into view.
         is_near = smoothstep(turn[:2, 2] @ still / max(np.hypot(*turn[:2, 2]), 1e-9), 15, 60)
         is_far = float(smoothstep(np.degrees(np.arccos(min(turn[2, 2], 1))), *_FAR_TURNS))
