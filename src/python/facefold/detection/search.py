@@ -35,7 +35,7 @@ _ANCHORS = np.array(
 _MARGIN = 1.5
 _UPRIGHT_FIRST = (1, -1, 1j, -1j)
 # An ear can pass for a face, so a box that is turned, or where a larger face's ear is, needs more evidence.
-_LOGIT_IF_SUSPECT = 1
+_LOGIT_IF_SUSPECT = 1.4
 
 # Beyond these a face is doubtful. The mesh's yaw is seldom over 55 degrees, whatever the head's.
 _LEAST_CONFIDENCE, _MOST_YAW, _FEWEST_PIXELS, _MOST_OUTSIDE = 0.99, 55, 32, 0.2
