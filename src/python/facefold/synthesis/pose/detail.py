@@ -23,16 +23,16 @@ from .weights import transfer_weights
 _ACROSS, _FREQUENCIES = 16, 7
 # Detail is transferred whole where this much of it recurs in training people. Less is asked of two views
 # whose upper quartile of patches recurs less than the second share, since their landmarks are at fault.
-_RECURRING, _WELL_ALIGNED = 0.68, 0.45
+_RECURRING, _WELL_ALIGNED = 0.74, 0.45
 # For this share of the mean patch's energy, detail is taken to recur. So marks on smooth skin are kept.
 _PRIOR = 0.3
 # Reliability is pooled over this many patches.
 _POOLING = 0.7
 # The ridge penalty, as a share of a patch's energy, and the share of the mean patch's that is added to that.
-_PENALTY, _FLOOR = 0.6, 0.01
+_PENALTY, _FLOOR = 1.0, 0.01
 # Regression shrinks a person's own detail towards the mean face, which looks airbrushed, so it is scaled up
 # until that quartile recurs too. The gain is at most this.
-_MOST_GAIN = 1.35
+_MOST_GAIN = 1.6
 # The correction fades out over this many `ViewModel.unit`s beside the temple's hair.
 _FADE = 4.0
 
