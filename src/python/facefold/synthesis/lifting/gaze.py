@@ -29,7 +29,7 @@ def gaze_shift(image: Image, relief: Relief, eye: Floats, points: Floats) -> Flo
     x, y, _ = (relief.read(relief.points, line) @ relief.rotation).T
     near = gaussian(x[:, None], x, _IRIS)
     iris = np.where(_CLEAR_OF_CORNERS, near @ levels / near.sum(axis=1), np.inf).argmin()
-    outwards, inset = np.sign(x[iris]), abs(x[0] + x[-1]) / 2 - abs(x[iris])
-    across, up = np.abs(relief.rotation[:, :2].T @ points - [[x[iris]], [y[iris]]])
-    shift = outwards * (inset - np.clip(inset, *_AHEAD)) * smoothstep(across, *_ACROSS) * smoothstep(up, *_UP)
-    return np.outer(relief.rotation[:, 0], shift).astype(np.float32)
+    inset, axes = abs(x[0] + x[-1]) / 2 - abs(x[iris]), relief.rotation.T.astype(np.float32)
+    move = float(np.sign(x[iris]) * (inset - np.clip(inset, *_AHEAD)))
+    across, up = np.abs(axes[:2] @ points - np.array([[x[iris]], [y[iris]]], np.float32))
+    return np.outer(move * axes[0], smoothstep(across, *_ACROSS) * smoothstep(up, *_UP))

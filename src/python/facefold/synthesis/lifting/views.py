@@ -142,8 +142,8 @@ class Turner:
     def _looking_ahead(self) -> Floats:
         """The points, with the near eye's iris in its middle."""
         relief, head = self.relief, self._head
-        landmarks = relief.to_head(head.landmarks(head.pose.rotation)) @ relief.rotation[:2].T
-        eye = landmarks[ibug.EYES[relief.angles[0] < 0]]
+        landmarks = head.model.landmark_points.locate(head.vertices) + head.misses
+        eye = relief.to_head(landmarks[ibug.EYES[relief.angles[0] < 0]]) @ relief.rotation[:2].T
         return self._points + gaze_shift(self._cutout.image, relief, eye, self._points)
 
     def _halves(self, nearer: int) -> list[tuple[int, Floats]]:
