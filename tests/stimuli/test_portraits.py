@@ -95,6 +95,13 @@ def test_what_a_photograph_lacks_of_the_scene_is_neither_black_nor_streaked(lond
     assert np.abs(np.diff(view.image[:, :60].astype(int), axis=0)).max() < 6
 
 
+def test_hair_that_touches_the_top_of_a_photograph_leaves_no_streak(front):
+    pairs = [(front / f"{name}_03.jpg", front / f"{name}_03.pts") for name in ("001", "002")]
+    space = stimuli.PhotoSpace.train(pairs)
+    _, middle, _ = stimuli.show(stimuli.morph(*(space.face(*pair) for pair in pairs), 3), WHOLE)
+    assert np.abs(np.diff(middle.image[:10].astype(int), axis=1)).max() < 8
+
+
 def test_where_one_photograph_of_a_morph_ends_the_other_keeps_to_its_share(people):
     views = stimuli.show(stimuli.morph(people["001"], people["042"], 5), WHOLE)
     chests = np.array([color_at(view, (340, len(view.image) - 30)).mean() for view in views[:2]])

@@ -90,9 +90,11 @@ class Scene:
             looks.append(np.dstack([read_maps(crop.pixels, crop.locate(place)), is_shown(image, place)]))
         weights = np.array(list(shares.values()), np.float32)
         flows = self._flows([self._features(look[..., :-1]) for look in looks], weights)
-        moved = np.array([read_maps(*each) for each in zip(looks, self._cells + flows, strict=True)])
+        reached = self._cells + flows
+        moved = np.array([read_maps(*each) for each in zip(looks, reached, strict=True)])
 
-        shown = moved[..., -1] > 0.99
+        # A flow may lead off the grid, whose last row would be drawn out into streaks.
+        shown = (moved[..., -1] > 0.99) & is_shown(self._distance, reached)
         fading = shown * [np.maximum(2 * blur(each, _FEATHER * self._size) - 1, 1e-3) for each in shown]
         covers = weights[:, None, None] * fading / np.maximum(fading.max(axis=0), 1e-30)
         fills = [inpaint(each, known) for each, known in zip(moved[..., :-1], shown, strict=True)]
