@@ -35,8 +35,6 @@ endif()
 if(FACEFOLD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_compile_options(${LIGHT_OPTIMISATION} -g1)  # reports need only line numbers
-  # The same checks as calls, which compile a third sooner than inline ones.
-  add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
   add_compile_definitions(FACEFOLD_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
