@@ -36,6 +36,8 @@ _MARGIN = 1.5
 _UPRIGHT_FIRST = (1, -1, 1j, -1j)
 # An ear can pass for a face, so a box that is turned, or where a larger face's ear is, needs more evidence.
 _LOGIT_IF_SUSPECT = 1.4
+# The least ratio of their squares' sides.
+_FACE_OVER_EAR = 1.5
 
 # Beyond these a face is doubtful. The mesh's yaw is seldom over 55 degrees, whatever the head's.
 _LEAST_CONFIDENCE, _MOST_YAW, _FEWEST_PIXELS, _MOST_OUTSIDE = 0.99, 55, 32, 0.2
@@ -104,9 +106,7 @@ def _examine(pixels: Image, square: Square, others: list[Detection]) -> Detectio
     boxes = [box for box in boxes if abs(box[1][0] - centre) < abs(across) / 3]
     logit, surest = max(boxes, key=lambda box: box[0], default=(0, square))
     is_upright = all(step.real > abs(step.imag) for step in (across, surest[1]))
-    heads = (square_round(face.points) for face in others)
-    may_be_ear = any(max(abs(centre - middle), 1.5 * abs(across)) < abs(side) for middle, side in heads)
-    if logit <= (0 if is_upright and not may_be_ear else _LOGIT_IF_SUSPECT):
+    if logit <= (0 if is_upright and not _may_be_ear(square, others) else _LOGIT_IF_SUSPECT):
         return None
     if is_upright:
         return follow(pixels, square)
@@ -149,6 +149,15 @@ def _covered(square: Square, faces: list[Detection]) -> bool:
     """Whether a square's centre is within one of the faces' extent."""
     offsets = (face.points - (square[0].real, square[0].imag) for face in faces)
     return any((each.min(axis=0) <= 0).all() and (each.max(axis=0) >= 0).all() for each in offsets)
+
+
+def _may_be_ear(square: Square, faces: list[Detection]) -> bool:
+    """Whether a square is on the head of one of the faces, and much smaller than it."""
+    centre, across = square
+    return any(
+        abs(centre - middle) < abs(side) and _FACE_OVER_EAR * abs(across) < abs(side)
+        for middle, side in (square_round(face.points) for face in faces)
+    )
 
 
 def _proposals(shape: tuple[int, ...], reduced: Crop, side: float, turn: complex) -> list[Square]:

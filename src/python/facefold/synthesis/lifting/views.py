@@ -87,26 +87,17 @@ class Turner:
         canvas = self._cutout.plate.copy() if color is None else plain_canvas(image.shape, image.dtype, color)
         to_front = side * was_yaw - max(side * yaw, 0)
         matte, mask = self._matte, np.zeros(image.shape[:2], bool)
-        parts = [(1, np.ones_like(self._rim))]
+        parts, points = [(1, np.ones_like(self._rim))], self._points
+        gains: Floats | float = 1
         if abs(was_yaw) > _MIRRORED_YAW and yaw / was_yaw < _MIRRORED_SHARE:
-            matte, parts = (
-                self._seamless if color is None else matte,
-                self._halves(-1 if side * yaw < 0 else 1),
-            )
+            matte = self._seamless if color is None else matte
+            parts = self._halves(-1 if side * yaw < 0 else 1)
+            points, gains = self._looking_ahead, self._levelling
         for flip, opacity in parts:
             turn = (rotation * [flip, 1, 1] @ relief.rotation.T).astype(np.float32)
             back = float(smoothstep(to_front, 0, 15) * smoothstep(flip * side * yaw, -15, 0))
-            points = self._looking_ahead if len(parts) > 1 else self._points
-            targets = relief.placement(self._turned(turn[:2] @ points, turn, flip, back, spin).T + shift)
-            mask |= self._sheet.draw(
-                canvas,
-                targets,
-                turn[2] @ self._points,
-                matte,
-                opacity,
-                flip,
-                self._levelling if len(parts) > 1 else 1,
-            )
+            targets = relief.placement(self._turned(points, turn, flip, back, spin).T + shift)
+            mask |= self._sheet.draw(canvas, targets, turn[2] @ self._points, matte, opacity, flip, gains)
         if image.dtype.kind == "f":  # Bicubic interpolation overshoots.
             np.clip(canvas, *self._range, out=canvas)
         landmarks = relief.placement(landmarks @ (spin @ rotation[:2]).T + shift)
@@ -160,9 +151,9 @@ class Turner:
             parts.append((flip, shown * kept * (1 if flip > 0 else self._is_symmetric)))
         return parts
 
-    def _turned(self, rigid: Floats, turn: Floats, flip: int, back: float, spin: Floats) -> Floats:
+    def _turned(self, points: Floats, turn: Floats, flip: int, back: float, spin: Floats) -> Floats:
         """The places (2, nodes) after a turn out of the picture's plane, and then a spin in it."""
-        still = self._points[:2] * np.array([[flip], [1]], np.float32)
+        still, rigid = self._points[:2] * np.array([[flip], [1]], np.float32), turn[:2] @ points
         # The nose moves away from the side that comes into view.
         is_near = smoothstep(turn[:2, 2] @ still / max(np.hypot(*turn[:2, 2]), 1e-9), 15, 60)
         is_far = float(smoothstep(np.degrees(np.arccos(min(turn[2, 2], 1))), *_FAR_TURNS))
