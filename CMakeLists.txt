@@ -30,12 +30,15 @@ else()
   # GCC 12 warns falsely inside its own AVX-512 headers.
   list(APPEND FLAGS_avx512 -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   set(LIGHT_OPTIMISATION $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)  # false in a unity build
   add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno $<$<BOOL:${FACEFOLD_WERROR}>:-Werror>)
 endif()
 if(FACEFOLD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-  add_compile_options(${LIGHT_OPTIMISATION} -g1)  # reports need only line numbers
-  add_compile_definitions(FACEFOLD_SANITIZE)
+  # Each inlined copy of a function is instrumented again, which takes minutes. Reports need only lines.
+  set(LIGHT_OPTIMISATION -Og)
+  add_compile_options(-Og -g1)
+  add_compile_definitions(FACEFOLD_SANITIZE XSIMD_INLINE_HPP XSIMD_INLINE=inline)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
@@ -47,35 +50,38 @@ elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 set(FACEFOLD_INSTRUCTION_SETS ${instruction_sets} CACHE STRING "The instruction sets to build a core for")
 
+# Each folder is compiled as one unit, since the libraries' templates cost more than our own code.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+set(scan_topics nonrigid registration surface)
+set(topics ${scan_topics} appearance fitting layers normals raster support terms)
+
 file(GLOB binding_sources CONFIGURE_DEPENDS src/cpp/bindings/bind_*.cpp src/cpp/bindings/module.cpp)
-file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpp/*/*.cpp)
-list(FILTER kernel_sources EXCLUDE REGEX "/bindings/[^/]*$")
 # These gain nothing from vector instructions.
 set(scalar_sources io/parsing.cpp io/formatting.cpp support/parallel.cpp support/buffer.cpp
   normals/half_edges.cpp normals/strips.cpp normals/patches.cpp)
 list(TRANSFORM scalar_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/src/cpp/)
-list(REMOVE_ITEM kernel_sources ${scalar_sources})
 
-# What all the cores share is compiled once, for the baseline. The bindings are one unit, since
-# pybind11 costs far more to compile than they do.
+# What all the cores share is compiled once, for the baseline.
 add_library(scalar OBJECT ${scalar_sources})
 add_library(bindings OBJECT ${binding_sources})
-set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(bindings PRIVATE ${LIGHT_OPTIMISATION})
 target_link_libraries(bindings PRIVATE pybind11::module)
-if(FACEFOLD_SANITIZE)  # instrumented, these two take minutes to optimise
-  target_compile_options(bindings PRIVATE -Og)
-  set_source_files_properties(src/cpp/raster/sampler.cpp PROPERTIES COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
-endif()
 
 # One module an instruction set, all from one source. In a single binary the linker could hand
 # an AVX copy of an inline function to a processor without AVX.
 foreach(name IN LISTS FACEFOLD_INSTRUCTION_SETS)
-  pybind11_add_module(${name} NO_EXTRAS ${kernel_sources})
-  target_compile_options(${name} PRIVATE ${FLAGS_${name}})
-  target_precompile_headers(${name} PRIVATE
-    <algorithm> <functional> <memory> <span> <variant> <vector> <xsimd/xsimd.hpp> <Eigen/Dense>)
-  target_link_libraries(${name} PRIVATE bindings scalar)
+  pybind11_add_module(${name} NO_EXTRAS $<TARGET_OBJECTS:bindings> $<TARGET_OBJECTS:scalar>)
+  foreach(topic IN LISTS topics)
+    file(GLOB sources CONFIGURE_DEPENDS src/cpp/${topic}/*.cpp)
+    list(REMOVE_ITEM sources ${scalar_sources})
+    add_library(${name}_${topic} OBJECT ${sources})
+    target_compile_options(${name}_${topic} PRIVATE ${FLAGS_${name}})
+    target_link_libraries(${name} PRIVATE ${name}_${topic})
+    if(FACEFOLD_SANITIZE AND topic IN_LIST scan_topics)  # or registering a scan takes minutes
+      target_compile_options(${name}_${topic} PRIVATE -O1)
+    endif()
+  endforeach()
 endforeach()
 pybind11_add_module(cpu NO_EXTRAS src/cpp/bindings/cpu.cpp)
 target_compile_options(cpu PRIVATE ${LIGHT_OPTIMISATION})

@@ -23,9 +23,9 @@ void rescale(std::span<double> a, double to) {
 }
 
 // The LDL' factors of A + shift I.
-class Factors {
+class TridiagonalFactors {
   public:
-    explicit Factors(Tridiagonal matrix) : matrix_(matrix), reciprocals_(matrix.diagonal.size()) {}
+    explicit TridiagonalFactors(Tridiagonal matrix) : matrix_(matrix), reciprocals_(matrix.diagonal.size()) {}
 
     // False unless the shifted matrix is positive definite.
     bool factorise(double shift) {
@@ -64,7 +64,7 @@ double spectral_bound(Tridiagonal matrix) {
 // The hard case: the pull has (almost) no part along the lowest eigenvector, so y falls short for every
 // shift, and that eigenvector makes up the length. The factors are then singular along it to within
 // rounding, so inverse iteration finds it at once.
-void lengthen_along_lowest(const Factors& factors, double radius, std::span<double> y) {
+void lengthen_along_lowest(const TridiagonalFactors& factors, double radius, std::span<double> y) {
     // Any start will do that follows no pattern.
     std::vector<double> lowest(y.size());
     for (std::size_t i = 0; i < y.size(); ++i) lowest[i] = std::sin(1.0 + static_cast<double>(i * i));
@@ -83,7 +83,7 @@ double minimise_on_sphere(Tridiagonal matrix, std::span<const double> pull, doub
                           std::span<double> y) {
     // "Definite, and y no longer than the radius" holds for every shift above the multiplier and none
     // below, in the hard case too. A trial costs only O(n), so bisection is both sure and quick.
-    Factors factors(matrix);
+    TridiagonalFactors factors(matrix);
     const double reach = spectral_bound(matrix) + length(pull) / radius;
     double high = reach > 0 ? 2 * reach : 1, low = -high;
     const double resolution = high * epsilon * 1e-3;

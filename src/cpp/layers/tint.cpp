@@ -10,7 +10,7 @@ namespace {
 
 using raster::luma;
 
-constexpr std::size_t pixels_per_task = 1 << 17;
+constexpr std::size_t tints_per_task = 1 << 17;
 
 // To [0, 1], with no comparison, which would keep compilers from vectorising the loop.
 float clipped(float value) { return (std::abs(value) - std::abs(value - 1) + 1) / 2; }
@@ -36,7 +36,7 @@ void tint(std::span<float> pixels, std::span<const float> changes, std::span<con
           float usual) {
     const std::size_t channels = pixels.size() / shares.size();
     const auto run = channels == 1 ? tint_run<1> : tint_run<3>;
-    parallel_for(shares.size(), pixels_per_task, [&](std::size_t begin, std::size_t end) {
+    parallel_for(shares.size(), tints_per_task, [&](std::size_t begin, std::size_t end) {
         run(&pixels[begin * channels], &changes[begin * channels], &shares[begin], usual, end - begin);
     });
 }

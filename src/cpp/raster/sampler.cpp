@@ -121,9 +121,9 @@ class Filter {
 
     XSIMD_INLINE static auto window_at(const Patches& patches, const Footprints& footprints, int at) {
         if constexpr (uses_windows)
-            return patches.are_copies
-                       ? Window()
-                       : Window(footprints.columns + at, footprints.rows + at, patches.stride, patches.size);
+            return patches.are_copies ? RowWindow()
+                                      : RowWindow(footprints.columns + at, footprints.rows + at,
+                                                  patches.stride, patches.size);
         else
             return false;
     }
@@ -140,8 +140,7 @@ class Filter {
             std::array<std::array<Lanes, taps * channels>, planes> found;
             unrolled<planes>([&](auto plane) {
                 const Pixel* start = patches.pixels + plane * patches.size + row * patches.stride;
-                found[plane] = gather_values<Pixel, taps * channels>(
-                    [&](std::size_t lane) { return start + patches.offsets[at + lane]; });
+                found[plane] = gather_values<taps * channels>(start, patches.offsets + at);
             });
             visit(row, found);
         });
@@ -330,9 +329,9 @@ class Filter {
         // A row of three channels is padded with zeros to whole vectors, which `overrun` leaves room for.
         constexpr int added = planes == 1 && span > 4 ? 4 * quads : span;
         // Neighbours' taps overlap, and a load waits on a store that it half overlaps. So they take turns.
-        constexpr int turns = 4;
-        for (int turn = 0; turn < turns; ++turn)
-            for (int i = turn; i < count; i += turns) {
+        constexpr int passes = 4;
+        for (int pass = 0; pass < passes; ++pass)
+            for (int i = pass; i < count; i += passes) {
                 const Offset offset = footprints.offsets[i];
                 if (offset < 0) continue;
                 unrolled<taps>([&](auto row) {

@@ -208,5 +208,6 @@ void Scene::find_visible(std::span<const double> points, bool* visible) const {
     template void Scene::interpolate(const T*, std::size_t, T*) const;
 FACEFOLD_INSTANTIATE(float)
 FACEFOLD_INSTANTIATE(double)
+#undef FACEFOLD_INSTANTIATE
 
 }  // namespace facefold::raster

@@ -41,9 +41,9 @@ XSIMD_INLINE std::array<Real, taps> tap_derivatives(Real t) {
     }
 }
 
-// `count` consecutive values from each lane's address.
-template <typename Pixel, std::size_t count, typename Address>
-XSIMD_INLINE auto gather_values(const Address& address) {
+// `count` consecutive values from each lane's offset.
+template <std::size_t count, typename Pixel, typename Offset>
+XSIMD_INLINE auto gather_values(const Pixel* start, const Offset* offsets) {
     using Value = typename Sampler<Pixel>::Value;
     constexpr std::size_t per_word = sizeof(Value) / sizeof(Pixel),
                           per_record = per_word == 1 ? most_fields<Value> : 4 * per_word;
@@ -51,7 +51,7 @@ XSIMD_INLINE auto gather_values(const Address& address) {
     unrolled<(count + per_record - 1) / per_record>([&](auto record) {
         constexpr std::size_t first = record * per_record, here = std::min(per_record, count - first);
         const auto words = gather_records<Value, (here + per_word - 1) / per_word>(
-            [&](std::size_t lane) { return address(lane) + first; });
+            [&](std::size_t lane) { return start + offsets[lane] + first; });
         unrolled<here>([&](auto index) {
             if constexpr (per_word == 1) {
                 values[first + index] = words[index];

@@ -252,6 +252,7 @@ FACEFOLD_INSTANTIATE(std::uint8_t)
 FACEFOLD_INSTANTIATE(std::uint16_t)
 FACEFOLD_INSTANTIATE(float)
 FACEFOLD_INSTANTIATE(double)
+#undef FACEFOLD_INSTANTIATE
 template void warp_backward(const Coverage&, const WarpBatch<float>&, Sampling, const float*, float*,
                             double*);
 template void warp_backward(const Coverage&, const WarpBatch<double>&, Sampling, const double*, double*,

@@ -14,18 +14,18 @@ inline constexpr bool has_windows = XSIMD_WITH_AVX512F;
 
 #if XSIMD_WITH_AVX512F
 // The rows of a plane of floats, two vectors wide, that hold a square of four pixels for each of 16 points.
-class Window {
+class RowWindow {
     using Lanes = Batch<float>;
     using Indices = Batch<int>;
     static constexpr int lanes = Lanes::size, width = 2 * lanes;
     static constexpr int most_rows = 8;  // beyond which gathering is as quick
 
   public:
-    Window() = default;
+    RowWindow() = default;
 
     // Tries the window that four of the squares span, given their top left pixels, which lie within a plane
     // of this size.
-    XSIMD_INLINE Window(const int* xs, const int* ys, int stride, int plane_size)
+    XSIMD_INLINE RowWindow(const int* xs, const int* ys, int stride, int plane_size)
         : stride_(stride), plane_size_(plane_size) {
         const int left = std::min(xs[0], xs[lanes - 1]), right = xs[0] + xs[lanes - 1] - left;
         const int top = std::min({ys[0], ys[lanes / 3], ys[2 * lanes / 3], ys[lanes - 1]}),
@@ -123,8 +123,8 @@ class Window {
     bool holds_all_ = false;
 };
 #else
-struct Window {
-    Window(auto...);
+struct RowWindow {
+    RowWindow(auto...);
 };
 #endif
 

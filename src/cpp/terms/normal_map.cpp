@@ -17,7 +17,7 @@ constexpr float least_facing = 0.2f;
 // A vertex is on the map if this much of its pixel is, so that no edge is blended in.
 constexpr float covered = 0.99f;
 // Visibility is found again when the view has turned by five degrees.
-constexpr double same_view = 0.996;
+constexpr double same_view_cosine = 0.996;
 
 // The map at a point: its unit normal, that normal's derivatives by x and y, and the coverage.
 struct Reading {
@@ -60,7 +60,7 @@ class NormalMapTerm : public Term {
     FACEFOLD_FLATTEN bool update(const Parameters& at, const Stage& stage) override {
         image_ = &images_.at(stage.detail);
         const Vector3 to_viewer = -rotation_of(at.pose).row(2);
-        if (to_viewer.dot(view_) < same_view) find_unoccluded(view_ = to_viewer);
+        if (to_viewer.dot(view_) < same_view_cosine) find_unoccluded(view_ = to_viewer);
 
         const Affine place(at.pose);
         const std::span<const float> shape = prepare(at);
