@@ -77,7 +77,7 @@ def well_laid_out(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
 
 def require_finite(name: str, array: NDArray[Any], *, allow_nan: bool = False) -> None:
     """Refuse infinities, values too large to compute with and, unless allowed, NaN."""
-    if magnitude.surely_within(array) or array.size == 0:
+    if magnitude.surely_within(array) or array.size == 0 or array.dtype in (np.uint8, np.uint16):
         return
     if -MAX_MAGNITUDE <= float(array.min()) <= float(array.max()) <= MAX_MAGNITUDE:
         return

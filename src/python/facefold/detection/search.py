@@ -19,6 +19,7 @@ from .process import infer
 from .scheme import CHEEKS, OUTER_EYE_CORNERS, Detection
 
 Square = tuple[complex, complex]
+Box = tuple[float, Square]  # with its logit
 
 _TILE, _CLOSE_UP = 128, 256
 # The networks learnt from sharp pictures, so theirs are sampled from one that is this much finer.
@@ -38,6 +39,9 @@ _UPRIGHT_FIRST = (1, -1, 1j, -1j)
 _LOGIT_IF_SUSPECT = 1.4
 # The least ratio of their squares' sides.
 _FACE_OVER_EAR = 1.5
+# A face that both networks are this sure of needs no second look. Of 1,459 boxes on profiles and upside-down
+# faces, none was both.
+_PLAIN_LOGIT, _PLAIN_CONFIDENCE = 2, 1 - 1e-6
 
 # Beyond these a face is doubtful. The mesh's yaw is seldom over 55 degrees, whatever the head's.
 _LEAST_CONFIDENCE, _MOST_YAW, _FEWEST_PIXELS, _MOST_OUTSIDE = 0.99, 55, 32, 0.2
@@ -63,8 +67,8 @@ def search(pixels: Image, like: complex | None = None, bystanders: bool = True) 
             break
         reduced = _reduced(pixels, corners, side / _TILE)
         for turn in turns:
-            for square in _proposals(pixels.shape, reduced, side, turn):
-                face = None if _covered(square, sure) else _examine(pixels, square, sure + doubtful)
+            for logit, square in _proposals(pixels.shape, reduced, side, turn):
+                face = None if _covered(square, sure) else _examine(pixels, logit, square, sure + doubtful)
                 if face and not _covered(square_round(face.points), sure):
                     (doubtful if face.doubt else sure).append(face)
             if sure:
@@ -98,15 +102,21 @@ def follow(pixels: Image, square: Square, in_clip: bool = False) -> Detection | 
     return face and replace(face, doubt=face.doubt or "its points are unsteady, as a profile's are")
 
 
-def _examine(pixels: Image, square: Square, others: list[Detection]) -> Detection | None:
-    """A face upside down also looks faintly like an upright one, so its box is judged both ways up."""
+def _examine(pixels: Image, logit: float, square: Square, others: list[Detection]) -> Detection | None:
+    """The face in a proposed square, if there is one."""
     centre, across = square
+    may_be_ear = _may_be_ear(square, others)
+    if logit > _PLAIN_LOGIT and _is_upright(square) and not may_be_ear:
+        face = _look(pixels, square)
+        if face and not face.doubt and face.confidence > _PLAIN_CONFIDENCE:
+            return face
+    # A face upside down also looks faintly like an upright one, so its box is judged both ways up.
     tile = _cut(pixels, (centre, 2 * across), _TILE)
     boxes = [box for turn in (1, -1) for box in _boxes(tile[::turn, ::turn], (centre, 2 * across * turn))]
     boxes = [box for box in boxes if abs(box[1][0] - centre) < abs(across) / 3]
     logit, surest = max(boxes, key=lambda box: box[0], default=(0, square))
-    is_upright = all(step.real > abs(step.imag) for step in (across, surest[1]))
-    if logit <= (0 if is_upright and not _may_be_ear(square, others) else _LOGIT_IF_SUSPECT):
+    is_upright = _is_upright(square) and _is_upright(surest)
+    if logit <= (0 if is_upright and not may_be_ear else _LOGIT_IF_SUSPECT):
         return None
     if is_upright:
         return follow(pixels, square)
@@ -145,6 +155,10 @@ def square_round(points: Floats, in_clip: bool = False) -> Square:
     return centre * right, _MARGIN * max(np.ptp(level.real), np.ptp(level.imag)) * right
 
 
+def _is_upright(square: Square) -> bool:
+    return square[1].real > abs(square[1].imag)
+
+
 def _covered(square: Square, faces: list[Detection]) -> bool:
     """Whether a square's centre is within one of the faces' extent."""
     offsets = (face.points - (square[0].real, square[0].imag) for face in faces)
@@ -160,7 +174,7 @@ def _may_be_ear(square: Square, faces: list[Detection]) -> bool:
     )
 
 
-def _proposals(shape: tuple[int, ...], reduced: Crop, side: float, turn: complex) -> list[Square]:
+def _proposals(shape: tuple[int, ...], reduced: Crop, side: float, turn: complex) -> list[Box]:
     """Likely faces in turned tiles of one side, the likeliest first."""
     size = np.array(shape[1::-1])
     spare = np.maximum(size - side, 0)
@@ -168,10 +182,10 @@ def _proposals(shape: tuple[int, ...], reduced: Crop, side: float, turn: complex
     xs, ys = (np.linspace(n - 1 - s, n - 1 + s, k) / 2 for n, s, k in zip(size, spare, counts, strict=True))
     squares = [(complex(x, y), side * turn) for x in xs for y in ys]
     boxes = [box for square in squares for box in _boxes(_sampled(reduced, square, _TILE), square)]
-    return [square for _, square in sorted(boxes, key=lambda box: -box[0])]
+    return sorted(boxes, key=lambda box: -box[0])
 
 
-def _boxes(tile: Image, square: Square) -> list[tuple[float, Square]]:
+def _boxes(tile: Image, square: Square) -> list[Box]:
     """Each face's logit and the mesh's square for it, in a square's tile, by non-maximum suppression."""
     values, logits = infer("boxes", np.ascontiguousarray(tile))
     likely = np.flatnonzero(logits > 0)

@@ -24,6 +24,7 @@ Network = Callable[[Image], tuple[Floats, Floats]]
 
 _GRAPH = """
 input_stream: "image"
+executor {{ type: "ApplicationThreadExecutor" }}
 node {{ calculator: "ImageToTensorCalculator" input_stream: "IMAGE:image" output_stream: "TENSORS:in"
        options {{ [mediapipe.ImageToTensorCalculatorOptions.ext] {{ output_tensor_width: {side}
            output_tensor_height: {side} output_tensor_float_range {{ min: {black} max: 1 }} }} }} }}
