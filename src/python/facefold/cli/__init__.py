@@ -2,9 +2,11 @@
 
 import argparse
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from importlib import import_module
 
 import facefold as ff
@@ -51,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = argparse.Namespace()
     try:
         build_parser(words[:1]).parse_args(words, arguments)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _tidy_if_killed():
             warnings.showwarning = lambda message, *_, **__: print(f"facefold: {message}", file=sys.stderr)
             return int(arguments.run(arguments) or 0)
     except KeyboardInterrupt:
@@ -67,3 +69,12 @@ def describe(error: BaseException, arguments: argparse.Namespace) -> str:
         return f"{error.filename}: {error.strerror}"
     line = " ".join(str(error).split()) or type(error).__name__
     return re.sub("with (face=|index), from", "with --face, from", line) if "face" in arguments else line
+
+
+def _tidy_if_killed() -> ExitStack:
+    """In this block SIGTERM unwinds the stack, as Ctrl-C does, so that unfinished files are taken away."""
+    block = ExitStack()
+    with suppress(ValueError):  # Only the main thread hears signals.
+        earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        block.callback(signal.signal, signal.SIGTERM, earlier)
+    return block

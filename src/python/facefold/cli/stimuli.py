@@ -5,11 +5,8 @@ from one, or any 3D model. Each run writes PNGs, meshes or landmarks, a contact
 sheet, an animation, and stimuli.csv, which PsychoPy reads as conditions.
 """
 
-import signal
-import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
 from dataclasses import fields
 from itertools import chain, count, product
 from pathlib import Path
@@ -133,8 +130,7 @@ def run(arguments: Namespace) -> None:
     presentation = Presentation(**settings)
     faces = arguments.make(_open_space(arguments), arguments)
     folder = _out_folder(output.file_names(faces, presentation), arguments)
-    with _tidy_if_killed():
-        output.write(faces, folder, presentation, overwrite=arguments.overwrite, progress=True)
+    output.write(faces, folder, presentation, overwrite=arguments.overwrite, progress=True)
     print(f"Wrote {len(faces)} to {folder}; see {folder / output.SHEET}")
 
 
@@ -213,7 +209,7 @@ def _distances(arguments: Namespace) -> None:
     names = [f"{metric}.csv" for metric in METRICS]
     folder = _out_folder(names, arguments)
     record = output.provenance(space)
-    with _tidy_if_killed(), sets.replacing_set(folder, names, record, arguments.overwrite) as draft:
+    with sets.replacing_set(folder, names, record, arguments.overwrite) as draft:
         for metric, name in zip(METRICS, names, strict=True):
             output.write_distances(faces, draft / name, metric, part=arguments.part)
     print(f"Wrote {', '.join(names)} to {folder}")
@@ -305,15 +301,6 @@ def _files_read(arguments: Namespace) -> Iterator[Path]:
             yield from path.iterdir()
         elif path.exists():
             yield from (file for file in path.parent.iterdir() if file.stem == path.stem)
-
-
-def _tidy_if_killed() -> ExitStack:
-    """In this block SIGTERM unwinds the stack, as Ctrl-C does, so that a set's draft is taken away."""
-    block = ExitStack()
-    with suppress(ValueError):  # Only the main thread hears signals.
-        earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        block.callback(signal.signal, signal.SIGTERM, earlier)
-    return block
 
 
 def _is_photograph(word: str) -> bool:
