@@ -23,6 +23,9 @@ SAVED_OTHERWISE = {
     "title": "Study 2; by subject,and,so,on,and,on\n,,,\n" + CLEAN,
     "code fence": f"```csv\n{CLEAN}```",
     "code fence in a spreadsheet": f"Here it is:,,,\n```,,,\n{CLEAN}```,,,\n",
+    "Markdown": "".join(f"| {line.replace(',', ' | ')} |\n" for line in CLEAN.splitlines()).replace(
+        "\n", "\n|---|--:| :-- |---|\n", 1
+    ),
     "repeated header": CLEAN + HEADER,
     "padding": CLEAN.replace(",", " , "),
     "quotes": "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()),

@@ -25,7 +25,7 @@ MAX_COUNT = 100_000_000
 MAX_FILE_BYTES = 1 << 31
 MAX_ARRAY_BYTES = 1 << 32
 _MAX_DEFLATE_RATIO = 1032
-_CODE_FENCE = re.compile(r"(?m)^ *+```++[\w ,;\t]*+$")
+_MARKDOWN = re.compile(r"(?m)^ *+(```++[\w ,;\t]*+|\|(?: *+:?--++:? *+\|)++ *+)$")
 
 _EXPORT = "export it as OBJ, PLY or GLB, for instance from Blender or MeshLab"
 # fmt: off
@@ -146,10 +146,10 @@ def decoding(what: str) -> Iterator[None]:
 def read_text(path: Path, errors: str = "strict") -> str:
     """A UTF-8 file's text, with any byte-order mark dropped and every line ending made a newline.
 
-    A Markdown code fence, which comes with a pasted table, becomes an empty line.
+    A Markdown code fence or a header's rule, which come with a pasted table, becomes an empty line.
     """
     text = path.read_text(encoding="utf-8-sig", errors=errors)
-    return _CODE_FENCE.sub("", text) if "`" in text else text
+    return _MARKDOWN.sub("", text) if "`" in text or "|" in text else text
 
 
 def read_bytes(path: Path) -> bytes:

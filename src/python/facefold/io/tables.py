@@ -18,7 +18,8 @@ from .atomic import replacing
 from .reading import folded, naming, read_text, reading
 
 SEPARATORS = ",;\t|"
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
+# "None" is left out, since it can be a category: a beard, say.
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
 _PLAIN_SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", ",": ".", "_": "?"})
 # What a spreadsheet would run as a formula or rewrite as a number or a date, and PsychoPy evaluate as a list.
 _AT_RISK = re.compile(r"\s*([=+\-@\[].*|0\d+|\d{16,}|\d+([-/:.,]\d+)+|[\d.]+e[-+]?\d+)\s*", re.I | re.S)
@@ -55,7 +56,7 @@ def to_number(cell: str) -> float | None:
     try:
         return float(cell.translate(_PLAIN_SIGNS))
     except ValueError:
-        return math.nan if cell.lower() in _MISSING else None
+        return math.nan if cell.lower() in MISSING or cell.lower() == "none" else None
 
 
 def require_number(cell: str, line: int) -> float:

@@ -9,11 +9,10 @@ import numpy as np
 
 from facefold._core.checks import Floats, Indices, PathLike
 from facefold.io.folders import name_words
-from facefold.io.tables import read_table
+from facefold.io.tables import MISSING, read_table
 
 from .face import Face, space_of
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan")
 _PERSON_COLUMNS = ("subject", "person")
 _STARTS_AS_NUMBER = re.compile(r"[-+.,]*\d")
 
@@ -79,7 +78,7 @@ class People:
         cells = [
             unicodedata.normalize("NFKC", cell).casefold().rstrip(".") for cell in self._table.text(column)
         ]
-        labels = [None if cells[row] in _MISSING else cells[row] for row in self._rows]
+        labels = [None if cells[row] in MISSING else cells[row] for row in self._rows]
         if not any(labels):
             raise ValueError(f"{self._table.path}: column {column!r} is empty for these faces")
         return labels
