@@ -12,7 +12,17 @@ import pytest
 
 import facefold as ff
 from facefold import cli
-from facefold.detection import Follower, detect, find_faces, find_landmarks, ibug, process, to_ibug, weights
+from facefold.detection import (
+    Follower,
+    detect,
+    find_faces,
+    find_landmarks,
+    ibug,
+    process,
+    search,
+    to_ibug,
+    weights,
+)
 from facefold.detection.scheme import MESH_COUNTS
 from facefold.io import downloads
 from facefold.io.manifest import read_manifest
@@ -125,6 +135,14 @@ def test_without_the_extra_the_message_says_what_to_install_or_supply(monkeypatc
     monkeypatch.setattr(process, "_pools", {})
     with pytest.raises(ImportError, match=r"pip install .*detect.*supply the photograph's landmarks"):
         find_landmarks(np.zeros((8, 8), np.uint8))
+
+
+@needs_detector
+def test_a_plain_portrait_needs_each_network_once(data, monkeypatch):
+    asked = []
+    monkeypatch.setattr(search, "infer", lambda *request: asked.append(request[0]) or process.infer(*request))
+    find_landmarks(ff.read_image(data / "london/neutral_front/001_03.jpg"))
+    assert asked == ["boxes", "mesh"]
 
 
 @needs_detector

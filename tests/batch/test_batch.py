@@ -12,7 +12,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import facefold as ff
-from facefold.batch import in_order, map_with_model
+from facefold.batch import in_order, map_with_model, one_ahead
 from tests.batch import jobs
 from tests.geometry.normals_reference import terrain
 
@@ -48,6 +48,22 @@ def test_a_stream_keeps_its_order_and_stops_soon_after_an_error():
         results.extend(in_order(inverse, range(-21, 100), "numbers", False))
     assert results == [1 / number for number in range(-21, 0)]
     assert max(begun) < 10
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_one_ahead_makes_no_more_than_that_and_raises_in_turn(set_threads, threads):
+    set_threads(threads)
+    made, seen = [], []
+
+    def inverses():
+        for number in range(-5, 5):
+            made.append(number)
+            yield None if number == -3 else 1 / number
+
+    with pytest.raises(ZeroDivisionError):
+        seen.extend((item, len(made) - len(seen)) for item in one_ahead(inverses()))
+    assert [item for item, _ in seen] == [-1 / 5, -1 / 4, None, -1 / 2, -1]
+    assert max(lead for _, lead in seen) <= threads
 
 
 def test_results_keep_their_order_and_a_failure_loses_nothing(executor):

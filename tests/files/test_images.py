@@ -10,6 +10,7 @@ from PIL import Image, ImageCms
 
 import facefold as ff
 from facefold.io.images import encode_png, read_image_shape
+from facefold.io.pixels import from_working, to_working
 from facefold.io.reading import FileWarning
 from tests.files import writers as w
 
@@ -183,3 +184,13 @@ def test_training_names_the_one_bad_photograph(put, rng):
     images[2].write_bytes(images[2].read_bytes()[:200])
     with pytest.raises(ValueError, match=r"2\.png"):
         ff.AppearanceModel.train(iter(images), [w.POINTS + rng.normal(size=(6, 2)) for _ in images])
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_every_level_comes_back_from_the_working_form_and_the_rest_is_clipped(dtype):
+    white = np.iinfo(dtype).max
+    levels = np.resize(np.arange(white + 1, dtype=dtype), (1001, 701, 3))
+    assert_array_equal(from_working(to_working(levels)[::-1], dtype), levels[::-1])
+    beyond = np.array([-1e30, -0.1, 1.1, np.inf, np.nan])
+    assert from_working(beyond, dtype).tolist() == [0, 0, white, white, 0]

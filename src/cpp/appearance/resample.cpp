@@ -7,7 +7,7 @@
 #include <numeric>
 #include <vector>
 
-#include "raster/planes.hpp"
+#include "raster/image.hpp"
 #include "support/buffer.hpp"
 #include "support/parallel.hpp"
 #include "support/records.hpp"

@@ -68,9 +68,20 @@ void tint_pixels(Array<float>& pixels, const Array<float>& changes, const Array<
     tint(values, by, amounts, usual);
 }
 
+template <typename Pixel>
+void quantize_values(const Array<float>& values, Array<Pixel>& out) {
+    const auto given = input(values, {any_length});
+    Pixel* pixels = output(out, {values.shape(0)}).data();
+    const py::gil_scoped_release released;
+    quantize(given, pixels);
+}
+
 }  // namespace
 
 void bind(py::module_ module) {
+    module.attr("LUMA") = raster::luma;
+    module.def("quantize", &quantize_values<std::uint8_t>, exact("values"), exact("out"));
+    module.def("quantize", &quantize_values<std::uint16_t>, exact("values"), exact("out"));
     module.def("tint", &tint_pixels, exact("pixels"), exact("changes"), exact("shares"), py::arg("usual"));
     module.def("read_stack", &read_maps, exact("stack"), exact("positions"), exact("out"));
     for_each_pixel_type([&]<typename Pixel>() {

@@ -8,7 +8,8 @@
 
 namespace facefold::io {
 
-// The text before a number, and its significant digits: 0 for the fewest that give the same double back.
+// The text before a number, and its significant digits. With 0 it gets the fewest that give the same double
+// back, and with 9 the fewest that give the same float.
 using Column = std::pair<std::string, int>;
 
 // A line for each row of values. Whole numbers are written in full, as integers.

@@ -16,7 +16,7 @@ namespace {
 using namespace raster;
 using Lanes = Batch<float>;
 
-constexpr int pixels_per_task = 1 << 15;
+constexpr int pixels_per_task = 1 << 15, levels_per_task = 1 << 20;
 // Vector code runs this far past the end of a row.
 constexpr int slack = 2 * block_slack;
 constexpr double least_area = 1e-3;
@@ -201,6 +201,15 @@ void draw(std::span<const Layer> layers, const Layer* matte, bool is_squared, co
                  });
 }
 
+template <typename Pixel>
+void quantize(std::span<const float> values, Pixel* pixels) {
+    parallel_for(values.size(), levels_per_task, [=](std::size_t begin, std::size_t end) {
+        std::transform(&values[begin], values.data() + end, pixels + begin, as_pixel<Pixel, float>);
+    });
+}
+
+template void quantize(std::span<const float>, std::uint8_t*);
+template void quantize(std::span<const float>, std::uint16_t*);
 template void draw(std::span<const Layer>, const Layer*, bool, const Canvas<std::uint8_t>&);
 template void draw(std::span<const Layer>, const Layer*, bool, const Canvas<std::uint16_t>&);
 template void draw(std::span<const Layer>, const Layer*, bool, const Canvas<float>&);

@@ -39,4 +39,8 @@ struct Canvas {
 template <typename Pixel>
 void draw(std::span<const Layer> layers, const Layer* matte, bool is_squared, const Canvas<Pixel>& canvas);
 
+// Values whose white is 1 as integer pixels, rounded and clipped.
+template <typename Pixel>
+void quantize(std::span<const float> values, Pixel* pixels);
+
 }  // namespace facefold::layers

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "raster/planes.hpp"
+#include "raster/image.hpp"
 #include "support/parallel.hpp"
 
 namespace facefold::layers {

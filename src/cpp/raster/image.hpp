@@ -1,6 +1,7 @@
 // Images as the raster kernels see them.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -21,6 +22,9 @@ struct ImageView {
     Size size;
     int channels;
 };
+
+// ITU-R BT.601, as Pillow and OpenCV make grey.
+inline constexpr std::array luma{0.299f, 0.587f, 0.114f};
 
 template <int value>
 inline constexpr std::integral_constant<int, value> constant;

@@ -25,8 +25,6 @@ template <typename Pixel>
 inline constexpr float white_level =
     std::is_integral_v<Pixel> ? static_cast<float>(std::numeric_limits<Pixel>::max()) : 1;
 
-inline constexpr float luma[] = {0.299f, 0.587f, 0.114f};
-
 namespace detail {
 
 // Builds each pixel in a 32-bit lane, and then closes up the gaps. It may write four bytes past the end.

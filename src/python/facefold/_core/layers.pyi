@@ -8,6 +8,8 @@ from .warp import Coverage
 # is_bicubic, takes_root
 _Layer: TypeAlias = tuple[Coverage, Image, Floats, Floats, Sequence[float], bool, bool]
 
+LUMA: list[float]
+
 def draw(
     layers: Sequence[_Layer],
     matte: _Layer | None,
@@ -16,5 +18,6 @@ def draw(
     out: Image,
     mask: Mask,
 ) -> None: ...
+def quantize(values: Floats, out: Image) -> None: ...
 def tint(pixels: Floats, changes: Floats, shares: Floats, usual: float) -> None: ...
 def read_stack(stack: Floats, positions: Floats, out: Floats) -> None: ...

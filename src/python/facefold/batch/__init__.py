@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from itertools import islice
 from operator import call
 from pathlib import Path
 from queue import SimpleQueue
@@ -92,6 +93,19 @@ def in_order(
         if isinstance(outcome, Exception):
             raise outcome
         yield outcome
+
+
+def one_ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """The items. If there is a thread to spare, each is made while the caller works on the one before."""
+    if get_num_threads() == 1:
+        yield from items
+        return
+    make = partial(lambda rest: list(islice(rest, 1)), iter(items))
+    with ThreadPoolExecutor(1, "facefold") as maker:
+        coming = maker.submit(make)
+        while made := coming.result():
+            coming = maker.submit(make)
+            yield made.pop()
 
 
 def _on_threads(executor: Executor, function: Any, model: Any, items: list[Any], length: int = 1) -> Outcomes:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image as Pillow
 
 import facefold as ff
 from facefold._core.checks import Floats, Image
@@ -12,6 +11,8 @@ from facefold.geometry.alignment import Similarity, fit_similarity
 from facefold.io.sheets import contact_sheet, thumbnail
 from facefold.rendering import frame
 from facefold.rendering.error_scale import ErrorScale
+from facefold.warping.regions import pixel_grid
+from facefold.warping.sampling import remap
 
 from .fit_inputs import Input
 from .shape_views import Scene, dotted, in_3d
@@ -114,8 +115,6 @@ def _cropped(image: Image, crop: Similarity) -> Image:
     longest = max(image.shape[:2])
     small = thumbnail(image, max(min(round(longest * crop.scale), longest), 1))
     shrink = max(small.shape[:2]) / longest
-    # Pillow measures from a pixel's corner.
-    x, y, _ = (crop.inverse()([-0.5, -0.5, 0]) + 0.5) * shrink
-    step = shrink / crop.scale
-    affine = Pillow.Transform.AFFINE, (step, 0, x, 0, step, y), Pillow.Resampling.BICUBIC
-    return np.array(Pillow.fromarray(small).transform((_SIDE, _SIDE), *affine, fillcolor="white"))
+    places = (pixel_grid((_SIDE, _SIDE)) - crop.translation[:2]) / crop.scale
+    # As a negative, so that what lies beyond the picture is white.
+    return 255 - remap(255 - small, (places + 0.5) * shrink - 0.5, interpolation="bicubic")

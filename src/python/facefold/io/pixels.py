@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from facefold import _core
 from facefold._core.checks import Floats, Image
 
-# ITU-R BT.601, as Pillow and OpenCV make grey.
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LUMA = np.array(_core.layers.LUMA, np.float32)
 
 
 def white_level(dtype: DTypeLike) -> int:
@@ -46,12 +46,11 @@ def to_working(image: Image, channels: int | None = None) -> Floats:
 
 def from_working(pixels: Floats, dtype: DTypeLike) -> NDArray[Any]:
     """Working pixels of any shape as ``dtype``. Integers are rounded and clipped; floats are neither."""
-    white = white_level(dtype)
-    if white == 1:
+    if white_level(dtype) == 1:
         return pixels.astype(dtype, copy=False)
-    levels = pixels * np.float32(white)
-    levels += 0.5
-    return levels.clip(0, white, out=levels).astype(dtype)
+    levels = np.empty(pixels.shape, dtype)
+    _core.layers.quantize(np.ascontiguousarray(pixels, np.float32).reshape(-1), levels.reshape(-1))
+    return levels
 
 
 def as_picture(pixels: Image) -> Image:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from facefold._core.checks import Image, PathLike, import_extra
+from facefold.batch import one_ahead
 
 from .folders import require_photographs
 from .images import read_image
@@ -16,6 +17,10 @@ _CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,asf,flv,ogg,mxf,yuv4mpegpipe"
 
 def read_frames(path: PathLike) -> Iterator[tuple[float, Image]]:
     """Each frame's time in seconds, which is NaN in a folder, and its picture as a player shows it."""
+    return one_ahead(_decoded(path))
+
+
+def _decoded(path: PathLike) -> Iterator[tuple[float, Image]]:
     if as_path(path).is_dir():
         yield from ((np.nan, read_image(file)) for file, _ in require_photographs(path))
         return

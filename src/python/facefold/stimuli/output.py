@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from facefold._core.checks import Image, PathLike
+from facefold.batch import one_ahead
 from facefold.io import model_base
 from facefold.io.images import write_image
 from facefold.io.progress import track
@@ -57,7 +58,7 @@ def write(
     record = origin | {"presentation": asdict(presentation)}
     previews: list[Image] = []
     with replacing_set(Path(folder), file_names(faces, presentation), record, overwrite) as draft:
-        views = track(space.draw(faces, presentation), "Drawing", progress, len(faces))
+        views = track(one_ahead(space.draw(faces, presentation)), "Drawing", progress, len(faces))
         for face, stem, view in zip(faces, _stems(faces), views, strict=True):
             image, luminance = Path(f"{stem}.png"), mean_luminance(view.image, view.mask)
             write_image(draft / image, view.image)

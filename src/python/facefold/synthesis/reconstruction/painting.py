@@ -113,8 +113,7 @@ def paint(model: ShapeModel, sights: list[Sight], layout: UVLayout) -> Image:
 
     texture = np.zeros((*layout.texels.shape, 3), np.uint8)
     smooth = Layer.unwarped(layout.texels.interpolate(base[layout.owners]))
-    opaque = smooth._replace(image=np.ones((1, 1), np.float32), gain=2.0)
-    composite([*layers, smooth], opaque, texture, Window(*map(slice, (0, 0), layout.texels.shape)))
+    composite([*layers, smooth], None, texture, Window(*map(slice, (0, 0), layout.texels.shape)))
     texels = texture.reshape(-1, 3).view("V3")[:, 0]
     texels[layout.gutter[0]] = texels[layout.gutter[1]]
     return texture
