@@ -80,6 +80,26 @@ def test_broad_and_narrow_shoulders_morph_to_one_outline(people):
     assert sharpness(middle) > 0.7 * (sharpness(first) + sharpness(last)) / 2
 
 
+@pytest.mark.parametrize("light", [np.full((3, 3), 1 / 3), np.diag([1, 0.86, 0.74])], ids=["grey", "warm"])
+def test_a_backdrop_that_could_be_skin_draws_out_no_head(london, people, front, light):
+    image, points = read(front, "001")
+    odd = london[0].face((image @ light).astype(np.uint8), points)
+    first, middle, last = stimuli.show(stimuli.morph(odd, people["004"], 3), WHOLE)
+    x, y = middle.landmarks.mean(axis=0).astype(int)
+    beside = np.s_[y - 60 : y + 20, np.r_[x - 200 : x - 170, x + 170 : x + 200]]
+    assert np.abs(middle.image[beside] - (first.image[beside] / 2 + last.image[beside] / 2)).mean() < 4
+
+
+def test_a_door_of_the_skins_colour_draws_out_no_head(london, people, front):
+    image, points = read(front, "002")
+    is_backdrop = (np.ptp(image, axis=2) < 18) & (image.min(axis=2) > 150)
+    door = np.where(abs(np.arange(675)[:, None] - 230) < 140, (200, 150, 115), (90, 120, 160))
+    odd = london[0].face(np.where(is_backdrop[..., None], door, image).astype(np.uint8), points)
+    (middle,) = stimuli.show(stimuli.morph(odd, people["004"], 3)[1:2], WHOLE)
+    x, y = middle.landmarks.mean(axis=0).astype(int)
+    assert middle.image[y - 100 : y + 20, x - 205 : x - 170, 2].std() < 4
+
+
 @pytest.mark.parametrize("lack", ["cropped", "transparent"])
 def test_what_a_photograph_lacks_of_the_scene_is_neither_black_nor_streaked(london, front, lack):
     image, points = read(front, "002")

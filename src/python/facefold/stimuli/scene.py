@@ -45,6 +45,10 @@ _UNBLURRED = 1.16
 _SHADE = 0.6
 # Skin has at least about this share of its face's saturation.
 _SATURATION = 0.4
+# Skin is farther from the backdrop's colour than from the face's, by about this ratio.
+_NEARER_SKIN = (0.7, 1.4)
+# A backdrop is not plain if over this share of its border differs. Tall hair alone comes to less.
+_CLUTTER = 0.15
 # Half a neck's width, and the log odds of seeing the head by distance from it or the face.
 _NECK, _ODDS = 0.2, ((0, 0.05, 0.3, 0.7, 1.1), (8, 1.5, 0, -1, -6))
 # Added to levels, so that the noise in black has no colour.
@@ -184,13 +188,23 @@ class Scene:
     def _features(self, look: Floats) -> Floats:
         """Where skin is, and where the backdrop is not. Unlike colours, these are alike in everyone."""
         border = np.vstack([look[0], look[: len(look) // 2, 0], look[: len(look) // 2, -1]])
+        backdrop = np.median(border, axis=0)
         # A backdrop is seldom lit evenly, so a white shirt is told only from the part that is near it.
         beside = look[abs(self._y[:, 0, 0]).argmin(), [0, -1]]
-        head = np.abs(look - np.median(border, axis=0)).max(axis=2) / _FAINT
+        head = np.abs(look - backdrop).max(axis=2) / _FAINT
         clothes = np.abs(look - beside.mean(axis=0)).max(axis=2) / _FAINT_CLOTHES
         figure = smoothstep(np.where(self._y[..., 0] > _CHIN, clothes, head), 1, 3)
-        skin = _skin(look, look[self._face.mask])
-        return np.dstack([skin, np.maximum(figure, skin)]).astype(np.float32)
+        face = look[self._face.mask]
+        skin = _skin(look, face)
+        if _skin(np.array([backdrop, *beside]), face).any():  # as in warm light, or in a grey photograph
+            unlike_face = np.abs(look - np.median(face, axis=0)).max(axis=2) / _FAINT
+            skin *= smoothstep(head / unlike_face.clip(1e-6), *_NEARER_SKIN)
+        features = np.dstack([skin, np.maximum(figure, skin)])
+        # In a real scene, whatever lies round the head would be taken for hair or skin.
+        if np.mean(np.abs(border - backdrop).max(axis=1) > 2 * _FAINT) > _CLUTTER:
+            is_head = smoothstep(blur(self._head(look), 1.5), 0, 0.5)[..., None]
+            features *= np.maximum(is_head, smoothstep(self._y, _CHIN, _CHIN + 2 * _FEATHER))
+        return features.astype(np.float32)
 
     def _flows(self, features: list[Floats], weights: Floats) -> Floats:
         """For each photograph, the steps (rows, columns, 2) from the mean's cells to its own."""
