@@ -241,6 +241,15 @@ def test_what_is_transparent_is_filled_in(photo, to):
         ff.turn(holed, points, to)
 
 
+def test_a_cut_out_keeps_its_transparent_background(photo):
+    image, points = photo
+    is_figure = greenness(image) < 30
+    cut_out = np.dstack([image, np.full(SHAPE, 255, np.uint8)]) * is_figure[..., None]
+    same, turned = ff.turn(cut_out, points, [0, 20])
+    assert ((same.image[..., 3] > 127) != is_figure).sum() < 0.005 * is_figure.sum()
+    assert (turned.image[..., 3] > 127).sum() == pytest.approx(is_figure.sum(), rel=0.1)
+
+
 def test_landmarks_from_before_a_rotation_are_refused(london):
     sample = next(sample for sample in london.values() if sample.yaw == 0)
     image, points = np.rot90(ff.read_image(sample.image)), ff.read_landmarks(sample.landmarks)

@@ -40,7 +40,7 @@ class Cutout:
     Attributes
     ----------
     image : array
-        The photograph, with anything transparent filled in.
+        The photograph, with a colour filled in wherever it is transparent.
     """
 
     def __init__(self, image: Image, relief: Relief) -> None:
@@ -129,6 +129,7 @@ class Cutout:
         self._paint(self.image, self._colors, np.ones_like(odds))
         alpha, whole = self._photograph[..., -1], Window(*map(slice, (0, 0), self.image.shape))
         composite([Layer.unwarped(self._photograph)], Layer.unwarped(alpha), self.image, whole)
+        self.image[..., -1] = alpha
         return np.where((self._opacity > 0.5) | is_face, odds + _CUT_OUT, -5 * _CUT_OUT)
 
     def _paint(self, canvas: Image, colors: Floats, matte: Floats) -> None:

@@ -6,7 +6,7 @@ from facefold._core.checks import Floats, Image, Indices, Mask
 from facefold.warping import PiecewiseAffine
 from facefold.warping.compositing import Layer, composite
 from facefold.warping.filters import blur, extended, read_maps
-from facefold.warping.regions import Window
+from facefold.warping.regions import Window, has_alpha
 
 from .cutout import Cutout
 from .relief import Relief
@@ -16,9 +16,12 @@ _CLEAR = 0.8
 
 
 class Sheet:
-    """The part of a relief that a matte covers, with its photograph."""
+    """The part of a relief that a matte covers, with its photograph.
 
-    def __init__(self, image: Image, relief: Relief, matte: Floats) -> None:
+    With ``keeps_alpha``, what is transparent in the photograph is drawn transparent.
+    """
+
+    def __init__(self, image: Image, relief: Relief, matte: Floats, keeps_alpha: bool) -> None:
         places = relief.points[..., :2]
         is_used = blur(read_maps(matte, Cutout.locate(places)), 0.5).ravel() > 0
         corners = relief.triangles.T.compress(is_used.take(relief.triangles.T).any(axis=0), axis=1)
@@ -28,6 +31,7 @@ class Sheet:
         places = places.reshape(-1, 2).take(self._nodes, axis=0).astype(np.float64)
         self._on_matte = Cutout.locate(places)
         self._image, self._sources = extended(image, relief.placement(places))
+        self._alpha = self._image[..., -1].copy() if keeps_alpha and has_alpha(image) else None
 
     def take(self, values: Floats) -> Floats:
         """One of the relief's maps, at these nodes."""
@@ -55,7 +59,14 @@ class Sheet:
         mesh = PiecewiseAffine(targets - window.corner, window.shape, front.T)
         colors = Layer(self._image, mesh, self._sources, gains, interpolation="bicubic")
         # A gain above 1 keeps rounding from letting the canvas through.
-        mask = composite([colors], Layer(matte, mesh, self._on_matte, opacity, 1.001), canvas, window)
+        cover = Layer(matte, mesh, self._on_matte, opacity, 1.001)
+        if self._alpha is None:
+            mask = composite([colors], cover, canvas, window)
+        else:
+            alpha = canvas[..., -1].copy()
+            composite([Layer(self._alpha, mesh, self._sources)], cover, alpha, window)
+            mask = composite([colors], cover, canvas, window) & (alpha > 0)
+            canvas[..., -1] = alpha
 
         # The matte softens the outline, but not the contours where the sheet folds away.
         is_seen, back = np.zeros(len(points), bool), self._corners.compress(~faces_viewer, axis=1)

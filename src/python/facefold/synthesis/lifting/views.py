@@ -50,7 +50,7 @@ class Turner:
         self._matte = (
             cutout.surroundings if color is None else cutout.face if region == "face" else cutout.head
         )
-        self._sheet = Sheet(self._cutout.image, relief, self._matte)
+        self._sheet = Sheet(self._cutout.image, relief, self._matte, keeps_alpha=color is None)
 
         maps = (*np.moveaxis(relief.points, 2, 0), relief.mobility, relief.rim, relief.skull, relief.neck)
         *points, self._mobility, self._rim, skull, neck, inside = map(
