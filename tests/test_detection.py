@@ -165,6 +165,16 @@ def test_a_clips_face_is_found_again_after_a_gap(photos, turns):
     assert np.linalg.norm(again - first - (300, 0), axis=1).mean() < 2
 
 
+@needs_detector
+def test_a_clips_face_is_not_swapped_for_one_that_came_later(photos):
+    first, second = photos[0].image, photos[1].image
+    empty = np.full_like(first, first[0, 0])
+    frames = [np.hstack(pair) for pair in ((first, empty), (first, second), (empty, second), (first, second))]
+    before, _, gone, back = map(Follower(), frames)
+    assert gone is None
+    assert distances(back, before).mean() < 3
+
+
 def test_a_face_of_a_hundred_pixels_is_found_in_twelve_million():
     from skimage.data import astronaut, coffee
 

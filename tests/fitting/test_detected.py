@@ -14,6 +14,7 @@ from facefold import cli
 from facefold.detection import ibug, to_ibug
 from facefold.geometry.camera import view_rotation
 from facefold.io.manifest import read_manifest
+from facefold.io.reading import FileWarning
 from facefold.io.video import read_frames
 from facefold.shape.outline import landmarks_in_view
 from facefold.targets import Landmarks, check_gradient
@@ -259,6 +260,33 @@ def test_a_phones_video_is_turned_upright(tmp_path):
     write_video(tmp_path / "clip.mp4", [image], rotation=90)  # counter-clockwise
     ((_, shown),) = read_frames(tmp_path / "clip.mp4")
     assert_allclose(shown, np.rot90(image), atol=8)
+
+
+def test_a_videos_damage_is_lost_up_to_its_next_key_frame(tmp_path, rng):
+    av, path = pytest.importorskip("av"), tmp_path / "clip.mp4"
+    image = rng.integers(0, 256, (64, 64, 3), np.uint8)
+    write_video(path, [np.roll(image, shift, axis=1) for shift in range(30)])
+    with av.open(path) as container:
+        packets = [(each.pos, each.size, each.is_keyframe) for each in container.demux() if each.size]
+    content, (start, size, _) = bytearray(path.read_bytes()), packets[4]
+    content[start : start + size] = bytes(size)
+    path.write_bytes(content)
+    with pytest.warns(FileWarning, match="from 0.40 to"):
+        times, pictures = zip(*read_frames(path), strict=True)
+    key = next(number for number in range(5, 30) if packets[number][2])
+    assert_allclose(times, np.arange(30) / 10)
+    assert [number for number, each in enumerate(pictures) if each is None] == list(range(4, key))
+
+
+def test_a_damaged_picture_costs_the_clip_one_row(head, tmp_path, capsys):
+    pytest.importorskip("ai_edge_litert")
+    for number, sample in enumerate(ff.datasets.render_pose_set(head, 1, 0, [0, 5, 10], size=320)):
+        ff.write_image(tmp_path / f"{number}.png", sample.image)
+    (tmp_path / "1.png").write_bytes(b"")
+    assert cli.main(["track", str(tmp_path), "--out", str(tmp_path / "out")]) == 0
+    rows = csv.DictReader((tmp_path / "out/track.csv").read_text().splitlines())
+    assert [row["found"] for row in rows] == ["1", "0", "1"]
+    assert capsys.readouterr().err.count("1.png") == 1
 
 
 def test_what_is_no_video_is_refused(tmp_path):

@@ -16,6 +16,8 @@ from facefold.io.reading import folded
 
 AnyModel = TypeVar("AnyModel")
 
+# Where `register` keeps the mesh and landmarks of its model, in its output folder.
+TEMPLATE = ".records/template.ffm"
 _OF_REGISTER = r"landmarks|matched|scans\.csv|sheet-\d+\.png"
 
 
@@ -152,12 +154,16 @@ def holds_model(folder: Path) -> bool:
 def holds_photographs(path: Path) -> bool:
     """Whether a path is a folder of photographs, and not of meshes with their textures."""
     photographs = find_photographs(path) if path.is_dir() else []
-    if not photographs or any(landmarks for _, landmarks in photographs):
-        return bool(photographs)
+    if not photographs:
+        return False
     shapes = find_shapes(path)
+    scans = {file.stem for file in shapes if file.suffix.lower() in meshes.SUFFIXES}
+    # A scan, its texture and its 3D landmarks have one name.
+    for image, marks in photographs:
+        if marks and (image.stem not in scans or ff.read_landmarks(marks).shape[1] == 2):
+            return True
     # Notes and camera settings have the suffixes of some landmark files.
-    has_meshes = any(file.suffix.lower() in meshes.SUFFIXES for file in shapes)
-    return len(photographs) >= len(shapes) and not has_meshes
+    return len(photographs) >= len(shapes) and not scans
 
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path | str | None]) -> None:
@@ -171,3 +177,10 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path | str | None])
     for path in outputs:
         if path.exists() and identity(path) in read:
             raise ValueError(f"{path} is an input, and would be overwritten; choose another --out")
+
+
+def protect_others(outputs: Iterable[Path], record: Path | None) -> None:
+    """Refuse to go on if an output exists without the record that this command would have left with it."""
+    for path in outputs:
+        if path.exists() and not (record and record.exists()):
+            raise ValueError(f"{path} was not made by this command; move it, or choose another --out")

@@ -9,6 +9,7 @@ A frame in which the face was lost has found = 0, and empty cells.
 """
 
 import argparse
+import warnings
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -21,6 +22,7 @@ from facefold.datasets.eye_parts import opaque_triangles
 from facefold.geometry.camera import centred_camera
 from facefold.io import progress
 from facefold.io.atomic import write_json
+from facefold.io.reading import FileWarning
 from facefold.io.sheets import thumbnail, write_animation
 from facefold.io.tables import write_table
 from facefold.io.video import read_frames
@@ -47,11 +49,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     table, record, mesh, preview = (arguments.out / name for name in _FILES)
     options.protect_inputs([table, record, mesh, preview], [arguments.clip, arguments.model])
+    options.protect_others([table, mesh, preview], record)
     if arguments.out.exists() and arguments.out.samefile(arguments.clip):
         raise ValueError(f"{arguments.out} holds the frames; choose another --out")
     model, camera = options.open_model(arguments.model, ff.ShapeModel), None
     if arguments.focal_length is not None:
-        for _, image in islice(read_frames(arguments.clip), 1):
+        for image in islice((each for _, each in read_frames(arguments.clip) if each is not None), 1):
             camera = centred_camera(arguments.focal_length, image.shape)
     arguments.out.mkdir(parents=True, exist_ok=True)
     settings = {"camera": camera, "face": arguments.face, "smooth": arguments.smooth}
@@ -62,24 +65,28 @@ def run(arguments: argparse.Namespace) -> None:
     columns["confidence"] = clip.confidence
     columns |= dict(zip(names, [*clip.angles.T, *clip.positions.T], strict=True)) | clip.blendshapes
     cells = [np.where(np.isnan(each), np.array(None), each.round(4)).tolist() for each in columns.values()]
+    write_json(record, {"clip": arguments.clip.name, **options.origin(arguments.model, model)})
     write_table(table, [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)])
     ff.write_mesh(mesh, model.decode(clip.coefficients), model.triangles)
-    write_json(record, {"clip": arguments.clip.name, **options.origin(arguments.model, model)})
     preview.unlink(missing_ok=True)  # It may be of an earlier clip.
     if arguments.preview and model.triangles is not None:
         step = -(-len(clip.found) // _PREVIEW_FRAMES)
         seconds = np.nan_to_num(np.ptp(clip.times)) / max(len(clip.times) - 1, 1) or 1 / _PREVIEW_FPS
         pictures = _pictures(clip, arguments.clip, step)
-        write_animation(preview, pictures, float(np.clip(1 / (seconds * step), 2, 50)), 2 * _PREVIEW_SIDE)
+        with warnings.catch_warnings(action="ignore", category=FileWarning):  # given on the first reading
+            write_animation(preview, pictures, float(np.clip(1 / (seconds * step), 2, 50)), 2 * _PREVIEW_SIDE)
     print(f"Found the face in {clip.found.sum()} of {len(clip.found)} frames, and wrote {arguments.out}")
     options.say_if_synthetic(arguments.model)
 
 
 def _pictures(clip: "ff.Clip", path: Path, step: int) -> Iterator[Image]:
-    """Each frame beside a copy with the head drawn over it, or a dark copy if it was lost."""
+    """Each frame beside a copy with the head drawn over it, or a dark copy. A damaged frame is black."""
     triangles = opaque_triangles(clip.model)
     frames = islice(enumerate(read_frames(path)), 0, None, step)
     for number, (_, image) in progress.track(frames, "Preview", True, len(clip.found[::step])):
+        if image is None:
+            yield np.zeros((1, 1, 3), np.uint8)
+            continue
         small = thumbnail(image, _PREVIEW_SIDE)
         drawn = small // 4
         if clip.found[number]:

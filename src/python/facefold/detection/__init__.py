@@ -72,6 +72,7 @@ class Follower:
     def __init__(self, face: int | None = None) -> None:
         self._choice = None if face is None else as_count("face", face, 0)
         self._last: Floats | None = None
+        self._last_frame: Image | None = None  # in which the face was followed, but nobody else was sought
         self._alone, self._searches = True, 0
 
     def __call__(self, image: ArrayLike) -> Floats | None:
@@ -89,11 +90,16 @@ class Follower:
             gaps = [abs(square_round(face.points)[0] - centre) for face in sure]
             self._alone &= len(sure) < 2
             # In company, a face that is found elsewhere may be someone else's.
-            if not sure or not (self._alone or min(gaps) < abs(across) / 2):
+            if not sure or not (min(gaps) < abs(across) / 2 or self._was_alone()):
                 return None
             face = sure[int(np.argmin(gaps))]
-        self._last, self._searches = face.points, 0
+        self._last, self._last_frame, self._searches = face.points, pixels.copy(), 0
         return face.points
+
+    def _was_alone(self) -> bool:
+        if self._alone and self._last_frame is not None:
+            self._alone = len(detect(self._last_frame)) < 2
+        return self._alone
 
     def _search(self, pixels: Image, like: complex) -> list[Detection]:
         from .search import search
