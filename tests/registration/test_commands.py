@@ -57,7 +57,9 @@ def test_scans_become_a_model_and_a_map_in_three_commands(here, capsys):
     assert run("train registered --out model.ffm") == 0
     assert run("compare registered --groups groups.csv") == 0
     template = ff.read_mesh("template.obj").vertices
-    assert ff.load_model("model.ffm").n_components == 7
+    model = ff.load_model("model.ffm")
+    assert model.n_components == 7
+    assert np.allclose(model.landmark_points.locate(model.mean), template[MARKS], atol=4)
     values = read_table("comparison/map.csv").numbers("value")
     assert np.isnan(values).mean() < 0.02
     assert np.linalg.norm(template[np.nanargmax(values), :2] - [85, 30]) < 10
@@ -72,7 +74,7 @@ def test_scans_become_a_model_and_a_map_in_three_commands(here, capsys):
     assert np.nanmax(np.abs(read_table("one/map.csv").numbers("value"))) < 3
 
 
-@pytest.mark.parametrize("angles", [(0, 0, 0), (70, 20, 90), (-120, 0, 200)])
+@pytest.mark.parametrize("angles", [(0, 0, 0), (10, 5, -20), (70, 20, 90), (-120, 0, 200)])
 def test_pictures_show_a_face_upright_and_a_plaque_from_outside(angles):
     head, rotation = ff.datasets.synthetic_head(), view_rotation(*angles)
     face = head.decode(head.sample(1, 0)[0]) @ rotation.T
@@ -110,7 +112,7 @@ def test_a_smaller_run_leaves_nothing_of_the_other_scans(here, capsys, monkeypat
     assert len(read_table("registered/scans.csv")) == 2
     (here / "registered/s3.ply").unlink()
     assert run(line) == 0
-    assert {file.stem for file in here.glob("registered/**/?*.*")} == {"s1", "scans", "sheet-1"}
+    assert {file.stem for file in here.glob("registered/**/?*.*")} == {"s1", "scans", "sheet-1", "template"}
 
 
 def test_dask_gives_the_same_meshes(here):
@@ -131,7 +133,8 @@ def test_dask_gives_the_same_meshes(here):
         ("register scans --model template.obj --out scans", "is an input"),
         ("register scans scans/s1.ply --model template.obj", "rename one"),
         ("register scans --model template.obj --out mine", "not made by this command"),
-        ("register scans --model template.obj --landmarks csv", "no scan has a landmark file"),
+        ("register scans --model synthetic --landmarks csv", "no scan has a landmark file"),
+        ("register scans --model template.obj --landmarks csv", "with --model-landmarks"),
         ("compare scans", "give two folders"),
         ("compare scans/s1.ply --model synthetic", "not a registered mesh"),
     ],

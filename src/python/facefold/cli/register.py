@@ -131,6 +131,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _plan(model: ff.ShapeModel, arguments: argparse.Namespace) -> list[_Job]:
     if arguments.indices and not arguments.landmarks:
         raise ValueError("--indices says which landmarks the files of --landmarks hold; give that too")
+    if arguments.landmarks and model.landmarks is None:
+        raise ValueError(f"{arguments.model} has no landmarks to match; give its own with --model-landmarks")
     scans = options.list_files(arguments.inputs)
     if not any(scan.suffix.lower() in meshes.SUFFIXES for scan in scans):
         scans[0].stat()  # A mistyped folder is reported as missing.
@@ -149,15 +151,16 @@ def _plan(model: ff.ShapeModel, arguments: argparse.Namespace) -> list[_Job]:
     inputs = [arguments.model, arguments.model_landmarks, *scans, *{scan.parent for scan in scans}]
     options.protect_inputs(outputs, inputs)
     records = arguments.out / ".records"
-    proofs = {job.outputs.mesh: job.outputs.picture for job in jobs.values()}
     summaries = [arguments.out / "scans.csv", *options.numbered_sheets(arguments.out, ".png")]
-    for file, proof in (dict.fromkeys(summaries, records) | proofs).items():
-        if file.exists() and not proof.exists():
-            raise ValueError(f"{file} was not made by this command; choose another --out")
+    options.protect_others(summaries, records)
+    for job in jobs.values():
+        options.protect_others([job.outputs.mesh], job.outputs.picture)
     # These go first, so that a stopped run leaves no account of an earlier one.
     for file in [*summaries, *_left_by_other_scans(arguments.out, jobs)]:
         file.unlink(missing_ok=True)
     records.mkdir(parents=True, exist_ok=True)
+    # `train` takes its frame and landmarks from this.
+    model.replace(expressions=None).truncate(1).save(arguments.out / options.TEMPLATE)
     return list(jobs.values())
 
 

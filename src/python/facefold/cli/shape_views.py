@@ -12,7 +12,8 @@ from facefold.rendering import frame
 
 # A surface is open if its mean normal is longer than this.
 _ONE_SIDED = 0.25
-_NEARLY_ALIGNED = np.cos(np.radians(35))
+# A face's pose is known to a few degrees, and the way that another surface faces only roughly.
+_FACE_ALIGNED, _ROUGHLY_ALIGNED = np.cos(np.radians([8, 35]))
 _POINT = (110, 100, 95)
 
 
@@ -22,9 +23,9 @@ def upright(vertices: Floats, triangles: Indices) -> ff.Similarity:
     front = ff.vertex_normals(vertices, triangles).mean(axis=0, dtype=np.float64)
     length = np.linalg.norm(front)
     axes: Floats = np.eye(3)
-    if found.converged and found.pose.rotation.diagonal().min() < _NEARLY_ALIGNED:
+    if found.converged and found.pose.rotation.diagonal().min() < _FACE_ALIGNED:
         axes = found.pose.rotation
-    elif not found.converged and length > _ONE_SIDED and front[2] < _NEARLY_ALIGNED * length:
+    elif not found.converged and length > _ONE_SIDED and front[2] < _ROUGHLY_ALIGNED * length:
         axes = frames_of(front[None] / length)[0]
     return ff.Similarity(1.0, axes.T, np.zeros(3))
 

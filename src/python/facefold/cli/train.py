@@ -128,13 +128,13 @@ def _template(file: Path) -> "ff.ShapeModel | None":
         with suppress(OSError, ValueError, LookupError, TypeError):
             if Path(recorded := json.loads(record.read_bytes())["model_path"]).exists():
                 names.insert(0, recorded)
+    if (of_register := file.parent / options.TEMPLATE).exists():
+        names.insert(0, str(of_register))
     for name in names:
         model = options.open_model(name, ff.ShapeModel)
         has_its_triangles = np.array_equal(mesh.triangles, np.asarray(model.triangles))
         if has_its_triangles and mesh.vertices.shape == model.mean.shape:
-            print(
-                f"The meshes are the {name} model's, so the new one stands as it does and keeps its landmarks"
-            )
+            print(f"The meshes are those of {name}, so the model stands as that does and keeps its landmarks")
             return model
     return None
 
