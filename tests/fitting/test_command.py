@@ -213,6 +213,24 @@ def test_a_run_can_be_repeated_or_extended_but_not_mixed_with_another(fit, tmp_p
     assert (tmp_path / "neutral/left.obj").read_bytes() == before
 
 
+def test_a_run_in_which_all_fails_costs_no_earlier_fit(fit, tmp_path, capsys):
+    assert fit("left.pts right.pts") == 0
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    assert fit("left.pts right.pts --focal-length 5 --principal-point 128 128") == 1
+    assert "are kept" in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+@pytest.mark.parametrize(
+    ("name", "earlier"), [("neutral.obj", False), ("head.obj", False), ("head.obj", True)]
+)
+def test_one_fit_replaces_nothing_that_is_not_ours(fit, tmp_path, name, earlier):
+    assert not earlier or fit("left.pts") == 0
+    (tmp_path / name).write_text("mine")
+    assert fit("left.png") == 1
+    assert (tmp_path / name).read_text() == "mine"
+
+
 def test_a_file_that_is_not_ours_is_not_replaced(fit, tmp_path):
     (tmp_path / "neutral").mkdir()
     (tmp_path / "neutral/left.obj").write_text("mine")
@@ -262,6 +280,14 @@ def test_notes_do_not_hide_a_folders_photographs(tmp_path):
     for name in ("a.jpg", "b.jpg", "camera.json"):
         (tmp_path / name).touch()
     assert holds_photographs(tmp_path)
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_a_marked_scans_texture_is_no_photograph(tmp_path, rng, dimensions):
+    for name in ("a.jpg", "a.obj"):
+        (tmp_path / name).touch()
+    ff.write_landmarks(tmp_path / "a.csv", rng.normal(size=(5, dimensions)))
+    assert holds_photographs(tmp_path) == (dimensions == 2)
 
 
 def test_outlines_in_the_plane_are_written_as_tables(fit, rng, tmp_path):

@@ -23,7 +23,7 @@ from facefold.io.tables import write_table
 
 from . import BAD_INPUT, describe, options
 from .fit_inputs import KINDS, Input, Sources, list_inputs, read_input
-from .fit_output import TABLE, clear, earlier_head, files_of, table_row, write_fit
+from .fit_output import TABLE, earlier_fits, earlier_head, files_of, table_row, write_fit
 
 _SOLVER_OPTIONS = "distinctiveness", "method", "expression", "gradient"
 
@@ -95,6 +95,9 @@ def _fit_one_person(sources: Sources, model: ff.ShapeModel, arguments: argparse.
     files = files_of(model, arguments.out, head=any(each.photograph for each in inputs))
     read = [file for group in (*sources, *(each.files for each in inputs)) for file in group]
     options.protect_inputs([*files.values(), *stale], [arguments.model, *read])
+    options.protect_others(files.values(), files["fit.json"])
+    if not stale:
+        options.protect_others((path for name, path in files.items() if name.startswith("head")), None)
     result = _fit(inputs, model, arguments)
     written = write_fit(files, inputs, result, model, arguments.model)
     for path in set(stale) - set(written):
@@ -117,7 +120,10 @@ def _fit_each(sources: Sources, model: ff.ShapeModel, arguments: argparse.Namesp
     outputs = [files_of(model, arguments.out, name) for name in names]
     planned = [arguments.out / TABLE, *(path for files in outputs for path in files.values())]
     options.protect_inputs(planned, [arguments.model, *(file for pair in sources for file in pair)])
-    clear(arguments.out, model, dict(zip(names, paths, strict=True)))
+    if stale := earlier_fits(arguments.out, model, dict(zip(names, paths, strict=True))):
+        _require_one_success(sources, model, arguments)
+    for path in stale:
+        path.unlink()
     origin, rows = options.origin(arguments.model, model), list[dict[str, Any]]()
     for path, name in zip(paths, names, strict=True):
         rows.append({"name": name, "file": path, "converged": False, "reason": "not reached", **origin})
@@ -147,6 +153,18 @@ def _fit_each(sources: Sources, model: ff.ShapeModel, arguments: argparse.Namesp
     fitted = sum(row["converged"] for row in rows)
     print(f"Fitted {fitted} of {len(rows)}, each on its own; see {arguments.out / TABLE}")
     return int(fitted < len(rows))
+
+
+def _require_one_success(sources: Sources, model: ff.ShapeModel, arguments: argparse.Namespace) -> None:
+    """So that a mistaken model or option, with which every input fails, costs no earlier fit."""
+    for path, marks in sources:
+        try:
+            if (result := _fit([read_input(path, marks, model, arguments)], model, arguments)).converged:
+                return
+            reason = result.reason
+        except BAD_INPUT as error:
+            reason = describe(error, arguments)
+    raise ValueError(f"every input fails, so the fits in {arguments.out} are kept; the last: {reason}")
 
 
 def _fit(inputs: list[Input], model: ff.ShapeModel, arguments: argparse.Namespace) -> ff.FitResult:

@@ -44,8 +44,8 @@ def earlier_head(folder: Path) -> list[Path]:
     return []
 
 
-def clear(folder: Path, model: ff.ShapeModel, inputs: dict[str, Path]) -> None:
-    """Remove earlier fits of these named inputs. Other inputs' fits, or files in the way, are refused."""
+def earlier_fits(folder: Path, model: ff.ShapeModel, inputs: dict[str, Path]) -> list[Path]:
+    """The files of earlier fits of these named inputs. Any other file in the way is refused."""
     earlier: dict[str, str] = {}
     if (folder / TABLE).exists():
         table = read_table(folder / TABLE, ("name", "file"))
@@ -57,8 +57,7 @@ def clear(folder: Path, model: ff.ShapeModel, inputs: dict[str, Path]) -> None:
         if found and not (is_known and Path(earlier[name]).resolve() == inputs[name].resolve()):
             raise ValueError(f"{found[0]} was not made from these inputs; choose another --out")
         stale += found
-    for path in stale:
-        path.unlink()
+    return stale
 
 
 def write_fit(

@@ -43,6 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
     pairs = [pair for pair in pairs if given.is_dir() or pair[0].samefile(given)]
     if not pairs:
         raise ValueError(f"{given} holds no photographs")
+    if given.is_dir():
+        options.name_left_out(folder, [photograph for photograph, _ in pairs])
     if arguments.face is not None:
         as_count("--face", arguments.face, 0)
     out = arguments.out or folder

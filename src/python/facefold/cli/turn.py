@@ -113,9 +113,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _photographs(arguments: argparse.Namespace) -> list[Path]:
-    paths = []
-    for path in arguments.photographs:
-        paths += [image for image, _ in require_photographs(path)] if path.is_dir() else [path]
+    paths = options.list_files(
+        arguments.photographs, lambda path: [image for image, _ in require_photographs(path)]
+    )
     if len(paths) > 1 and Path(arguments.landmarks or "").is_file():
         raise ValueError(f"--landmarks names one file, but there are {len(paths)} photographs; give a suffix")
     return paths

@@ -17,7 +17,7 @@ from .reading import known_suffix, naming
 # Only these are opened: Pillow would hand some others, such as EPS, to an interpreter.
 FORMATS = {
     ".png": "PNG",
-    **dict.fromkeys([".jpg", ".jpeg"], "JPEG"),
+    **dict.fromkeys([".jpg", ".jpeg", ".jfif", ".jpe"], "JPEG"),
     **dict.fromkeys([".tif", ".tiff"], "TIFF"),
     **dict.fromkeys([".ppm", ".pgm"], "PPM"),
     ".bmp": "BMP",
