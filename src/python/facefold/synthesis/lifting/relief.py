@@ -98,7 +98,8 @@ class Relief:
         depth = smooth + smoothstep(near_face, 0.7, 1) * (blur(depth, 0.8) - smooth)
         # From the side, the far outline is seen edge on, and its depth is too unsure to be turned sharply.
         ahead = (x - float(landmarks[27, 0])) * math.copysign(1, self.angles[0])
-        is_ahead = sideways * smoothstep(ahead, -10, 15) * smoothstep(y - chin_y, 25, 0)
+        ahead += 18 * smoothstep(y - chin_y, -40, -10)  # The whole chin counts, or its tip would lag behind.
+        is_ahead = sideways * smoothstep(ahead, -10, 15) * smoothstep(y - chin_y, 35, 15)
         if is_ahead.any():
             level = blur(inpaint(depth[..., None], known)[..., 0], 3)
             depth += is_ahead * smoothstep(blur(on_face, 4), 0.98, 0.75) * (level - depth)
