@@ -9,8 +9,8 @@ from facefold.geometry.alignment import fit_similarity
 from facefold.io.pixels import from_working
 from facefold.rendering.view import View
 from facefold.warping import remap
-from facefold.warping.filters import cropped
-from facefold.warping.regions import pixel_grid
+from facefold.warping.filters import cropped, inpaint
+from facefold.warping.regions import is_shown, pixel_grid
 
 # The middles of the eyes and of the mouth, as shares of the crop's side.
 _PLACES = np.array([[0.38, 0.45], [0.62, 0.45], [0.5, 0.71]])
@@ -25,9 +25,8 @@ def aligned(view: View, size: int) -> View:
     motion = fit_similarity(size * _PLACES - 0.5, features)
     sources, image = motion(pixel_grid((size, size))), np.atleast_3d(view.image)
     crop = cropped(image, sources.reshape(-1, 2), 1, motion.scale, image.shape[2])
-    pixels = from_working(
-        remap(crop.pixels, crop.locate(sources), interpolation="bicubic", border="edge"), image.dtype
-    )
+    pixels = remap(crop.pixels, crop.locate(sources), interpolation="bicubic", border="edge")
+    pixels = from_working(inpaint(pixels, is_shown(image[..., :1], sources)), image.dtype)
     mask = remap(view.mask.view(np.uint8), sources, interpolation="nearest") > 0
     landmarks = motion.inverse()(view.landmarks)
     return replace(
