@@ -45,14 +45,17 @@ def test_upsampling_is_bilinear(rng, shape, step):
     np.testing.assert_allclose(upsample(maps, step, (61, 83)), read_maps(maps, places), atol=1e-5)
 
 
+@pytest.mark.parametrize("white", [1, 1.6])
 @pytest.mark.parametrize("channels", [1, 3])
-def test_a_tint_multiplies_the_odds_of_each_level(rng, channels):
+def test_a_tint_multiplies_the_odds_of_each_level(rng, channels, white):
     pixels, shares = rng.random((9, 31, channels), np.float32), rng.random((9, 31), np.float32)
     changes, tinted = rng.uniform(-0.9, 3, pixels.shape).astype(np.float32), pixels.copy()
-    _core.layers.tint(tinted, changes, shares, 0.6)
+    _core.layers.tint(tinted, changes, shares, 0.6, white)
     grey = with_channels(changes, 1)
-    odds = pixels / (1 - pixels) * (1 + grey + np.minimum(pixels[..., :1] / 0.6, 1) * (changes - grey))
-    np.testing.assert_allclose(tinted, pixels + shares[..., None] * (odds / (1 + odds) - pixels), atol=1e-5)
+    odds = pixels / (white - pixels) * (1 + grey + np.minimum(pixels[..., :1] / 0.6, 1) * (changes - grey))
+    np.testing.assert_allclose(
+        tinted, pixels + shares[..., None] * (white * odds / (1 + odds) - pixels), atol=1e-5
+    )
 
 
 def test_inpainting_keeps_what_is_known_and_fills_from_nearby():

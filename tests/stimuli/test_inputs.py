@@ -39,6 +39,16 @@ def test_the_command_morphs_two_photographs_with_no_model(data, tmp_path):
     assert len(list(tmp_path.glob("morph*.png"))) == 3
 
 
+def test_one_of_a_morphs_two_photographs_may_be_bare(data, tmp_path):
+    pytest.importorskip("ai_edge_litert")
+    front = data / "london/neutral_front"
+    for name in ("001_03.jpg", "001_03.pts", "002_03.jpg"):
+        shutil.copy(front / name, tmp_path)
+    two = [str(file) for file in sorted(tmp_path.glob("*.jpg"))]
+    assert main(["stimuli", "morph", *two, "--steps", "3", "--size", "64", "--out", str(tmp_path / "o")]) == 0
+    assert len(list(tmp_path.glob("o/morph*.png"))) == 3
+
+
 def test_a_bare_photograph_is_detected_once_unless_it_changes(sample_files, tmp_path, monkeypatch):
     marked, calls = dict(find_photographs(sample_files / "photos")[:4]), []
     by_picture = {ff.read_image(image).tobytes(): ff.read_landmarks(file) for image, file in marked.items()}

@@ -100,6 +100,32 @@ def test_a_door_of_the_skins_colour_draws_out_no_head(london, people, front):
     assert middle.image[y - 100 : y + 20, x - 205 : x - 170, 2].std() < 4
 
 
+def test_a_close_crop_of_a_head_keeps_its_hair(people):
+    (whole,), (head,) = (
+        stimuli.show([people["001"]], Presentation(region=region, margin=0.1, align="eyes"))
+        for region in ("picture", "head")
+    )
+    is_hair = whole.image[:40].max(axis=2) < 70
+    assert (head.image[:40].max(axis=2)[is_hair] < 90).mean() > 0.9
+
+
+def exposed(london, front, gain):
+    image, points = read(front, "011")
+    return london[0].face((gain * image).clip(0, 255).astype(np.uint8), points, check=False)
+
+
+def test_darkening_a_clipped_face_leaves_no_speckle(london, front):
+    (view,) = stimuli.show([exposed(london, front, 1.6)], Presentation(luminance=0.25))
+    assert mean_luminance(view.image, view.mask) == pytest.approx(0.25, abs=0.01)
+    assert view.image[view.mask].max() < 200
+
+
+def test_a_dark_photographs_caricature_is_not_blotched(london, front):
+    face = exposed(london, front, 0.25)
+    own, made = stimuli.show([face, *stimuli.caricatures(face, [1.6])])
+    assert made.image[made.mask].std() < 1.15 * own.image[own.mask].std()
+
+
 @pytest.mark.parametrize("lack", ["cropped", "transparent"])
 def test_what_a_photograph_lacks_of_the_scene_is_neither_black_nor_streaked(london, front, lack):
     image, points = read(front, "002")

@@ -59,13 +59,14 @@ void read_maps(const Array<float>& stack, const Array<float>& positions, Array<f
     if (depth > 0) read_stack({stack.data(), size, depth}, places, values);
 }
 
-void tint_pixels(Array<float>& pixels, const Array<float>& changes, const Array<float>& shares, float usual) {
+void tint_pixels(Array<float>& pixels, const Array<float>& changes, const Array<float>& shares, float usual,
+                 float white) {
     const auto [_, size, channels] = image_view(pixels);
     const auto values = output(pixels, {size.height, size.width, channels < 3 ? 1 : 3});
     const auto by = input(changes, {size.height, size.width, channels});
     const auto amounts = input(shares, {size.height, size.width});
     const py::gil_scoped_release released;
-    tint(values, by, amounts, usual);
+    tint(values, by, amounts, usual, white);
 }
 
 template <typename Pixel>
@@ -82,7 +83,8 @@ void bind(py::module_ module) {
     module.attr("LUMA") = raster::luma;
     module.def("quantize", &quantize_values<std::uint8_t>, exact("values"), exact("out"));
     module.def("quantize", &quantize_values<std::uint16_t>, exact("values"), exact("out"));
-    module.def("tint", &tint_pixels, exact("pixels"), exact("changes"), exact("shares"), py::arg("usual"));
+    module.def("tint", &tint_pixels, exact("pixels"), exact("changes"), exact("shares"), py::arg("usual"),
+               py::arg("white"));
     module.def("read_stack", &read_maps, exact("stack"), exact("positions"), exact("out"));
     for_each_pixel_type([&]<typename Pixel>() {
         module.def("draw", &draw_layers<Pixel>, exact("layers"), exact("matte"), py::arg("box"),

@@ -16,7 +16,7 @@ constexpr std::size_t tints_per_task = 1 << 17;
 float clipped(float value) { return (std::abs(value) - std::abs(value - 1) + 1) / 2; }
 
 template <int channels>
-void tint_run(float* __restrict pixels, const float* changes, const float* shares, float usual,
+void tint_run(float* __restrict pixels, const float* changes, const float* shares, float usual, float white,
               std::size_t count) {
     for (std::size_t i = 0; i < count; ++i, pixels += channels, changes += channels) {
         float grey = changes[0];
@@ -24,20 +24,20 @@ void tint_run(float* __restrict pixels, const float* changes, const float* share
             grey = luma[0] * changes[0] + luma[1] * changes[1] + luma[2] * changes[2];
         const float lit = clipped(pixels[0] / usual);
         for (int c = 0; c < channels; ++c) {
-            const float change = grey + lit * (changes[c] - grey), level = pixels[c];
-            pixels[c] += shares[i] * change * level * (1 - level) / (1 + change * clipped(level));
+            const float change = grey + lit * (changes[c] - grey), level = pixels[c] / white;
+            pixels[c] += shares[i] * change * pixels[c] * (1 - level) / (1 + change * clipped(level));
         }
     }
 }
 
 }  // namespace
 
-void tint(std::span<float> pixels, std::span<const float> changes, std::span<const float> shares,
-          float usual) {
+void tint(std::span<float> pixels, std::span<const float> changes, std::span<const float> shares, float usual,
+          float white) {
     const std::size_t channels = pixels.size() / shares.size();
     const auto run = channels == 1 ? tint_run<1> : tint_run<3>;
     parallel_for(shares.size(), tints_per_task, [&](std::size_t begin, std::size_t end) {
-        run(&pixels[begin * channels], &changes[begin * channels], &shares[begin], usual, end - begin);
+        run(&pixels[begin * channels], &changes[begin * channels], &shares[begin], usual, white, end - begin);
     });
 }
 

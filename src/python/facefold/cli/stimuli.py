@@ -6,7 +6,7 @@ sheet, an animation, and stimuli.csv, which PsychoPy reads as conditions.
 """
 
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from itertools import chain, count, product
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Any, cast
 
 import facefold as ff
 from facefold import stimuli
-from facefold.appearance.sources import Source, detected_landmarks
+from facefold.appearance.sources import landmarks_or_detected
 from facefold.io import images, meshes
 from facefold.io.folders import find_shapes, landmarks_beside
 from facefold.stimuli import Face, MeshSpace, PhotoSpace, Presentation, Space, output, sets
@@ -236,12 +236,14 @@ def _open_space(arguments: Namespace) -> Space:
     """The space that ``--model`` names, trained now on a folder of photographs or on a morph's own two."""
     name, components = arguments.model, arguments.components
     if name == "synthetic" and arguments.make is _morph and all(map(_is_photograph, arguments.faces)):
-        choices = product(*map(landmarks_beside, arguments.faces))
-        files = next(((a, b) for a, b in choices if a.suffix.lower() == b.suffix.lower()), None)
-        if files is None and any(map(landmarks_beside, arguments.faces)):
-            raise ValueError("both photographs need landmark files of their own names and of one kind")
-        points: Sequence[Source] = files or [detected_landmarks(face, face) for face in arguments.faces]
-        pairs = zip(arguments.faces, points, strict=True)
+        beside = [landmarks_beside(face) for face in arguments.faces]
+        files = next(((a, b) for a, b in product(*beside) if a.suffix.lower() == b.suffix.lower()), None)
+        if files is None and all(beside):
+            raise ValueError("the two photographs' landmark files must be of one kind")
+        given = zip(
+            map(Path, arguments.faces), files or [next(iter(each), None) for each in beside], strict=True
+        )
+        pairs = zip(arguments.faces, landmarks_or_detected(list(given), progress=False), strict=True)
         return PhotoSpace.train(pairs, components, check=arguments.check)
     if Path(name).is_dir() and not options.holds_model(Path(name)):
         has_meshes = any(file.suffix.lower() in meshes.SUFFIXES for file in find_shapes(name))

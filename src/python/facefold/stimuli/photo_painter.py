@@ -17,6 +17,7 @@ from facefold._core.checks import Floats, Image
 from facefold.appearance import AppearanceModel
 from facefold.appearance.sources import load_image
 from facefold.geometry.alignment import Similarity, size_of
+from facefold.geometry.curves import smoothstep
 from facefold.io.pixels import as_picture, from_working, to_working, with_channels
 from facefold.rendering.view import View
 from facefold.warping import PiecewiseAffine
@@ -32,6 +33,8 @@ from .scene import Scene
 # Standard deviations of blurs, as shares of the face's size.
 _SKIN_TEXTURE = 0.012
 _NEIGHBOURHOOD = 0.035
+# Shares of the mean face's brightness, from deep shade to about that of the darkest skin in good light.
+_SHADED = (0.25, 0.45)
 # The smoothest share of a face, which is taken to be plain skin.
 _PLAIN_SKIN = 0.25
 # Blended detail is raised by at most this many times the factor that unrelated people's would lose.
@@ -136,8 +139,15 @@ class PhotoPainter:
         plain = blended + (1 - sum(shown.values())) * self._model.texture.mean
         change = wanted - plain
         if excess > 1e-6:  # A caricature, which wants more than the whole of its photographs.
-            change = _in_lightness(change, plain) + (change - excess * own).mean(axis=0)
+            change = _in_lightness(change, plain) * self._is_lit(plain) + (change - excess * own).mean(axis=0)
         return np.asarray(plain - blended + _within_range(change, plain))
+
+    def _is_lit(self, texture: Floats) -> Floats:
+        """0 where a texture is in deep shade, and so differs from the mean face's only by its light."""
+        own, usual = (
+            self._blurred(with_channels(x, 1), _NEIGHBOURHOOD) for x in (texture, self._model.texture.mean)
+        )
+        return smoothstep(own / usual.clip(1e-3), *_SHADED)
 
     def _lost_detail(self, detail: Floats, contrast: Floats, strength: Floats, most_gain: float) -> Floats:
         """What raises blended detail to a local strength.

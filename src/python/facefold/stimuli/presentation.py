@@ -100,7 +100,8 @@ def mean_luminance(image: Image, mask: Mask) -> float:
 
 def _brightened(light: Floats, stops: float) -> Floats:
     gain = np.float32(2**stops)
-    return np.asarray(light * gain / (1 + (gain - 1) * light.max(axis=-1, keepdims=True)))
+    # Bent on the way down too, a clipped highlight would stay white while the rest went black.
+    return np.asarray(light * gain / (1 + max(gain - 1, 0) * light.max(axis=-1, keepdims=True)))
 
 
 def _luminance(light: Floats) -> float:

@@ -22,6 +22,7 @@ from facefold.warping.filters import blur, cropped, downsample, inpaint, read_ma
 from facefold.warping.regions import Window, is_shown, pixel_grid
 
 from .photograph import Photograph
+from .skin_color import FLARE, SHADE, skin_before, skin_likeness
 
 # The grid's step. It is up to twice that where a picture would have more cells a side than this.
 _STEP, _CELLS = 1 / 40, 200
@@ -41,18 +42,14 @@ _TOGETHER = 4
 _STRIP = 128
 # One that is reduced by less than this needs a blur of under 0.3 pixels, which changes nothing.
 _UNBLURRED = 1.16
-# How far lit skin strays from its face's median, as a logarithm of brightness. Shadows stray twice as far.
-_SHADE = 0.6
-# Skin has at least about this share of its face's saturation.
-_SATURATION = 0.4
-# Skin is farther from the backdrop's colour than from the face's, by about this ratio.
-_NEARER_SKIN = (0.7, 1.4)
 # A backdrop is not plain if over this share of its border differs. Tall hair alone comes to less.
 _CLUTTER = 0.15
 # Half a neck's width, and the log odds of seeing the head by distance from it or the face.
 _NECK, _ODDS = 0.2, ((0, 0.05, 0.3, 0.7, 1.1), (8, 1.5, 0, -1, -6))
-# Added to levels, so that the noise in black has no colour.
-_FLARE = np.float32(0.02)
+# The distances from the face to the farther top corner over which a picture comes to be tightly cropped.
+_HEADROOM = (1.0, 0.7)
+# Skin at these levels is partly clipped, and is taken to go on this far above white.
+_BLOWN, _ABOVE_WHITE = (0.8, 0.9), 0.6
 
 
 class Scene:
@@ -73,6 +70,7 @@ class Scene:
         x, y = np.moveaxis(self._cells - landmarks.mean(axis=0) / self._step, 2, 0)[..., None] / self._size
         self._x, self._y = abs(x), y
         self._distance = ((outside - inside) / self._size).astype(np.float32)[..., None]
+        self._shown = np.ones((rows, columns))  # how much of each cell the photographs show
 
     def blended(
         self,
@@ -104,7 +102,8 @@ class Scene:
         fills = [inpaint(each, known) for each, known in zip(moved[..., :-1], shown, strict=True)]
         lacks = 1.001 * weights[:, None, None] - covers  # never all zero
         filled = np.einsum("syx,syxc->yxc", lacks / lacks.sum(axis=0), fills)
-        rest = (1 - covers.sum(axis=0)).round(5).ravel()  # A triangle of weight zero costs nothing.
+        self._shown = covers.sum(axis=0)
+        rest = (1 - self._shown).round(5).ravel()  # A triangle of weight zero costs nothing.
         fill = Layer(filled, self._mesh, self._mesh.target / self._step, rest)
         layers = map(self._layer, map(read, shares), motions, places + self._step * flows, covers)
         picture = blend([fill, *islice(layers, _TOGETHER)], self._channels)
@@ -117,10 +116,12 @@ class Scene:
         old, covered, inside = downsample(picture, self._step), picture[window].copy(), self._face.mask
         picture[window] = face
         new, picture[window] = downsample(picture, self._step), covered
-        both = _skin(old, old[inside]) * _skin(new, new[inside])
+        both = skin_likeness(old, old[inside]) * skin_likeness(new, new[inside])
         trusted = both * (self._distance[..., 0] < -_FEATHER / 2)
         before, after = (blur(inpaint(each, trusted), _FEATHER * self._size) for each in (old, new))
-        gain = (after + _FLARE) / (before + _FLARE) * (1 + _FLARE - before) / (1 + _FLARE - after.clip(0, 1))
+        white = 1 + _ABOVE_WHITE * float(smoothstep(before[inside].max(axis=1).mean(), *_BLOWN))
+        gain = (after + FLARE) / (before + FLARE)
+        gain *= (white + FLARE - before) / (white + FLARE - after.clip(0, 1))
 
         # Only ears, forehead and neck are tinted, and no wall that has their colour.
         x, y = self._x, self._y
@@ -128,10 +129,10 @@ class Scene:
         near = np.maximum(blur(self._head(old), 1)[..., None] > 0.15, below_chin)
         grain = self._step / 6
         spacing = max(1.5 * grain, 1)
-        skin = _skin(downsample(picture, spacing, grain), old[inside], 2 * _SHADE)
+        skin = skin_before(self._beside(old), downsample(picture, spacing, grain), old[inside], 2 * SHADE)
         # On the jaw and under the chin, shadows are skin however black they are.
         jaw = smoothstep(self._distance - 2 * _FEATHER * (y > 2 * x), _FEATHER, 0) * (y > 0)
-        usual = before[inside][:, 0].mean() + _FLARE
+        usual = before[inside][:, 0].mean() + FLARE
         shadow = smoothstep(downsample(picture[..., 0], spacing) / usual, 1.5, 0.5)
         skin = np.maximum(skin, upsample(blur(jaw[..., 0], 1), self._step / spacing, skin.shape) * shadow)
         if after[inside].mean() > before[inside].mean():  # Or its edge would stay dark.
@@ -140,7 +141,7 @@ class Scene:
         for top in range(0, len(picture), _STRIP):
             strip = picture[top : top + _STRIP]
             changes = upsample(tint, self._step, strip.shape, top)
-            _core.layers.tint(strip, changes, upsample(skin, spacing, strip.shape, top), usual)
+            _core.layers.tint(strip, changes, upsample(skin, spacing, strip.shape, top), usual, white)
 
         # Above the brows, a fringe is the picture's own or none.
         brows = np.quantile(self._landmarks[:, 1], 0.1) / self._step
@@ -159,8 +160,8 @@ class Scene:
         # In between, a pixel's opacity is how far its colour has gone from the backdrop's to the head's.
         span = head - plate
         gone = np.einsum("yxc,yxc->yx", picture - plate, span)
-        share = gone / (np.einsum("yxc,yxc->yx", span, span) + _FLARE**2)
-        sure, possible = (self._enlarged(blur(known, 1)) for known in (inner, ~outer))
+        share = gone / (np.einsum("yxc,yxc->yx", span, span) + FLARE**2)
+        sure, possible = (self._enlarged(blur(known, 1)) for known in (inner, ~outer & (self._shown > 0)))
         opacity = np.maximum(share.clip(0, 1)[..., None], smoothstep(sure, 0.3, 0.9))
         picture += (1 - opacity) * (color - plate)
         above_collar = self._enlarged(smoothstep(np.hypot(self._x, self._y.clip(0)), 1, 1 - 2 * _FEATHER))
@@ -171,6 +172,9 @@ class Scene:
         from scipy.ndimage import binary_fill_holes, binary_opening, binary_propagation
 
         distance = np.minimum(self._distance, np.where(self._y > 0, self._x - _NECK, np.inf))[..., 0]
+        # With little room above the face, hair would fill the part that is taken for the scene.
+        is_tight = smoothstep(distance[0].max(), *_HEADROOM)
+        distance *= 1 - 0.75 * is_tight * (smoothstep(self._x, 0.6, 0.4) * (self._y < 0))[..., 0]
         is_head = binary_opening(segment(with_channels(look, 3), np.interp(distance, *_ODDS)) > 0.5)
         return np.asarray(binary_fill_holes(binary_propagation(self._face.mask, mask=is_head)))
 
@@ -185,20 +189,20 @@ class Scene:
         """Maps of the grid, at the picture's size and with an axis of channels."""
         return upsample(np.atleast_3d(maps), self._step, self._mesh.shape)
 
+    def _beside(self, look: Floats) -> Floats:
+        """The colours (2, channels) at the picture's sides, level with the face."""
+        return np.asarray(look[abs(self._y[:, 0, 0]).argmin(), [0, -1]])
+
     def _features(self, look: Floats) -> Floats:
         """Where skin is, and where the backdrop is not. Unlike colours, these are alike in everyone."""
         border = np.vstack([look[0], look[: len(look) // 2, 0], look[: len(look) // 2, -1]])
         backdrop = np.median(border, axis=0)
         # A backdrop is seldom lit evenly, so a white shirt is told only from the part that is near it.
-        beside = look[abs(self._y[:, 0, 0]).argmin(), [0, -1]]
+        beside = self._beside(look)
         head = np.abs(look - backdrop).max(axis=2) / _FAINT
         clothes = np.abs(look - beside.mean(axis=0)).max(axis=2) / _FAINT_CLOTHES
         figure = smoothstep(np.where(self._y[..., 0] > _CHIN, clothes, head), 1, 3)
-        face = look[self._face.mask]
-        skin = _skin(look, face)
-        if _skin(np.array([backdrop, *beside]), face).any():  # as in warm light, or in a grey photograph
-            unlike_face = np.abs(look - np.median(face, axis=0)).max(axis=2) / _FAINT
-            skin *= smoothstep(head / unlike_face.clip(1e-6), *_NEARER_SKIN)
+        skin = skin_before(np.array([backdrop, *beside]), look, look[self._face.mask])
         features = np.dstack([skin, np.maximum(figure, skin)])
         # In a real scene, whatever lies round the head would be taken for hair or skin.
         if np.mean(np.abs(border - backdrop).max(axis=1) > 2 * _FAINT) > _CLUTTER:
@@ -227,13 +231,3 @@ class Scene:
             flows -= np.tensordot(weights, flows, 1)
         steps = np.array([upsample(shrink * flow, shrink, self._cells.shape) for flow in flows])
         return steps * (self._distance > 0)
-
-
-def _skin(pixels: Floats, face: Floats, stray: float = _SHADE) -> Floats:
-    """From 0 to 1, how like working pixels (height, width, channels) are to a face's (n, channels)."""
-    usual, logs = (np.log(each.clip(0) + _FLARE) for each in (np.median(face, axis=0), pixels))
-    shade, hue = logs @ np.full_like(usual, 1 / len(usual)) - usual.mean(), usual - usual.mean()
-    # A grey face has no hue, and then brightness alone decides.
-    saturation = (logs @ hue + _FLARE**2) / (hue @ hue + _FLARE**2)
-    likeness = smoothstep(abs(shade) / stray, 1.5, 0.5) * smoothstep(saturation / _SATURATION, 0.5, 1.5)
-    return likeness.astype(np.float32)
