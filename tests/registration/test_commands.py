@@ -74,6 +74,20 @@ def test_scans_become_a_model_and_a_map_in_three_commands(here, capsys):
     assert np.nanmax(np.abs(read_table("one/map.csv").numbers("value"))) < 3
 
 
+def test_a_model_with_expressions_is_kept_as_the_template(head, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "scans").mkdir()
+    for number, face in enumerate(head.decode(head.sample(2, 0))):
+        ff.write_mesh(f"scans/{number}.ply", face @ view_rotation(70, 0, 90).T, head.triangles)
+    assert run("register scans --model synthetic") == 0
+    assert run("train registered --out model.ffm") == 0
+    trained = ff.load_model("model.ffm")
+    assert (
+        np.abs(trained.landmark_points.locate(trained.mean) - head.landmark_points.locate(head.mean)).max()
+        < 15
+    )
+
+
 @pytest.mark.parametrize("angles", [(0, 0, 0), (10, 5, -20), (70, 20, 90), (-120, 0, 200)])
 def test_pictures_show_a_face_upright_and_a_plaque_from_outside(angles):
     head, rotation = ff.datasets.synthetic_head(), view_rotation(*angles)

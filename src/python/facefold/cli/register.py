@@ -160,7 +160,7 @@ def _plan(model: ff.ShapeModel, arguments: argparse.Namespace) -> list[_Job]:
         file.unlink(missing_ok=True)
     records.mkdir(parents=True, exist_ok=True)
     # `train` takes its frame and landmarks from this.
-    model.replace(expressions=None).truncate(1).save(arguments.out / options.TEMPLATE)
+    model.replace(expressions=None, expression_names=None).truncate(1).save(arguments.out / options.TEMPLATE)
     return list(jobs.values())
 
 

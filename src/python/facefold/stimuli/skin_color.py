@@ -26,7 +26,7 @@ def skin_likeness(pixels: Floats, face: Floats, stray: float = SHADE) -> Floats:
 
 
 def skin_before(walls: Floats, pixels: Floats, face: Floats, stray: float = SHADE) -> Floats:
-    """`skin_likeness`, before walls (n, channels) that may pass for it, as in warm light or a grey photograph."""
+    """`skin_likeness`, before walls (n, channels) that may pass for skin, as in warm light or in grey."""
     skin = skin_likeness(pixels, face, stray)
     if skin_likeness(walls, face, stray).any():
         unlike_face, *unlike_walls = (
