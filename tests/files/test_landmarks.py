@@ -250,3 +250,11 @@ def test_pts_is_written_from_one_and_in_2d(tmp_path):
     assert (tmp_path / "a.pts").read_text() == "version: 1\nn_points: 1\n{\n1.0 2.5\n}\n"
     with pytest.raises(ValueError, match="shape"):
         ff.write_landmarks(tmp_path / "a.pts", w.VERTICES)
+
+
+@pytest.mark.parametrize("rule", ["|---|---|", "|:-:|:-:|", "| - | - |"])
+def test_only_the_line_under_a_markdown_header_is_its_rule(put, rule):
+    table = f"| x | y |\n{rule}\n| 1 | 2 |\n| 5 | 6 |\n| 7 | 9 |\n"
+    assert ff.read_landmarks(put("a.csv", table)).tolist() == [[1, 2], [5, 6], [7, 9]]
+    with pytest.raises(ValueError, match="line 4: '--'"):
+        ff.read_landmarks(put("b.csv", table.replace("5 | 6", "-- | --")))

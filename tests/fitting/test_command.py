@@ -1,6 +1,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -229,6 +230,16 @@ def test_one_fit_replaces_nothing_that_is_not_ours(fit, tmp_path, name, earlier)
     (tmp_path / name).write_text("mine")
     assert fit("left.png") == 1
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_only_our_own_record_lets_files_be_replaced(fit, tmp_path, monkeypatch):
+    (tmp_path / "fit.json").write_text('{"mine": 1}')
+    assert fit("left.png") == 1
+    (tmp_path / "fit.json").unlink()
+    with monkeypatch.context() as stopped:
+        stopped.setattr("facefold.cli.fit_output.write_table", Mock(side_effect=KeyboardInterrupt))
+        assert fit("left.png") == 130
+    assert fit("left.png") == 0
 
 
 def test_a_file_that_is_not_ours_is_not_replaced(fit, tmp_path):

@@ -219,10 +219,10 @@ def test_a_clip_that_cannot_be_tracked_says_why(ict, neutral):
             ff.track(ict, frames)
 
 
-def write_video(path, images, rotation=0):
+def write_video(path, images, rotation=0, **options):
     av = pytest.importorskip("av")
     with av.open(path, "w") as container:
-        stream = container.add_stream("mpeg4", 10, options={"qmax": "2"})
+        stream = container.add_stream("mpeg4", 10, options={"qmax": "2", **options})
         stream.height, stream.width = images[0].shape[:2]
         stream.set_display_rotation(rotation)
         for image in images:
@@ -276,6 +276,29 @@ def test_a_videos_damage_is_lost_up_to_its_next_key_frame(tmp_path, rng):
     key = next(number for number in range(5, 30) if packets[number][2])
     assert_allclose(times, np.arange(30) / 10)
     assert [number for number, each in enumerate(pictures) if each is None] == list(range(4, key))
+
+
+def test_damage_just_after_a_key_frame_is_lost_though_frames_come_out_late(tmp_path, rng):
+    av, path = pytest.importorskip("av"), tmp_path / "clip.mp4"
+    image = rng.integers(0, 256, (64, 64, 3), np.uint8)
+    write_video(
+        path,
+        [np.roll(image, shift, axis=1) for shift in range(36)],
+        bf="2",
+        flags="+cgop",
+        sc_threshold="1000000000",
+    )
+    with av.open(path) as container:
+        packets = [(each.pos, each.size, each.is_keyframe) for each in container.demux() if each.size]
+    keys = [number for number, packet in enumerate(packets) if packet[2]]
+    content, (start, size, _) = bytearray(path.read_bytes()), packets[keys[1] + 1]
+    content[start : start + size] = bytes(size)
+    path.write_bytes(content)
+    with pytest.warns(FileWarning, match="damaged"):
+        pictures = [picture for _, picture in read_frames(path)]
+    assert len(pictures) == 36
+    assert all(each is None for each in pictures[keys[1] + 1 : keys[2]])
+    assert all(each is not None for each in pictures[keys[2] :])
 
 
 def test_a_damaged_picture_costs_the_clip_one_row(head, tmp_path, capsys):

@@ -23,7 +23,7 @@ from facefold.io.tables import write_table
 
 from . import BAD_INPUT, describe, options
 from .fit_inputs import KINDS, Input, Sources, list_inputs, read_input
-from .fit_output import TABLE, earlier_fits, earlier_head, files_of, table_row, write_fit
+from .fit_output import TABLE, earlier_fits, earlier_head, earlier_record, files_of, table_row, write_fit
 
 _SOLVER_OPTIONS = "distinctiveness", "method", "expression", "gradient"
 
@@ -95,9 +95,8 @@ def _fit_one_person(sources: Sources, model: ff.ShapeModel, arguments: argparse.
     files = files_of(model, arguments.out, head=any(each.photograph for each in inputs))
     read = [file for group in (*sources, *(each.files for each in inputs)) for file in group]
     options.protect_inputs([*files.values(), *stale], [arguments.model, *read])
-    options.protect_others(files.values(), files["fit.json"])
-    if not stale:
-        options.protect_others((path for name, path in files.items() if name.startswith("head")), None)
+    options.protect_others(files.values(), earlier_record(arguments.out))
+    options.protect_others((path for name, path in files.items() if name.startswith("head")), stale)
     result = _fit(inputs, model, arguments)
     written = write_fit(files, inputs, result, model, arguments.model)
     for path in set(stale) - set(written):

@@ -1,8 +1,6 @@
 """The files of ``facefold fit``: meshes, coefficients, a record and a picture, and a table of many fits."""
 
-import json
 import re
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -36,12 +34,14 @@ def files_of(
     return {file: folder / kinds[file] / file.replace(kinds[file], name, 1) for file in files}
 
 
+def earlier_record(folder: Path) -> dict[str, Any]:
+    """What the last single fit in this folder recorded, if there was one."""
+    return options.read_record(folder / "fit.json", "distinctiveness")
+
+
 def earlier_head(folder: Path) -> list[Path]:
     """The files of a textured head that the last fit in this folder recorded writing."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        if json.loads((folder / "fit.json").read_bytes())["textured_head"]:
-            return [folder / file for file in _HEAD]
-    return []
+    return [folder / file for file in _HEAD] if earlier_record(folder).get("textured_head") else []
 
 
 def earlier_fits(folder: Path, model: ff.ShapeModel, inputs: dict[str, Path]) -> list[Path]:
@@ -72,6 +72,11 @@ def write_fit(
     files = {name: path for name, path in files.items() if head or not name.startswith("head")}
     for path in files.values():
         path.parent.mkdir(parents=True, exist_ok=True)
+    # The record goes first, so that a run that is stopped still owns its files.
+    origin: dict[str, Any] = options.origin(model_name, model)
+    origin["model_path"] = None if model_name in ("synthetic", "ict") else str(Path(model_name).resolve())
+    origin["textured_head"] = head is not None
+    write_json(files["fit.json"], origin | _summary(model, inputs, result))
     if head:
         ff.write_mesh(files["head.obj"], head)
         in_metres = head.vertices * _METRES.get(model.units or "", 1)  # as glTF requires
@@ -88,10 +93,6 @@ def write_fit(
             else:
                 ff.write_landmarks(path, vertices)
         write_table(coefficients, [{"coefficient": value} for value in result.coefficients.tolist()])
-    origin: dict[str, Any] = options.origin(model_name, model)
-    origin["model_path"] = None if model_name in ("synthetic", "ict") else str(Path(model_name).resolve())
-    origin["textured_head"] = head is not None
-    write_json(files["fit.json"], origin | _summary(model, inputs, result))
     ff.write_image(files["fit.png"], draw_fit(model, inputs, result))
     return list(files.values())
 

@@ -1,8 +1,10 @@
 """Options and inputs that mean the same in every command."""
 
 import argparse
+import json
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import Any, TypeVar
@@ -160,8 +162,9 @@ def holds_photographs(path: Path) -> bool:
     scans = {file.stem for file in shapes if file.suffix.lower() in meshes.SUFFIXES}
     # A scan, its texture and its 3D landmarks have one name.
     for image, marks in photographs:
-        if marks and (image.stem not in scans or ff.read_landmarks(marks).shape[1] == 2):
-            return True
+        with suppress(ValueError):  # as for a note beside a scan
+            if marks and (image.stem not in scans or ff.read_landmarks(marks).shape[1] == 2):
+                return True
     # Notes and camera settings have the suffixes of some landmark files.
     return len(photographs) >= len(shapes) and not scans
 
@@ -179,8 +182,16 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path | str | None])
             raise ValueError(f"{path} is an input, and would be overwritten; choose another --out")
 
 
-def protect_others(outputs: Iterable[Path], record: Path | None) -> None:
-    """Refuse to go on if an output exists without the record that this command would have left with it."""
-    for path in outputs:
-        if path.exists() and not (record and record.exists()):
+def read_record(path: Path, key: str) -> dict[str, Any]:
+    """The JSON record that an earlier run left, which is known by a key; empty if there is none."""
+    with suppress(OSError, ValueError, TypeError):
+        if key in (record := dict(json.loads(path.read_bytes()))):
+            return record
+    return {}
+
+
+def protect_others(outputs: Iterable[Path], are_ours: object) -> None:
+    """Refuse to go on if an output exists, unless an earlier run of this command is known to have made it."""
+    for path in () if are_ours else outputs:
+        if path.exists():
             raise ValueError(f"{path} was not made by this command; move it, or choose another --out")

@@ -152,9 +152,9 @@ def _plan(model: ff.ShapeModel, arguments: argparse.Namespace) -> list[_Job]:
     options.protect_inputs(outputs, inputs)
     records = arguments.out / ".records"
     summaries = [arguments.out / "scans.csv", *options.numbered_sheets(arguments.out, ".png")]
-    options.protect_others(summaries, records)
+    options.protect_others(summaries, records.exists())
     for job in jobs.values():
-        options.protect_others([job.outputs.mesh], job.outputs.picture)
+        options.protect_others([job.outputs.mesh], job.outputs.picture.exists())
     # These go first, so that a stopped run leaves no account of an earlier one.
     for file in [*summaries, *_left_by_other_scans(arguments.out, jobs)]:
         file.unlink(missing_ok=True)

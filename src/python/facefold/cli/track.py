@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     table, record, mesh, preview = (arguments.out / name for name in _FILES)
     options.protect_inputs([table, record, mesh, preview], [arguments.clip, arguments.model])
-    options.protect_others([table, mesh, preview], record)
+    options.protect_others([table, record, mesh, preview], options.read_record(record, "software"))
     if arguments.out.exists() and arguments.out.samefile(arguments.clip):
         raise ValueError(f"{arguments.out} holds the frames; choose another --out")
     model, camera = options.open_model(arguments.model, ff.ShapeModel), None

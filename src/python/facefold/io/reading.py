@@ -25,7 +25,9 @@ MAX_COUNT = 100_000_000
 MAX_FILE_BYTES = 1 << 31
 MAX_ARRAY_BYTES = 1 << 32
 _MAX_DEFLATE_RATIO = 1032
-_MARKDOWN = re.compile(r"(?m)^ *+(```++[\w ,;\t]*+|\|(?: *+:?--++:? *+\|)++ *+)$")
+_CODE_FENCE = re.compile(r"(?m)^ *+```++[\w ,;\t]*+$")
+# The line after the first that has a bar, if that one has words. Lower down, dashes mark missing values.
+_HEADER_RULE = re.compile(r"(?mi)\A((?:[^|\n]*+\n)*+(?=.*[a-df-z]).*\n)(?=.*\|)[ |:-]++$")
 
 _EXPORT = "export it as OBJ, PLY or GLB, for instance from Blender or MeshLab"
 # fmt: off
@@ -149,7 +151,8 @@ def read_text(path: Path, errors: str = "strict") -> str:
     A Markdown code fence or a header's rule, which come with a pasted table, becomes an empty line.
     """
     text = path.read_text(encoding="utf-8-sig", errors=errors)
-    return _MARKDOWN.sub("", text) if "`" in text or "|" in text else text
+    text = _CODE_FENCE.sub("", text) if "`" in text else text
+    return _HEADER_RULE.sub(r"\1", text) if "|" in text else text
 
 
 def read_bytes(path: Path) -> bytes:

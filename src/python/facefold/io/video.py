@@ -46,6 +46,7 @@ def _in_video(path: PathLike) -> Iterator[Frame]:
             raise ValueError("it has no pictures")
         aspect = container.streams.video[0].sample_aspect_ratio or 1
         lost: set[float] = set()  # Frames are predicted from others, so damage lasts until a key frame.
+        damaged = -np.inf  # A key frame from before this time may still come out, and mends nothing.
         for packet in container.demux(video=0):
             if lost and packet.size:
                 lost.add(_time_of(packet))
@@ -53,10 +54,11 @@ def _in_video(path: PathLike) -> Iterator[Frame]:
                 frames = packet.decode()
             except av.InvalidDataError:
                 lost.add(_time_of(packet))
+                damaged = max(damaged, _time_of(packet))
                 continue
             for frame in frames:
                 time, width = _time_of(frame), round(frame.width * aspect)
-                if frame.is_corrupt or (lost and not frame.key_frame):
+                if frame.is_corrupt or (lost and (not frame.key_frame or time <= damaged)):
                     lost.add(time)
                     continue
                 yield from _gap(path, sorted(each for each in lost if not each >= time))
