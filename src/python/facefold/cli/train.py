@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--template",
         metavar="MODEL",
         help="the model that the meshes were fitted with, to stand as it does and keep its landmarks "
-        "(default: the one that fit or register recorded, or 'synthetic' or 'ict' if they have its triangles)",
+        "(default: the one that fit or register recorded, or 'synthetic' or 'ict' if it has their mesh)",
     )
     shapes("--landmark-vertices", nargs="+", type=int, metavar="I", help="0-based, for later fits")
     shapes("--evaluate", action="store_true", help="also write the model's measures, as CSV and PNG")
