@@ -262,15 +262,24 @@ def test_a_phones_video_is_turned_upright(tmp_path):
     assert_allclose(shown, np.rot90(image), atol=8)
 
 
-def test_a_videos_damage_is_lost_up_to_its_next_key_frame(tmp_path, rng):
-    av, path = pytest.importorskip("av"), tmp_path / "clip.mp4"
-    image = rng.integers(0, 256, (64, 64, 3), np.uint8)
-    write_video(path, [np.roll(image, shift, axis=1) for shift in range(30)])
-    with av.open(path) as container:
-        packets = [(each.pos, each.size, each.is_keyframe) for each in container.demux() if each.size]
-    content, (start, size, _) = bytearray(path.read_bytes()), packets[4]
+def packets_of(path):
+    """Each packet's place, size, and whether it is a key frame."""
+    with pytest.importorskip("av").open(path) as container:
+        return [(each.pos, each.size, each.is_keyframe) for each in container.demux() if each.size]
+
+
+def wipe(path, packet):
+    content, (start, size, _) = bytearray(path.read_bytes()), packet
     content[start : start + size] = bytes(size)
     path.write_bytes(content)
+
+
+def test_a_videos_damage_is_lost_up_to_its_next_key_frame(tmp_path, rng):
+    path = tmp_path / "clip.mp4"
+    image = rng.integers(0, 256, (64, 64, 3), np.uint8)
+    write_video(path, [np.roll(image, shift, axis=1) for shift in range(30)])
+    packets = packets_of(path)
+    wipe(path, packets[4])
     with pytest.warns(FileWarning, match="from 0.40 to"):
         times, pictures = zip(*read_frames(path), strict=True)
     key = next(number for number in range(5, 30) if packets[number][2])
@@ -279,7 +288,7 @@ def test_a_videos_damage_is_lost_up_to_its_next_key_frame(tmp_path, rng):
 
 
 def test_damage_just_after_a_key_frame_is_lost_though_frames_come_out_late(tmp_path, rng):
-    av, path = pytest.importorskip("av"), tmp_path / "clip.mp4"
+    path = tmp_path / "clip.mp4"
     image = rng.integers(0, 256, (64, 64, 3), np.uint8)
     write_video(
         path,
@@ -288,12 +297,9 @@ def test_damage_just_after_a_key_frame_is_lost_though_frames_come_out_late(tmp_p
         flags="+cgop",
         sc_threshold="1000000000",
     )
-    with av.open(path) as container:
-        packets = [(each.pos, each.size, each.is_keyframe) for each in container.demux() if each.size]
+    packets = packets_of(path)
     keys = [number for number, packet in enumerate(packets) if packet[2]]
-    content, (start, size, _) = bytearray(path.read_bytes()), packets[keys[1] + 1]
-    content[start : start + size] = bytes(size)
-    path.write_bytes(content)
+    wipe(path, packets[keys[1] + 1])
     with pytest.warns(FileWarning, match="damaged"):
         pictures = [picture for _, picture in read_frames(path)]
     assert len(pictures) == 36

@@ -100,11 +100,11 @@ def one_ahead(items: Iterable[Item]) -> Iterator[Item]:
     if get_num_threads() == 1:
         yield from items
         return
-    make = partial(lambda rest: list(islice(rest, 1)), iter(items))
+    rest = iter(items)
     with ThreadPoolExecutor(1, "facefold") as maker:
-        coming = maker.submit(make)
+        coming: Future[list[Item]] = maker.submit(list, islice(rest, 1))
         while made := coming.result():
-            coming = maker.submit(make)
+            coming = maker.submit(list, islice(rest, 1))
             yield made.pop()
 
 

@@ -240,10 +240,9 @@ def _open_space(arguments: Namespace) -> Space:
         files = next(((a, b) for a, b in product(*beside) if a.suffix.lower() == b.suffix.lower()), None)
         if files is None and all(beside):
             raise ValueError("the two photographs' landmark files must be of one kind")
-        given = zip(
-            map(Path, arguments.faces), files or [next(iter(each), None) for each in beside], strict=True
-        )
-        pairs = zip(arguments.faces, landmarks_or_detected(list(given), progress=False), strict=True)
+        marks = files or [next(iter(each), None) for each in beside]
+        given = list(zip(map(Path, arguments.faces), marks, strict=True))
+        pairs = zip(arguments.faces, landmarks_or_detected(given, progress=False), strict=True)
         return PhotoSpace.train(pairs, components, check=arguments.check)
     if Path(name).is_dir() and not options.holds_model(Path(name)):
         has_meshes = any(file.suffix.lower() in meshes.SUFFIXES for file in find_shapes(name))

@@ -11,8 +11,6 @@ written for Statismo and Scalismo.
 """
 
 import argparse
-import json
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -125,9 +123,9 @@ def _template(file: Path) -> "ff.ShapeModel | None":
         return None
     names = ["synthetic", "ict"] if cached_file().exists() else ["synthetic"]
     for record in (file.with_name("fit.json"), file.absolute().parent.parent / "fit" / f"{file.stem}.json"):
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            if Path(recorded := json.loads(record.read_bytes())["model_path"]).exists():
-                names.insert(0, recorded)
+        recorded = options.read_record(record, "model_path").get("model_path")
+        if isinstance(recorded, str) and Path(recorded).exists():
+            names.insert(0, recorded)
     if (of_register := file.parent / options.TEMPLATE).exists():
         names.insert(0, str(of_register))
     for name in names:

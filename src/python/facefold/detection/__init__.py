@@ -93,7 +93,8 @@ class Follower:
             if not sure or not (min(gaps) < abs(across) / 2 or self._was_alone()):
                 return None
             face = sure[int(np.argmin(gaps))]
-        self._last, self._last_frame, self._searches = face.points, pixels.copy(), 0
+        self._last, self._searches = face.points, 0
+        self._last_frame = pixels.copy() if self._alone else None
         return face.points
 
     def _was_alone(self) -> bool:

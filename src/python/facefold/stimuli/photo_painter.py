@@ -8,7 +8,7 @@ blending cancels is raised to its sources' local strength, as in Tiddeman, Burt 
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -144,10 +144,14 @@ class PhotoPainter:
 
     def _is_lit(self, texture: Floats) -> Floats:
         """0 where a texture is in deep shade, and so differs from the mean face's only by its light."""
-        own, usual = (
-            self._blurred(with_channels(x, 1), _NEIGHBOURHOOD) for x in (texture, self._model.texture.mean)
-        )
-        return smoothstep(own / usual.clip(1e-3), *_SHADED)
+        return smoothstep(self._brightness(texture) / self._usual_brightness, *_SHADED)
+
+    @cached_property
+    def _usual_brightness(self) -> Floats:
+        return self._brightness(self._model.texture.mean).clip(1e-3)
+
+    def _brightness(self, texture: Floats) -> Floats:
+        return self._blurred(with_channels(texture, 1), _NEIGHBOURHOOD)
 
     def _lost_detail(self, detail: Floats, contrast: Floats, strength: Floats, most_gain: float) -> Floats:
         """What raises blended detail to a local strength.
