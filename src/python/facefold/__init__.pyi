@@ -1,5 +1,6 @@
 from . import comparison as comparison
 from . import datasets as datasets
+from . import detection as detection
 from . import evaluation as evaluation
 from . import identity as identity
 from . import plot as plot

@@ -86,7 +86,7 @@ def _mark(photograph: Path, file: Path, arguments: argparse.Namespace) -> tuple[
         image = ff.read_image(photograph)
         if file.exists():
             return overlay(image, ff.read_landmarks(file), _KEPT, _SIDE), "kept", None
-        face = detection.find_face(image, arguments.face)
+        face, _ = detection.find_face(image, arguments.face)
     except ValueError as error:
         return thumbnail(image, _SIDE), "failed", describe(error, arguments)
     points = detection.to_ibug(face.points) if arguments.points == 68 else face.points

@@ -151,11 +151,12 @@ def _turn_person(
 ) -> list[Row]:
     """Write what is still missing of one person's views, or of each person's in a group."""
     images, rows = [ff.read_image(path) for path in paths], []
+    group = find_faces(images[0]) if arguments.face == "all" else []
 
     def turn(landmarks: list[Floats | None]) -> list[ff.View]:
         yaws, method = output.yaws, arguments.method or "auto"
         shared = {"face": arguments.face if landmarks[0] is None else None, "check": arguments.check}
-        shared |= {"region": arguments.region} if arguments.region else {}
+        shared |= {"others": group} | ({"region": arguments.region} if arguments.region else {})
         if isinstance(model, ff.ShapeModel):
             pitch = 0 if arguments.frontal else arguments.pitch
             views = ff.turn(images[0], landmarks[0], yaws, model, pitch=pitch, roll=arguments.roll, **shared)
@@ -165,7 +166,7 @@ def _turn_person(
 
     faces: dict[str, list[Floats | None]]
     if arguments.face == "all":
-        faces = {f"_face{number}": [points] for number, points in enumerate(find_faces(images[0]))}
+        faces = {f"_face{number}": [points] for number, points in enumerate(group)}
         if not faces:
             raise ValueError("no face was found that can be trusted")
     else:

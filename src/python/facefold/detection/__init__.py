@@ -37,10 +37,15 @@ def find_landmarks(image: ArrayLike, face: int | None = None) -> Floats:
     ImportError
         Without the ``detect`` extra.
     """
-    found = find_face(image, face)
+    return find_in_group(image, face)[0]
+
+
+def find_in_group(image: ArrayLike, face: int | None) -> tuple[Floats, list[Floats]]:
+    """What `find_landmarks` finds, and the points of every sure face that was met on the way."""
+    found, everyone = find_face(image, face)
     if found.doubt:
         raise ValueError(f"no face was found that can be trusted: {found.doubt}; supply its landmarks")
-    return found.points
+    return found.points, [each.points for each in everyone if not each.doubt]
 
 
 def find_faces(image: ArrayLike) -> list[Floats]:
@@ -55,12 +60,13 @@ def detect(image: ArrayLike) -> list[Detection]:
     return search(as_rgb(image))
 
 
-def find_face(image: ArrayLike, face: int | None) -> Detection:
-    """What `find_landmarks` finds, even if it is doubtful."""
+def find_face(image: ArrayLike, face: int | None) -> tuple[Detection, list[Detection]]:
+    """What `find_landmarks` finds, even if it is doubtful, and all that it was chosen from."""
     from .search import search
 
     choice = None if face is None else as_count("face", face, 0)
-    return choose(search(as_rgb(image), bystanders=choice is not None), choice)
+    everyone = search(as_rgb(image), bystanders=choice is not None)
+    return choose(everyone, choice), everyone
 
 
 class Follower:

@@ -34,7 +34,7 @@ class _Pool:
         self._owner = os.getpid()
         atexit.register(self._stop_idle)
 
-    def ask(self, network: str, picture: Image) -> tuple[Floats, Floats] | ImportError:
+    def ask(self, network: str, picture: Image) -> list[Floats] | ImportError:
         child = self._idle.get()
         try:
             if child is None or child.poll() is not None:
@@ -45,7 +45,7 @@ class _Pool:
             assert child.stdout
             pickle.dump((network, picture), child.stdin, pickle.HIGHEST_PROTOCOL)
             child.stdin.flush()
-            answer: tuple[Floats, Floats] | ImportError = pickle.load(child.stdout)
+            answer: list[Floats] | ImportError = pickle.load(child.stdout)
         except BaseException:
             # Otherwise the next caller would get this picture's answer.
             self._stop(child)
@@ -68,8 +68,8 @@ class _Pool:
 _pools: dict[tuple[int, str | None], _Pool] = {}
 
 
-def infer(network: str, picture: Image) -> tuple[Floats, Floats]:
-    """The values and logits that the network "boxes" or "mesh" gives for a square uint8 RGB picture."""
+def infer(network: str, picture: Image) -> list[Floats]:
+    """The outputs of the network "boxes", "mesh" or "people" for a square uint8 RGB picture."""
     key = os.getpid(), os.environ.get(CHOICE)
     pool = _pools.get(key) or _pools.setdefault(key, _Pool())
     try:

@@ -14,6 +14,14 @@ NAME = "face_landmarker.task"
 SHA256 = "64184e229b263107bc2b804c6625db1341ff2bb731874b0bcc2fe6544e0bc9ff"
 
 
+def uses_wheel() -> bool:
+    """Whether MediaPipe is to be used. Its later releases, which lack weights, report their use to Google."""
+    wheel = None if os.environ.get(CHOICE) else find_spec("mediapipe")
+    return bool(
+        wheel and wheel.origin and any(Path(wheel.origin).parent.glob("modules/*/*_with_attention.tflite"))
+    )
+
+
 def task_file() -> Path | None:
     """Google's ``face_landmarker.task``, checked; None if MediaPipe's wheel has weights to use instead."""
     if chosen := os.environ.get(CHOICE):
@@ -21,9 +29,7 @@ def task_file() -> Path | None:
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != SHA256:
             raise OSError(f"{CHOICE} names {path}, which is not a copy of {SITE}{NAME}")
         return path
-    # Only the releases that have weights are ever imported: later ones report their use to their maker.
-    wheel = find_spec("mediapipe")
-    if wheel and wheel.origin and any(Path(wheel.origin).parent.glob("modules/*/*_with_attention.tflite")):
+    if uses_wheel():
         return None
     import_extra("ai_edge_litert", "detect", "finding landmarks")
     remedy = f"save {SITE}{NAME} and set {CHOICE} to its path"

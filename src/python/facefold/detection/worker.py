@@ -19,8 +19,9 @@ import numpy as np
 
 from facefold._core.checks import Floats, Image, import_extra
 
-# "boxes" gives each anchor's offsets and logit; "mesh" gives points in picture widths, and one logit.
-Network = Callable[[Image], tuple[Floats, Floats]]
+# "boxes" gives each anchor's offsets, and their logits; "mesh" gives points in picture widths, and one logit;
+# "people", which only the wheel has, gives the chance that each pixel shows a person.
+Network = Callable[[Image], list[Floats]]
 
 _GRAPH = """
 input_stream: "image"
@@ -33,11 +34,16 @@ node {{ calculator: "InferenceCalculator" input_stream: "TENSORS:in" output_stre
        input_side_packet: "OP_RESOLVER:operators"
        options {{ [mediapipe.InferenceCalculatorOptions.ext] {{
            model_path: "modules/{model}.tflite" delegate {{ xnnpack {{ num_threads: 1 }} }} }} }} }}
+"""
+_VALUES_AND_LOGITS = """
 node {{ calculator: "SplitTensorVectorCalculator" input_stream: "out" output_stream: ["head", "tail"]
        options {{ [mediapipe.SplitVectorCalculatorOptions.ext] {{
            ranges {{ begin: 0 end: {last} }} ranges {{ begin: {last} end: {outputs} }} }} }} }}
 node {{ calculator: "TensorsToFloatsCalculator" input_stream: "TENSORS:tail" output_stream: "FLOATS:logits" }}
 node {{ calculator: "{decoder}" input_stream: "TENSORS:head" output_stream: "{tag}:values" }}
+"""
+_MASK = """
+node { calculator: "TensorsToSegmentationCalculator" input_stream: "TENSORS:out" output_stream: "MASK:mask" }
 """
 
 
@@ -67,11 +73,11 @@ def _from_task(path: str) -> dict[str, Network]:
         interpreter.allocate_tensors()
         source, outputs = interpreter.get_input_details()[0], interpreter.get_output_details()
 
-        def run(picture: Image) -> tuple[Floats, Floats]:
+        def run(picture: Image) -> list[Floats]:
             interpreter.set_tensor(source["index"], picture[None] * np.float32((1 - black) / 255) + black)
             interpreter.invoke()
             values, logits = (interpreter.get_tensor(output["index"]).ravel() for output in outputs[:2])
-            return values / unit, logits
+            return [values / unit, logits]
 
         return run
 
@@ -88,30 +94,39 @@ def _from_wheel() -> dict[str, Network]:
     def read_points(packet: Any) -> list[tuple[float, float, float]]:
         return [(point.x, point.y, point.z) for point in read.get_proto(packet).landmark]
 
-    def load(read_values: Callable[[Any], Any], outputs: int, **fields: object) -> Network:
-        config = _GRAPH.format(outputs=outputs, last=outputs - 1, **fields)
+    def read_mask(packet: Any) -> Any:
+        return read.get_image(packet).numpy_view().copy()
+
+    def load(model: str, side: int, black: int, ending: str, **readers: Callable[[Any], Any]) -> Network:
+        config = _GRAPH.format(model=model, side=side, black=black) + ending
         graph = mediapipe.CalculatorGraph(graph_config=config)
         packets: dict[str, Any] = {}
-        for stream in ("values", "logits"):
+        for stream in readers:
             graph.observe_output_stream(stream, packets.__setitem__)
         graph.start_run()
         clock = count()
 
-        def run(picture: Image) -> tuple[Floats, Floats]:
+        def run(picture: Image) -> list[Floats]:
             packet = mediapipe.packet_creator.create_image_frame(
                 picture, image_format=mediapipe.ImageFormat.SRGB
             )
             graph.add_packet_to_input_stream("image", packet.at(next(clock)))
             graph.wait_until_idle()
-            return np.ravel(read_values(packets["values"])), np.array(read.get_float_list(packets["logits"]))
+            return [np.ravel(reader(packets[stream])) for stream, reader in readers.items()]
 
         return run
 
     boxes, mesh = "face_detection/face_detection_short_range", "face_landmark/face_landmark_with_attention"
-    floats, points = "TensorsToFloatsCalculator", "TensorsToFaceLandmarksWithAttention"
+    as_floats = _VALUES_AND_LOGITS.format(
+        last=1, outputs=2, decoder="TensorsToFloatsCalculator", tag="FLOATS"
+    )
+    as_points = _VALUES_AND_LOGITS.format(
+        last=6, outputs=7, decoder="TensorsToFaceLandmarksWithAttention", tag="LANDMARKS"
+    )
     return {
-        "boxes": load(read.get_float_list, 2, model=boxes, side=128, black=-1, decoder=floats, tag="FLOATS"),
-        "mesh": load(read_points, 7, model=mesh, side=192, black=0, decoder=points, tag="LANDMARKS"),
+        "boxes": load(boxes, 128, -1, as_floats, values=read.get_float_list, logits=read.get_float_list),
+        "mesh": load(mesh, 192, 0, as_points, values=read_points, logits=read.get_float_list),
+        "people": load("selfie_segmentation/selfie_segmentation", 256, 0, _MASK, mask=read_mask),
     }
 
 

@@ -175,7 +175,9 @@ class Scene:
         # With little room above the face, hair would fill the part that is taken for the scene.
         is_tight = smoothstep(distance[0].max(), *_HEADROOM)
         distance *= 1 - 0.75 * is_tight * (smoothstep(self._x, 0.6, 0.4) * (self._y < 0))[..., 0]
-        is_head = binary_opening(segment(with_channels(look, 3), np.interp(distance, *_ODDS)) > 0.5)
+        above_shoulders = smoothstep(self._y[..., 0], _CHIN - _FEATHER, _FEATHER)
+        chance = segment(with_channels(look, 3), np.interp(distance, *_ODDS), above_shoulders)
+        is_head = binary_opening(chance > 0.5)
         return np.asarray(binary_fill_holes(binary_propagation(self._face.mask, mask=is_head)))
 
     def _layer(self, image: Image, motion: Similarity, places: Floats, cover: Floats) -> Layer:

@@ -5,15 +5,17 @@ from numpy.typing import ArrayLike
 
 from facefold._core.checks import Floats, Image, as_array, as_floats
 from facefold.appearance.sources import Source
-from facefold.detection import find_landmarks
+from facefold.detection import find_in_group
 from facefold.io.pixels import white_level
 
 
-def given_or_detected(image: Image, landmarks: Source | None, face: int | None) -> Source:
-    """The landmarks, or if they are None, the detector's for this ``face``."""
+def given_or_detected(
+    image: Image, landmarks: Source | None, face: int | None
+) -> tuple[Source, list[Floats]]:
+    """The landmarks, or if they are None, the detector's for this ``face``; and all that it detected."""
     if landmarks is not None and face is not None:
         raise ValueError("face chooses among detected faces, so it cannot be given with landmarks")
-    return find_landmarks(image, face) if landmarks is None else landmarks
+    return find_in_group(image, face) if landmarks is None else (landmarks, [])
 
 
 def as_background(background: ArrayLike, image: Image, channels: int) -> Floats:

@@ -1,5 +1,6 @@
 """A photograph in two layers: mattes of the head, and a clean plate of the scene without it."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -20,12 +21,15 @@ from .uv_map import FADE
 _PIXEL = 2.5
 _PIXELS = pixel_grid(np.ptp(BOUNDS, axis=0)[::-1] / _PIXEL + 1)
 PLACES = _PIXELS * _PIXEL + BOUNDS[0]
+_ABOVE_SHOULDERS = smoothstep(PLACES[..., 1], 50, 10)
 # The log odds of seeing the head, by distance from the middle of the skull or neck, where 1 is the outline;
 _ODDS_BY_RADIUS = (0.75, 0.95, 1.1, 1.5, 1.85), (4, 1.5, -0.5, -1.5, -6)
 # and what is added by degrees inside the face's edge.
 _ODDS_BY_INSIDE = (-FADE, 0, 5, 12), (0, 1, 2, 16)
 # An image that has transparent parts was cut out already, which adds this to what is left.
 _CUT_OUT = 4
+# A place is a neighbour's where their log odds lead by this, and it then loses this.
+_LEAD, _THEIRS = 3, 12
 # Long hair hangs beside the neck, so distance from that counts for less.
 _BESIDE_NECK = 0.4
 # The share of its light that the neck loses under the jaw.
@@ -43,15 +47,13 @@ class Cutout:
         The photograph, with a colour filled in wherever it is transparent.
     """
 
-    def __init__(self, image: Image, relief: Relief) -> None:
+    def __init__(self, image: Image, relief: Relief, neighbours: Iterable[Relief]) -> None:
         self._photograph, self._placement = image, relief.placement
         sources, step = relief.placement(PLACES), _PIXEL * relief.placement.scale
         crop = cropped(image, sources[[0, 0, -1, -1], [0, -1, 0, -1]], step, step, 3)
         self.image, self._colors = image, read_maps(crop.pixels, crop.locate(sources))
 
-        radius = np.minimum(relief.skull, 1 + np.maximum(relief.neck - 1, -0.1) * _BESIDE_NECK)
-        odds: Floats = np.interp(radius, *_ODDS_BY_RADIUS) + np.interp(relief.inside, *_ODDS_BY_INSIDE)
-        maps = relief.read(np.dstack([odds, relief.mobility, relief.inside, relief.neck]), PLACES)
+        maps = relief.read(np.dstack([_odds(relief), relief.mobility, relief.inside, relief.neck]), PLACES)
         odds, self._mobility, self._inside, self._neck = np.ascontiguousarray(np.moveaxis(maps, 2, 0))
         self._opacity = np.ones_like(odds)
         if has_alpha(image):
@@ -60,7 +62,11 @@ class Cutout:
             )
         if self._opacity.min() < 0.5:
             odds = self._fill_transparent(odds)
-        self._chance = blur(segment(self._colors, odds), 0.7)
+        self._on_neighbour = np.zeros_like(odds)
+        for neighbour in neighbours:
+            theirs = neighbour.read(_odds(neighbour), neighbour.placement.inverse()(sources))
+            self._on_neighbour = np.maximum(self._on_neighbour, smoothstep(theirs - odds, 0, _LEAD))
+        self._chance = blur(segment(self._colors, odds - _THEIRS * self._on_neighbour, _ABOVE_SHOULDERS), 0.7)
 
     @staticmethod
     def locate(places: Floats) -> Floats:
@@ -116,9 +122,8 @@ class Cutout:
         coarse, grey = downsample(solid, 2), self._colors[::2, ::2, 1]
         far = blur(coarse, 2.5)
         contrast = blur(np.abs(grey - blur(grey, 1)), 6, far < 0.02) / max(grey.max(), 1e-6)
-        return np.maximum(
-            blur(solid, 1.6), read_maps(2 * far * smoothstep(contrast, *_BUSY[::-1]), _PIXELS / 2)
-        )
+        reach = read_maps(2 * far * smoothstep(contrast, *_BUSY[::-1]), _PIXELS / 2)
+        return np.asarray(np.maximum(blur(solid, 1.6), reach) * (1 - self._on_neighbour))
 
     def _fill_transparent(self, odds: Floats) -> Floats:
         """Lay the photograph over its own colours, spread out. Only a face is taken to go on unseen."""
@@ -139,3 +144,9 @@ class Cutout:
         window = Window.around(targets, canvas.shape)
         mesh = PiecewiseAffine(targets - window.corner, window.shape, [[0, 1, 2], [0, 2, 3]])
         composite([Layer(colors, mesh, corners)], Layer(matte, mesh, corners), canvas, window)
+
+
+def _odds(relief: Relief) -> Floats:
+    """The map of the log odds of seeing the head."""
+    radius = np.minimum(relief.skull, 1 + np.maximum(relief.neck - 1, -0.1) * _BESIDE_NECK)
+    return np.asarray(np.interp(radius, *_ODDS_BY_RADIUS) + np.interp(relief.inside, *_ODDS_BY_INSIDE))

@@ -1,13 +1,15 @@
 """Telling a head from its scene, by colour.
 
 As in GrabCut (Rother et al. 2004), colour histograms and labels are estimated in turn. The labels come from
-a mean-field step on a Potts model, in place of a graph cut, and so are soft.
+a mean-field step on a Potts model, in place of a graph cut, and so are soft. In a scene that is not plain,
+the detector's segmenter has its say too, where it is installed.
 """
 
 import numpy as np
 
 from facefold._core.checks import Floats, Indices
-from facefold.geometry.curves import logistic
+from facefold.detection.people import find_people
+from facefold.geometry.curves import logistic, smoothstep
 from facefold.warping.filters import blur
 
 _LEVELS = 16
@@ -18,21 +20,47 @@ _COHESION, _NEIGHBOURHOOD = 3.0, 2.0
 _UNSEEN = 0.02
 # The log odds against a colour that fills the whole scene: it is a backdrop, wherever it shows.
 _BACKDROP = 8.0
+# A plain backdrop's colours each have this share of the scene, this together, and under this of the head.
+_COMMON, _PLAIN, _APART = 0.03, 0.95, 0.03
+# Beyond these log odds, a place is taken for head or scene in that test.
+_LIKELY = 1.4
+# How often the segmenter errs where it is sure, and the most log odds that a colour gives beside it.
+_ERRS, _MOST_COLOURED = 0.002, 3.0
+# Between these log odds by place, part of a person ceases to be taken for an arm or for someone else.
+_REMOTE = (-5, -1)
 
 
-def segment(colors: Floats, prior: Floats) -> Floats:
+def segment(colors: Floats, prior: Floats, above_shoulders: Floats | None = None) -> Floats:
     """The chance (height, width) that each of these working colours (height, width, 3) shows the head.
 
-    ``prior`` is the log odds of that, from the pixel's place alone.
+    ``prior`` is the log odds of that, from the pixel's place alone. The segmenter knows people and not heads,
+    so it needs the weights ``above_shoulders``.
     """
-    bins = _color_bins(colors)
+    bins, most, backdrop = _color_bins(colors), np.inf, np.full(_LEVELS**3, _BACKDROP, np.float32)
+    if (
+        above_shoulders is not None
+        and not _is_plain(bins, prior, above_shoulders)
+        and (person := find_people(colors)) is not None
+    ):
+        odds = np.log((person + _ERRS) / (1 + _ERRS - person))
+        may_be_head = smoothstep(prior, *_REMOTE) * above_shoulders
+        prior, most = prior + np.minimum(odds, odds * may_be_head), _MOST_COLOURED
+        # Black hair on black is no backdrop.
+        backdrop *= _histogram(bins, above_shoulders * (blur(person, _NEIGHBOURHOOD) > 0.95)) < _APART
     chance, cohesion = logistic(prior), np.zeros_like(prior)
     for _ in range(_ROUNDS):
         head, scene = (_histogram(bins, np.square(np.square(share))) for share in (chance, 1 - chance))
-        evidence = np.log(head / scene) - _BACKDROP * scene
+        evidence = np.log(head / scene).clip(-most, most) - backdrop * scene
         chance = logistic(prior + evidence.take(bins) + cohesion)
         cohesion = _COHESION * (2 * blur(chance, _NEIGHBOURHOOD) - 1)
     return chance
+
+
+def _is_plain(bins: Indices, prior: Floats, above_shoulders: Floats) -> bool:
+    """Whether the scene has a few colours, which the head lacks."""
+    scene = _histogram(bins, above_shoulders * (prior < -_LIKELY))
+    is_backdrop = scene > _COMMON
+    return bool(scene[is_backdrop].sum() > _PLAIN and is_backdrop.take(bins[prior > _LIKELY]).mean() < _APART)
 
 
 def _color_bins(colors: Floats) -> Indices:

@@ -1,6 +1,7 @@
 """`turn`, and the checks on its arguments."""
 
 import os
+from collections.abc import Iterable
 from typing import get_args
 
 import numpy as np
@@ -18,7 +19,6 @@ from facefold.rendering.view import View
 from facefold.shape.model import ShapeModel
 from facefold.synthesis.arguments import as_background, given_or_detected
 
-from .head import fit_head
 from .views import Region, Turner
 
 MOST_PITCH = 45
@@ -35,6 +35,7 @@ def turn(
     roll: float | None = None,
     region: Region = "picture",
     face: int | None = None,
+    others: Iterable[Source] = (),
     background: ArrayLike | None = None,
     check: bool = True,
 ) -> list[View]:
@@ -59,6 +60,9 @@ def turn(
         The head in its scene, which stays still; the head alone, with hair, ears and neck; or the face alone.
     face : int, optional
         Which of several faces to detect, counting from 0 at the left.
+    others : iterable of arrays or paths
+        The landmarks of people in a group, who are kept still; this face's may be among them. When
+        ``landmarks`` are detected, so are these.
     background : number or (channels,) array, optional
         The colour in place of the scene, in the image's own range. Round a head or a face, the default is
         the median of the image's border.
@@ -84,11 +88,10 @@ def turn(
     pitch = None if pitch is None else as_number("pitch", pitch, -MOST_PITCH, MOST_PITCH)
     roll = None if roll is None else as_number("roll", roll, -180, 180)
     color = None if region == "picture" and background is None else _background(pixels, background)
-    points = checked_landmarks(
-        given_or_detected(pixels, landmarks, face), pixels, check and landmarks is not None
-    )
+    found, group = given_or_detected(pixels, landmarks, face)
+    points = checked_landmarks(found, pixels, check and landmarks is not None)
 
-    turner = Turner(pixels, fit_head(model, points), region, color)
+    turner = Turner(pixels, model, points, group + checked_others(others, pixels), region, color)
     return [turner(yaw, pitch, roll) for yaw in yaws.tolist()]
 
 
@@ -102,8 +105,14 @@ def checked_model(model: ShapeModel) -> ShapeModel:
     return model
 
 
-def checked_landmarks(landmarks: Source, image: Image, check: bool) -> Floats:
-    name = name_of(landmarks, "landmarks")
+def checked_others(others: Iterable[Source], image: Image) -> list[Floats]:
+    if isinstance(others, str | os.PathLike):
+        raise ValueError("others must be a list, with the landmarks of each face")
+    return [checked_landmarks(each, image, False, f"others[{number}]") for number, each in enumerate(others)]
+
+
+def checked_landmarks(landmarks: Source, image: Image, check: bool, name: str = "landmarks") -> Floats:
+    name = name_of(landmarks, name)
     if isinstance(landmarks, str | os.PathLike):
         landmarks = read_landmarks(landmarks)
     points = as_given = as_floats(name, landmarks, ("landmarks", 2), dtype=np.float64, allow_nan=True)

@@ -15,12 +15,13 @@ from facefold.detection import ibug
 from facefold.geometry.camera import view_rotation
 from facefold.geometry.curves import smoothstep
 from facefold.rendering.view import View
+from facefold.shape.model import ShapeModel
 from facefold.warping.compositing import plain_canvas
 from facefold.warping.filters import blur
 
 from .cutout import PLACES, Cutout
 from .gaze import gaze_shift
-from .head import Head
+from .head import fit_head
 from .relief import Relief
 from .sheet import Sheet
 from .uv_map import FADE
@@ -38,15 +39,29 @@ _LEVELLED, _MOST_GAIN = 10, 1.35
 _CROWN, _BACK, _NEAR_SIDE, _FLANK, _FAR_TURNS = 0.9, 0.75, 0.25, 0.55, (20, 55)
 # The heights between which the other side ceases to be held, as the top must be if it is to stay round.
 _TOP = (-110, -50)
+# The least and most distance between neighbours, in the summed deviations of their landmarks.
+_NEAR = (0.25, 2.5)
 
 
 class Turner:
-    """A photograph, prepared for views of one region. ``color`` is the background, or None for the scene."""
+    """A photograph, prepared for views of one region of the head that has these landmarks.
 
-    def __init__(self, image: Image, head: Head, region: Region, color: Floats | None) -> None:
-        self.relief = relief = Relief(head)
-        self._head, self._region, self._color, self._cutout = head, region, color, Cutout(image, relief)
-        cutout = self._cutout
+    ``others`` are the landmarks of people who keep still. ``color`` is the background, or None for the scene.
+    """
+
+    def __init__(
+        self,
+        image: Image,
+        model: ShapeModel,
+        landmarks: Floats,
+        others: list[Floats],
+        region: Region,
+        color: Floats | None,
+    ) -> None:
+        self._head, self._region, self._color = fit_head(model, landmarks), region, color
+        self.relief = relief = Relief(self._head)
+        neighbours = [Relief(fit_head(model, each)) for each in others if _are_near(each, landmarks)]
+        self._cutout = cutout = Cutout(image, relief, neighbours)
         self._matte = (
             cutout.surroundings if color is None else cutout.face if region == "face" else cutout.head
         )
@@ -162,3 +177,11 @@ class Turner:
         lets_go = is_far * (1 - is_near) * (1 - back) * smoothstep(still[1], *_TOP)
         held = np.maximum(held, self._held * (1 - lets_go))
         return np.asarray(still + self._mobility * (spin @ (rigid + held * (still - rigid)) - still))
+
+
+def _are_near(first: Floats, second: Floats) -> bool:
+    """Whether the heads that have these landmarks may touch. A face is not its own neighbour."""
+    (centre, size), (other, other_size) = (
+        (np.nanmean(each, axis=0), np.nanstd(each, axis=0).sum()) for each in (first, second)
+    )
+    return bool(_NEAR[0] < np.linalg.norm(centre - other) / (size + other_size) < _NEAR[1])

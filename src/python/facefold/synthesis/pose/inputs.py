@@ -42,11 +42,14 @@ def observe_all(
         if observations and color_channels(image) != len(observations[0].light):
             image = to_working(image, len(observations[0].light))
         name = f"landmarks{suffix}"
-        points = face_landmarks(estimator, name, given_or_detected(image, own_points, face))
+        found, group = given_or_detected(image, own_points, face)
+        points = face_landmarks(estimator, name, found)
         if check and own_points is not None:
             require_own_landmarks(name_of(own_points, name), points, image)
         yaw = estimator(points) if yaw is None else _checked_yaw(estimator, f"yaw{suffix}", yaw, points)
-        observations.append(observe(atlas, image, points, yaw, _view_for(atlas, name, len(points), yaw)))
+        observations.append(
+            observe(atlas, image, points, yaw, _view_for(atlas, name, len(points), yaw), group)
+        )
     return observations
 
 

@@ -15,6 +15,7 @@ from facefold.io.archive import Record
 from facefold.io.model_base import Model
 from facefold.rendering.view import View
 from facefold.synthesis.arguments import as_background
+from facefold.synthesis.lifting.turning import checked_others
 from facefold.synthesis.lifting.views import Region
 
 from .atlas import Atlas
@@ -126,6 +127,7 @@ class PoseModel(Model):
         *,
         region: Region = "face",
         face: int | None = None,
+        others: Iterable[Source] = (),
         background: ArrayLike | None = None,
         smoothness: float = _SMOOTHNESS,
         norm: str = "squared",
@@ -151,6 +153,8 @@ class PoseModel(Model):
             The face alone, or set in the (first) photograph's head or whole picture, as `turn` turns them.
         face : int, optional
             Which of several faces to detect, counting from 0 at the left.
+        others : iterable of arrays or paths
+            The landmarks of people in the (first) photograph who are kept still, as for `turn`.
         background : number or (3,) array, optional
             The colour round the face, in the image's range. By default it is taken from the photograph.
         smoothness, norm
@@ -175,7 +179,9 @@ class PoseModel(Model):
         around: Floats | Setting = color
         if region != "face":
             has_scene = region == "picture" and background is None
-            around = Setting(self._atlas, first, region, None if has_scene else color)
+            around = Setting(
+                self._atlas, first, checked_others(others, first.image), region, None if has_scene else color
+            )
         predict = partial(self._transfer, seen) if method == "auto" else published.predictor(seen)
         return [self._painter(predict, target, first, around) for target in targets]
 

@@ -23,6 +23,7 @@ class Observation:
 
     image: Image
     landmarks: Floats
+    group: list[Floats]  # the landmarks of every face that was detected
     yaw: float
     view: int
     shape: Floats  # (k, 2), the landmarks' offsets from the mean at this yaw, in the view's frame
@@ -36,7 +37,9 @@ class Observation:
     on_backdrop: Mask  # (n,), true beside backdrop
 
 
-def observe(atlas: Atlas, image: Image, landmarks: Floats, yaw: float, index: int) -> Observation:
+def observe(
+    atlas: Atlas, image: Image, landmarks: Floats, yaw: float, index: int, group: list[Floats]
+) -> Observation:
     """Measure a photograph at any yaw near that of a view."""
     view, chart = atlas.views[index], atlas.chart(index)
     backdrop = color_ahead(image, landmarks, yaw)
@@ -57,6 +60,7 @@ def observe(atlas: Atlas, image: Image, landmarks: Floats, yaw: float, index: in
     return Observation(
         image=image,
         landmarks=landmarks,
+        group=group,
         yaw=yaw,
         view=index,
         shape=offsets / chart.scale,

@@ -8,7 +8,6 @@ from facefold.detection import MESH_COUNTS, find_landmarks, ibug
 from facefold.geometry.alignment import Similarity, fit_similarity, size_of
 from facefold.geometry.curves import smoothstep
 from facefold.rendering.view import View
-from facefold.synthesis.lifting.head import fit_head
 from facefold.synthesis.lifting.views import Region, Turner
 
 from .atlas import Atlas
@@ -25,7 +24,14 @@ _WIDE, _NARROW = 0.09, 0.012
 class Setting:
     """The head and scene of one photograph."""
 
-    def __init__(self, atlas: Atlas, photograph: Observation, region: Region, color: Floats | None) -> None:
+    def __init__(
+        self,
+        atlas: Atlas,
+        photograph: Observation,
+        others: list[Floats],
+        region: Region,
+        color: Floats | None,
+    ) -> None:
         image, points = photograph.image, photograph.landmarks
         if len(points) not in (ibug.COUNT, *MESH_COUNTS):
             try:
@@ -36,7 +42,7 @@ class Setting:
                     f"{len(points)}, and detecting them failed: {error}"
                 ) from error
         self._atlas, self._photograph = atlas, photograph
-        self._turner = Turner(image, fit_head(synthetic_head(), points), region, color)
+        self._turner = Turner(image, synthetic_head(), points, photograph.group + others, region, color)
 
     def __call__(self, yaw: float, nodes: Floats) -> tuple[View, Similarity]:
         """The head that best suits a face's nodes at a yaw, and the motion that lays them on it."""

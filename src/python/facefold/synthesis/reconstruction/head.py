@@ -70,7 +70,7 @@ def reconstruct(
         image = load_image(name := name_of(source, f"images[{index}]"), source)
         require_finite(name, image)
         with naming(name):
-            found = given_or_detected(image, given, face)
+            found, _ = given_or_detected(image, given, face)
             points = checked_landmarks(found, image, check and given is not None)
         camera = read_camera(source) if isinstance(source, str | PathLike) else None
         photographs.append(Photograph(image, points, camera))

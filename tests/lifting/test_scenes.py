@@ -1,0 +1,92 @@
+"""Heads in real scenes and in company."""
+
+import numpy as np
+import pytest
+import skimage
+from scipy import ndimage
+
+import facefold as ff
+from facefold.cli import main
+from facefold.detection import people, to_ibug
+from facefold.detection.weights import uses_wheel
+from facefold.io.manifest import read_manifest
+
+
+@pytest.fixture(scope="module")
+def portraits(data):
+    fronts = [each for each in read_manifest(data / "london" / "test.csv") if each.yaw == 0]
+    return [(ff.read_image(each.image), ff.read_landmarks(each.landmarks)) for each in fronts[:4]]
+
+
+def pasted(image, scene):
+    """The person in a studio portrait, in front of another picture."""
+    is_pale = (np.ptp(image, axis=2) < 14) & (image.min(axis=2) > 135)
+    is_person = ndimage.binary_erosion(ndimage.binary_fill_holes(~is_pale), iterations=2)
+    return np.where(is_person[..., None], image, scene)
+
+
+def outline_error(image, points, scene):
+    """The share of the head that is lost or gained by putting it in a scene."""
+    scene = skimage.img_as_ubyte(skimage.transform.resize(scene, image.shape))
+    true, found = (ff.turn(each, points, 0, region="head")[0].mask for each in (image, pasted(image, scene)))
+    return (true ^ found).sum() / true.sum()
+
+
+@pytest.mark.skipif(not uses_wheel(), reason="only MediaPipe's wheel has the segmenter")
+def test_the_segmenter_tells_a_head_from_a_busy_scene(portraits, monkeypatch):
+    garage = skimage.data.stereo_motorcycle()[0]
+    with_it = np.mean([outline_error(*each, garage) for each in portraits])
+    monkeypatch.setattr(people, "uses_wheel", lambda: False)
+    without = np.mean([outline_error(*each, garage) for each in portraits])
+    assert with_it < 0.8 * without
+
+
+def test_colour_alone_tells_a_head_from_a_scene_when_the_segmenter_cannot_start(portraits, monkeypatch):
+    def lacks_opengl(*_):
+        raise ImportError("libGL.so.1")
+
+    monkeypatch.setattr(people, "infer", lacks_opengl)
+    assert outline_error(*portraits[0], skimage.data.rocket()) < 0.15
+
+
+def test_a_plain_backdrop_needs_no_segmenter(portraits, monkeypatch):
+    monkeypatch.delattr(people, "infer")
+    assert ff.turn(*portraits[0], 20)[0].mask.any()
+
+
+@pytest.fixture(scope="module")
+def pair(portraits):
+    """Two people cheek to cheek, their landmarks, and the window of the second's near eye."""
+    (first, points), (second, others) = portraits[:2]
+    shift = int(points[:, 0].max() - others[:, 0].min()) + 5
+    picture, others = np.pad(second, [(0, 0), (shift, 0), (0, 0)], "edge"), others + np.array([shift, 0])
+    edge = int(points[:, 0].max())
+    picture[:, :edge] = first[:, :edge]
+    (left, top), (right, bottom) = np.quantile(to_ibug(others)[36:42], [0, 1], axis=0).astype(int)
+    return picture, points, others, np.s_[top - 20 : bottom + 20, left - 5 : right]
+
+
+@pytest.mark.parametrize("has_segmenter", [True, False])
+def test_a_neighbour_keeps_still(pair, monkeypatch, has_segmenter):
+    picture, points, others, eye = pair
+    monkeypatch.setattr(people, "uses_wheel", lambda: has_segmenter and uses_wheel())
+    for options in {"landmarks": points, "others": [points, others]}, {"face": 0}:
+        (view,) = ff.turn(picture, to=25, **options)
+        assert (view.image[eye] == picture[eye]).all()
+    assert (ff.turn(picture, points, 25)[0].image[eye] != picture[eye]).any()
+
+
+def test_the_command_keeps_a_neighbour_still(pair, tmp_path):
+    picture, *_, eye = pair
+    ff.write_image(path := tmp_path / "pair.png", picture)
+    assert main(["turn", str(path), "--face", "all", "--to", "25", "--out", str(tmp_path)]) == 0
+    (first,) = tmp_path.glob("pair_face0*.png")
+    assert (ff.read_image(first)[eye] == picture[eye]).all()
+
+
+def test_others_are_checked(pair):
+    picture, points, others, _ = pair
+    with pytest.raises(ValueError, match=r"others\[0\] has 5 points"):
+        ff.turn(picture, points, others=[others[:5]])
+    with pytest.raises(ValueError, match="others must be a list"):
+        ff.turn(picture, points, others="pair.pts")
