@@ -161,6 +161,14 @@ def test_real_scans_are_found_without_landmarks(data, ict, rng, name):
     assert np.median(result.distances[ict.landmarks[17:]]) / result.pose.scale < 0.07  # cm
 
 
+@pytest.mark.parametrize(("flips", "shift"), [((-1, -1, 1), 0), (1, (40, 0, 0))])
+def test_landmarks_in_another_frame_fail_and_say_so(head, data, flips, shift):
+    mesh, points = ff.read_mesh(data / "scan/james.obj"), np.loadtxt(data / "scan/james_ibug68.txt")
+    result = ff.fit(head, Scan(mesh.vertices, mesh.triangles, points * flips + shift))
+    assert not result.converged
+    assert "another frame" in result.reason
+
+
 def test_landmarks_that_are_not_on_the_scan_fail(head, person):
     points, indices = marks(head, person)
     result = ff.fit(head, Scan(person.vertices, person.triangles, points + np.array([0, 0, 500]), indices))

@@ -65,13 +65,14 @@ def test_the_models_own_shapes_deviate_by_one(population, rng):
         ff.comparison.deviation(ff.ShapeModel.from_mesh(model.mean, model.triangles), model.mean)
 
 
-def test_asymmetry_shows_on_both_sides_with_opposite_signs(head):
+@pytest.mark.parametrize("winding", [1, -1])
+def test_asymmetry_shows_on_both_sides_with_opposite_signs(head, winding):
     turn = Rotation.from_euler("xyz", [20, 70, 130], degrees=True).as_matrix()
     cheek = head.mean[head.landmarks[[2, 31, 41]]].mean(axis=0)
     peak, partner = (np.linalg.norm(head.mean - cheek * [x, 1, 1], axis=1).argmin() for x in (1, -1))
     rise = 5 * np.exp(-np.square(head.mean - head.mean[peak]).sum(axis=1) / (2 * 12**2))
     swollen = head.mean + rise[:, None] * head.topology.vertex_normals(head.mean)[peak]
-    values = ff.comparison.asymmetry(swollen @ turn, head.triangles).values
+    values = ff.comparison.asymmetry(swollen @ turn, head.triangles[:, ::winding]).values
     assert values[[peak, partner]] == pytest.approx([5, -5], abs=0.7)
     assert np.nanmax(np.abs(ff.comparison.asymmetry(head.mean @ turn, head.triangles).values)) < 0.5
 
@@ -82,3 +83,41 @@ def test_a_model_trained_without_size_compares_shape_alone(population, rng, tmp_
     model = ff.load_model(tmp_path / "model.ffm")
     # None of seven can be over 6 / sqrt(7) deviations from their mean.
     assert max(np.abs(ff.comparison.deviation(model, shape).values).max() for shape in shapes) < 2.4
+
+
+def test_asymmetry_is_not_measured_against_what_was_not_scanned(head):
+    x, y, _ = head.mean.T
+    values = ff.comparison.asymmetry(head.mean, head.triangles, where=(x < 20) | (y > 0)).values
+    assert np.isnan(values[(abs(x) > 25) & (y < -5)]).all()
+    assert np.isfinite(values[(abs(x) > 25) & (y > 5)]).mean() > 0.5
+    with pytest.raises(ValueError, match="too little of one side"):
+        ff.comparison.asymmetry(head.mean, head.triangles, where=x < 8)
+
+
+def test_outwards_does_not_depend_on_the_winding(head):
+    shapes, reverse = head.decode(head.sample(4, 0)), head.triangles[:, ::-1]
+    maps = [
+        ff.comparison.group_difference(shapes[:2], shapes[2:], each) for each in (head.triangles, reverse)
+    ]
+    assert maps[0].values == pytest.approx(maps[1].values, nan_ok=True)
+    maps = [ff.comparison.deviation(each, shapes[0]) for each in (head, head.replace(triangles=reverse))]
+    assert maps[0].values == pytest.approx(maps[1].values, nan_ok=True)
+
+
+def test_inches_are_not_taken_for_centimetres(head):
+    with pytest.raises(ValueError, match="change its units"):
+        ff.comparison.deviation(head, 1.1 * head.mean / 2.54)
+
+
+def test_groups_may_come_through_one_buffer(population, rng):
+    def refilled(shapes):
+        buffer = np.empty_like(shapes[0])
+        for buffer[:] in shapes:
+            yield buffer
+
+    groups = np.split(draw(population, 8, rng), 2)
+    listed, streamed = (
+        ff.comparison.group_difference(*each, population.triangles)
+        for each in (groups, map(refilled, groups))
+    )
+    assert (listed.values == streamed.values).all()

@@ -277,3 +277,15 @@ def test_a_photograph_turns_without_a_halo(faces):
     assert dark.image[~dark.mask].max() <= dark.image[dark.mask].max()
     assert not dark.image[~maximum_filter(dark.mask, len(dark.mask) // 4)].any()
     assert turned.image[turned.mask].mean() == pytest.approx(dark.image[dark.mask].mean(), rel=0.05)
+
+
+def test_a_face_is_never_drawn_from_another_photograph_at_its_path(london, front, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    image, points = read(front, "001")
+    shutil.copy(front / "001_03.jpg", "upload.jpg")
+    face = london[0].face("upload.jpg", points)
+    monkeypatch.chdir(front)
+    assert np.abs(stimuli.show([face], WHOLE)[0].image.astype(int) - image).max() <= 1
+    shutil.copy(front / "002_03.jpg", tmp_path / "upload.jpg")
+    with pytest.raises(ValueError, match="has changed since its face was made"):
+        stimuli.show([face], WHOLE)

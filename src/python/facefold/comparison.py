@@ -12,11 +12,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facefold._core.checks import Floats, Indices, Seed, as_array, as_count, as_floats, as_rng, as_triangles
+from facefold._core.checks import (
+    Floats,
+    Indices,
+    Mask,
+    Seed,
+    as_array,
+    as_count,
+    as_floats,
+    as_rng,
+    as_triangles,
+    gathered,
+)
 from facefold.fitting.registration import register
 from facefold.geometry.alignment import fit_similarity, size_of
 from facefold.geometry.normals import vertex_normals
+from facefold.geometry.outliers import GROWTH
 from facefold.geometry.pca import BLOCK_VALUES
+from facefold.geometry.surface import Surface, facing_out
 from facefold.shape.gaussian_process import are_generic
 from facefold.shape.model import ShapeModel, as_shape_model
 from facefold.shape.training import TrainingSet
@@ -24,8 +37,8 @@ from facefold.targets import Scan
 
 __all__ = ["GroupDifference", "ShapeMap", "asymmetry", "deviation", "group_difference"]
 
-# A shape this many times as large or as small as a model is in other units.
-_OTHER_UNITS = 2.5
+# A strip down the middle, with under this share of what was scanned, does not fix the plane of symmetry.
+_LEAST_PAIRED = 0.4
 # Statistics that differ by rounding alone are ties.
 _TIE = 1 - 1e-9
 
@@ -94,7 +107,7 @@ def group_difference(
     """
     if any(isinstance(group, str | PathLike) for group in (first, second)):
         raise ValueError("each group must be several shapes or files, not one path")
-    groups, permutations = [list(first), list(second)], as_count("permutations", permutations)
+    groups, permutations = [gathered(first), gathered(second)], as_count("permutations", permutations)
     sizes = [len(group) for group in groups]
     if min(sizes) < 2:
         raise ValueError(f"each group needs at least 2 shapes; they have {sizes[0]} and {sizes[1]}")
@@ -103,9 +116,7 @@ def group_difference(
     mean = shapes.mean(axis=0)
     if (faces := data.triangles if triangles is None else triangles) is None:
         raise ValueError("the shapes have no triangles, which a map needs; give meshes, or triangles")
-    used = np.ones(len(mean), bool) if where is None else as_array("where", where, (len(mean),)).astype(bool)
-    if not used.any():
-        raise ValueError("no vertex is left to compare")
+    used, faces = _as_where(where, len(mean)), facing_out(mean, as_triangles(faces, len(mean)))
     shapes = (shapes - mean) * used[:, None]
     heights = np.vecdot(shapes, vertex_normals(mean, faces))
     # The pooled deviation is the same in every permutation, and these scores rank them as Student's t does.
@@ -121,7 +132,6 @@ def group_difference(
     p_values = (len(peaks) - np.searchsorted(peaks, _TIE * np.abs(contrast @ scores))) / len(peaks)
     blank = np.where(used, 0, np.nan)
     values, displacements = contrast @ heights + blank, np.tensordot(contrast, shapes, 1) + blank[:, None]
-    faces = as_triangles(faces, len(mean))
     return GroupDifference(mean, faces, values, displacements, p_value, p_values + blank)
 
 
@@ -142,10 +152,11 @@ def deviation(model: ShapeModel, vertices: ArrayLike, *, remove_size: bool = Fal
     remove_size = remove_size or model.size_removed
     if are_generic(model.modes):
         raise ValueError("one template has no standard deviations; train a model on the reference group")
-    normals = model.topology.vertex_normals(mean)
+    faces = facing_out(mean, model.topology.triangles)
+    normals = vertex_normals(mean, faces)
     shape = as_floats("vertices", vertices, mean.shape, dtype=np.float64)
     ratio = size_of(shape) / size_of(mean)
-    if not remove_size and not 1 / _OTHER_UNITS < ratio < _OTHER_UNITS:
+    if not remove_size and not 1 / GROWTH < ratio < GROWTH:
         raise ValueError(f"the shape is {ratio:.3g} times the model's size; change its units, or remove size")
     shape = fit_similarity(shape, mean, scale=remove_size)(shape)
     # The model's variation is aligned as the shape was, since a mode may hold a motion of the whole.
@@ -153,20 +164,31 @@ def deviation(model: ShapeModel, vertices: ArrayLike, *, remove_size: bool = Fal
     offsets = (fit_similarity(each, mean, scale=remove_size)(each) - mean for each in varied)
     spread = np.sqrt(sum(np.vecdot(offset, normals) ** 2 for offset in offsets))
     values = np.vecdot(shape - mean, normals) / np.where(spread > 0, spread, np.nan)
-    return ShapeMap(shape, np.asarray(model.triangles), values, shape - mean)
+    return ShapeMap(shape, faces, values, shape - mean)
 
 
-def asymmetry(vertices: ArrayLike, triangles: ArrayLike) -> ShapeMap:
+def asymmetry(vertices: ArrayLike, triangles: ArrayLike, *, where: ArrayLike | None = None) -> ShapeMap:
     """How far each vertex of a mesh stands out from its counterpart on the other side, in the mesh's units.
 
-    The mesh is registered to its own mirror image, so it may have any pose and any triangles.
+    The mesh is registered to its own mirror image, so it may have any pose and any triangles. ``where``
+    marks the vertices that a scan showed; a vertex is compared only if its counterpart is among them too.
     """
     model = ShapeModel.from_mesh(vertices, triangles)
-    shape = model.mean
-    result = register(model, Scan(shape * [-1, 1, 1], np.asarray(model.triangles)[:, ::-1]))
+    shape, faces, used = model.mean, model.topology.triangles, _as_where(where, model.n_vertices)
+    result = register(model, Scan(shape * [-1, 1, 1], faces[:, ::-1]))
     if not result.converged:
         raise ValueError("the shape does not resemble its mirror image, so it has no two sides to compare")
-    mirrored = fit_similarity(result.vertices, shape, result.matched * 1.0, scale=False)(result.vertices)
-    offsets = np.where(result.matched[:, None], shape - mirrored, np.nan)
+    paired = result.matched & used & used[Surface(shape * [-1, 1, 1]).nearest(result.vertices)[0]]
+    if paired.sum() < _LEAST_PAIRED * used.sum():
+        raise ValueError("too little of one side was scanned to compare it with the other")
+    mirrored = fit_similarity(result.vertices, shape, paired * 1.0, scale=False)(result.vertices)
+    offsets = np.where(paired[:, None], shape - mirrored, np.nan)
     values = np.vecdot(offsets, model.topology.vertex_normals(shape))
-    return ShapeMap(shape, np.asarray(model.triangles), values, offsets)
+    return ShapeMap(shape, faces, values, offsets)
+
+
+def _as_where(where: ArrayLike | None, count: int) -> Mask:
+    used = np.ones(count, bool) if where is None else as_array("where", where, (count,)).astype(bool)
+    if not used.any():
+        raise ValueError("no vertex is left to compare")
+    return used

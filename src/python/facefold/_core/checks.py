@@ -4,7 +4,7 @@ names the argument, what came and what is needed."""
 import math
 import operator
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from importlib import import_module
 from types import EllipsisType, ModuleType
 from typing import Any, TypeAlias, TypeVar
@@ -32,10 +32,12 @@ MAX_VERTICES = 1 << 26
 MAX_TRIANGLES = 1 << 27
 MAX_INDEX = 2**31 - 1
 PIXEL_TYPES = ("uint8", "uint16", "float32", "float64")
+# Pillow's modes whose arrays would pass for grey, RGB or RGBA.
+_NOT_LEVELS = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")
 
 
 def as_array(name: str, value: ArrayLike, shape: Shape) -> NDArray[Any]:
-    """An array of real numbers with this shape, in whatever type and layout it came."""
+    """An array of real numbers with this shape, in whatever type and layout it came. Masked ones are NaN."""
     try:
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError) as error:
@@ -43,6 +45,8 @@ def as_array(name: str, value: ArrayLike, shape: Shape) -> NDArray[Any]:
     if array.dtype.kind not in "fiub":
         came = f"dtype {array.dtype}" if array.ndim else type(value).__name__
         raise ValueError(f"{name} must be an array of real numbers, not {came}")
+    if isinstance(value, np.ndarray) and (mask := getattr(value, "mask", None)) is not None and mask.any():
+        array = np.where(mask, np.nan, array)
     if not _has_shape(array.shape, shape):
         raise ValueError(f"{name} must have shape {_spell(shape)}, not {array.shape}")
     return array
@@ -136,6 +140,8 @@ def as_triangles(triangles: ArrayLike, n_vertices: int, *, scan: bool = True) ->
 
 def as_image(name: str, value: ArrayLike) -> Image:
     """A C-contiguous uint8, uint16, float32 or float64 image, grey or of 1 to 4 channels."""
+    if (mode := getattr(value, "mode", None)) in _NOT_LEVELS:
+        raise ValueError(f'{name} is a Pillow image of mode {mode}; give its path, or convert it to "RGB"')
     array = as_array(name, value, (...,))
     if array.ndim not in (2, 3) or not array.size or array.shape[2:] > (4,):
         raise ValueError(f"{name} must be (height, width) or (height, width, 1 to 4), not {array.shape}")
@@ -211,7 +217,21 @@ def as_rng(rng: Seed) -> np.random.Generator:
 def frozen(array: AnyArray) -> AnyArray:
     """The array, read-only and out of its giver's reach. One that is sealed already is not copied."""
     owner = array.base if isinstance(array.base, np.ndarray) else array
-    return sealed(array.copy()) if array.flags.writeable or owner.flags.writeable else array
+    is_open = array.flags.writeable or owner.flags.writeable or isinstance(owner.base, memoryview | bytearray)
+    return sealed(array.copy()) if is_open else array
+
+
+def gathered(items: Iterable[Any]) -> list[Any]:
+    """The items. An iterator's arrays are copied, since it may fill one buffer again and again."""
+
+    def kept(item: Any) -> Any:
+        if type(item) in (tuple, list):
+            return type(item)(map(kept, item))
+        if type(item) is dict:
+            return {key: kept(value) for key, value in item.items()}
+        return item.copy() if isinstance(item, np.ndarray) else item
+
+    return list(items if isinstance(items, Collection) else map(kept, items))
 
 
 def sealed(array: AnyArray) -> AnyArray:

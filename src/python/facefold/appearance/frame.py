@@ -1,12 +1,12 @@
 """The reference frame: the mean shape in pixels, on which textures are compared."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import (
     Floats,
     Image,

@@ -1,12 +1,12 @@
 """The appearance model."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import (
     PIXEL_TYPES,
     Floats,
@@ -19,6 +19,7 @@ from facefold._core.checks import (
 from facefold.geometry.pca import count_components
 from facefold.io.archive import Record
 from facefold.io.model_base import Model
+from facefold.io.pixels import OVER_RANGE, WHITE_IS_ONE
 from facefold.io.progress import track
 from facefold.io.reading import naming
 from facefold.rendering.view import View
@@ -33,8 +34,6 @@ ComponentCounts: TypeAlias = float | tuple[float | None, float | None] | None
 
 # A decoded picture has room for each landmark to move this many standard deviations.
 _ROOM = 4.0
-# A face's mean level is under 1 in the working form, and over this if its floats run to 255.
-_OVER_RANGE = 2.0
 # One face is never this many times as bright as another on the same scale.
 _BRIGHTER = 16
 
@@ -285,8 +284,8 @@ def _counts(n_components: ComponentCounts, samples: int) -> tuple[float | None, 
 def _require_same_range(level: float, others: str, their_level: float) -> None:
     """Refuse a face whose mean level shows that its pixels run over another range than the others'."""
     low, high = sorted((level, their_level))
-    if high > _OVER_RANGE and high > _BRIGHTER * low:
+    if high > OVER_RANGE and high > _BRIGHTER * low:
         raise ValueError(
             f"the face in image averages {level:.3g} times white, but {others} {their_level:.3g}; "
-            "white is 1 in a float image, so divide floats that run to 255 by 255"
+            f"{WHITE_IS_ONE}"
         )

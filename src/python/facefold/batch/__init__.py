@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Any, TypeAlias, TypeVar
 
+from facefold._core.checks import gathered
 from facefold.io.progress import track
 
 from .threads import SingleThreaded, get_num_threads
@@ -66,7 +67,7 @@ def map_with_model(
         raise ValueError(f"executor must be a concurrent.futures.Executor or None, not {executor!r}")
     if not isinstance(items, Iterable):
         raise ValueError(f"items must be an iterable, not {type(items).__name__}")
-    items = list(items)
+    items = gathered(items)
     threads = min(get_num_threads(), len(items))
     if not items or (executor is None and threads == 1):
         return [_attempt(function, model, item) for item in track(items, "items", progress)]

@@ -84,15 +84,17 @@ def _one_shape(arguments: argparse.Namespace) -> tuple[ShapeMap, str]:
         raise ValueError("--model and --asymmetry take one mesh")
     mesh = ff.read_mesh(path, texture=False)
     model = options.open_model(arguments.model, ff.ShapeModel) if arguments.model else None
+    matched = _matched([path])
     with naming(path):
         if mesh.triangles is None or (model and len(mesh.vertices) != model.n_vertices):
             raise ValueError("it is not a registered mesh; see facefold register")
         if model is None:
-            found, title = ff.comparison.asymmetry(mesh.vertices, mesh.triangles), "its mirror image"
+            found = ff.comparison.asymmetry(mesh.vertices, mesh.triangles, where=matched)
+            title = "its mirror image"
         else:
             found = ff.comparison.deviation(model, mesh.vertices, remove_size=arguments.remove_size)
             title = f"the mean of {Path(arguments.model).name}, in standard deviations"
-    if (matched := _matched([path])) is not None:
+    if matched is not None:
         found.values[~matched] = found.displacements[~matched] = np.nan
     return found, f"{path.name} less {title}"
 

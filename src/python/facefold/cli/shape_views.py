@@ -7,7 +7,7 @@ import numpy as np
 
 import facefold as ff
 from facefold._core.checks import Floats, Image, Indices
-from facefold.geometry.surface import frames_of
+from facefold.geometry.surface import Surface, frames_of
 from facefold.rendering import frame
 
 # A surface is open if its mean normal is longer than this.
@@ -15,6 +15,8 @@ _ONE_SIDED = 0.25
 # A face's pose is known to a few degrees, and the way that another surface faces only roughly.
 _FACE_ALIGNED, _ROUGHLY_ALIGNED = np.cos(np.radians([8, 35]))
 _POINT = (110, 100, 95)
+# So many points are shaded as a surface, and fewer by their depth. More than the most would not show.
+_DENSE, _MOST_POINTS = 1000, 200_000
 
 
 def upright(vertices: Floats, triangles: Indices) -> ff.Similarity:
@@ -56,10 +58,16 @@ class Scene:
         if triangles is not None and vertices.shape[1] == 3:
             look |= {"pose": self.pose, "camera": self.camera, "background": self.backdrop, "dtype": np.uint8}
             return ff.render(vertices, triangles, self.backdrop.shape[:2], colors=colors, **look).image
-        far_first = np.argsort(-self.pose(in_3d(vertices))[:, 2])
-        nearer_darker = np.linspace(1.9, 0.5, len(vertices))[:, None] * _POINT
-        colors = nearer_darker if colors is None else colors[far_first]
-        radius = 3 if len(vertices) < 1000 else 1
+        placed = self.pose(in_3d(vertices))
+        far_first = np.argsort(-placed[:, 2])
+        if colors is not None:
+            colors = colors[far_first]
+        elif len(vertices) < _DENSE or vertices.shape[1] == 2:
+            colors = np.linspace(1.9, 0.5, len(vertices))[:, None] * _POINT
+        else:
+            cloud, far_first = Surface(placed), far_first[:: 1 + len(vertices) // _MOST_POINTS]
+            colors = (0.5 + 1.6 * np.abs(cloud.closest(placed[far_first]).normals[:, 2:]) ** 2) * _POINT
+        radius = 3 if len(vertices) < _DENSE else 1
         return dotted(self.backdrop, self.project(vertices)[far_first], colors, radius)
 
 

@@ -1,10 +1,13 @@
 """Landmarks found by MediaPipe's face mesh, the optional ``detect`` extra. Nothing is sent anywhere."""
 
+import os
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facefold._core.checks import Floats, Image, as_count, as_image, require_finite
-from facefold.io.pixels import from_working, to_working
+from facefold._core.checks import Floats, Image, PathLike, as_count, as_image, require_finite
+from facefold.io.images import read_image
+from facefold.io.pixels import from_working, require_white_at_one, to_working
 
 from .scheme import MESH_COUNTS, Detection, to_ibug
 
@@ -14,14 +17,14 @@ __all__ = ["MESH_COUNTS", "Detection", "detect", "find_faces", "find_landmarks",
 _THOROUGH_EVERY = 25
 
 
-def find_landmarks(image: ArrayLike, face: int | None = None) -> Floats:
+def find_landmarks(image: ArrayLike | PathLike, face: int | None = None) -> Floats:
     """The 478 points of MediaPipe's face mesh in a photograph, hidden ones included.
 
     The face may be any way up, and turned by up to about 45 degrees.
 
     Parameters
     ----------
-    image : (height, width) or (height, width, channels) array
+    image : (height, width) or (height, width, channels) array or path
     face : int, optional
         Which face, counting from 0 at the left. It must be given when there are several, though people
         far behind a portrait's subject do not count.
@@ -40,7 +43,7 @@ def find_landmarks(image: ArrayLike, face: int | None = None) -> Floats:
     return find_in_group(image, face)[0]
 
 
-def find_in_group(image: ArrayLike, face: int | None) -> tuple[Floats, list[Floats]]:
+def find_in_group(image: ArrayLike | PathLike, face: int | None) -> tuple[Floats, list[Floats]]:
     """What `find_landmarks` finds, and the points of every sure face that was met on the way."""
     found, everyone = find_face(image, face)
     if found.doubt:
@@ -48,19 +51,19 @@ def find_in_group(image: ArrayLike, face: int | None) -> tuple[Floats, list[Floa
     return found.points, [each.points for each in everyone if not each.doubt]
 
 
-def find_faces(image: ArrayLike) -> list[Floats]:
+def find_faces(image: ArrayLike | PathLike) -> list[Floats]:
     """The points (478, 2) of every face that is not doubtful, from left to right; there may be none."""
     return [face.points for face in detect(image) if not face.doubt]
 
 
-def detect(image: ArrayLike) -> list[Detection]:
+def detect(image: ArrayLike | PathLike) -> list[Detection]:
     """Every face in a photograph, doubtful ones too, from left to right."""
     from .search import search
 
     return search(as_rgb(image))
 
 
-def find_face(image: ArrayLike, face: int | None) -> tuple[Detection, list[Detection]]:
+def find_face(image: ArrayLike | PathLike, face: int | None) -> tuple[Detection, list[Detection]]:
     """What `find_landmarks` finds, even if it is doubtful, and all that it was chosen from."""
     from .search import search
 
@@ -81,7 +84,7 @@ class Follower:
         self._last_frame: Image | None = None  # in which the face was followed, but nobody else was sought
         self._alone, self._searches = True, 0
 
-    def __call__(self, image: ArrayLike) -> Floats | None:
+    def __call__(self, image: ArrayLike | PathLike) -> Floats | None:
         from .search import follow, square_round
 
         pixels = as_rgb(image)
@@ -134,10 +137,11 @@ def choose(faces: list[Detection], number: int | None) -> Detection:
     return sure[number or 0]
 
 
-def as_rgb(image: ArrayLike) -> Image:
+def as_rgb(image: ArrayLike | PathLike) -> Image:
     """Any image as the networks take it: uint8, with three channels."""
-    pixels = as_image("image", image)
+    pixels = read_image(image) if isinstance(image, str | os.PathLike) else as_image("image", image)
     require_finite("image", pixels)
+    require_white_at_one("image", pixels)
     if pixels.dtype == np.uint8 and pixels.shape[2:] == (3,):
         return pixels
     return from_working(to_working(pixels, 3), np.uint8)

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from facefold import _core
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices
 from facefold.geometry.alignment import Similarity
 from facefold.shape.model import ShapeModel

@@ -10,7 +10,7 @@ from facefold import _core
 from facefold._core.checks import Floats, Indices, Mask, well_laid_out
 from facefold.geometry.alignment import fit_similarity
 from facefold.geometry.normals import vertex_normals
-from facefold.geometry.surface import Surface, golden_sequence
+from facefold.geometry.surface import Surface, facing_out, golden_sequence
 from facefold.io.model_base import once_per_model
 from facefold.shape.gaussian_process import are_generic
 from facefold.shape.model import ShapeModel, as_shape_model
@@ -119,7 +119,8 @@ def _welded(model: ShapeModel) -> tuple[Indices, Indices, Indices]:
     other, twins = model.decode(np.ones(model.n_components), expression), firsts[places]
     together = np.abs(other - other[twins]).max(axis=1) < _ROUNDING * np.abs(other).max()
     kept, welded = np.unique(np.where(together, twins, np.arange(len(twins))), return_inverse=True)
-    return kept.astype(np.int32), welded.astype(np.int32), well_laid_out(welded[model.triangles], np.int32)
+    triangles = welded[facing_out(model.mean, model.triangles)]
+    return kept.astype(np.int32), welded.astype(np.int32), well_laid_out(triangles, np.int32)
 
 
 @once_per_model

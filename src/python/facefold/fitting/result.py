@@ -3,11 +3,11 @@
 import math
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices, Seed, as_count, as_rng
 from facefold.geometry.alignment import Similarity
 from facefold.geometry.camera import view_angles

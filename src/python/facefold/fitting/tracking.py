@@ -95,7 +95,7 @@ class Clip:
 
 def track(
     model: ShapeModel,
-    frames: PathLike | Iterable[ArrayLike | None],
+    frames: PathLike | Iterable[ArrayLike | PathLike | None],
     *,
     camera: Camera | None = None,
     face: int | None = None,
@@ -108,8 +108,9 @@ def track(
     ----------
     model : ShapeModel
     frames : path, or iterable of arrays
-        A video, a folder of pictures, or each frame's image or landmarks (k, 2), as `targets.Landmarks` takes
-        them. A frame that is None or all NaN is lost. Images are read one at a time, and not kept.
+        A video, a folder of pictures, or each frame's image, image file or landmarks (k, 2), as
+        `targets.Landmarks` takes them. A frame that is None or all NaN is lost.
+        Images are read one at a time, and not kept.
     camera : Camera, optional
     face : int, optional
         Which face to follow, counting from 0 at the left of the first frame that shows any.
@@ -146,10 +147,10 @@ def track(
 
 
 def _landmarks(
-    frames: PathLike | Iterable[ArrayLike | None], face: int | None
+    frames: PathLike | Iterable[ArrayLike | PathLike | None], face: int | None
 ) -> Iterator[tuple[float, Floats | None]]:
     """Each frame's time, and its landmarks if it has any."""
-    from facefold.detection import Follower
+    from facefold.detection import Follower, as_rgb
     from facefold.io.video import read_frames
 
     if not isinstance(frames, os.PathLike | Iterable):
@@ -159,6 +160,8 @@ def _landmarks(
     )
     follow = Follower(face)
     for number, (time, frame) in enumerate(timed):
+        if isinstance(frame, str | os.PathLike):
+            frame = as_rgb(frame)
         array = None if frame is None else as_array(f"frames[{number}]", frame, (...,))
         if array is None or (array.size and math.isnan(array.flat[0]) and np.isnan(array).all()):
             yield time, None

@@ -23,7 +23,7 @@ _LEAST_DEVIATION = 0.2
 # A mistake explains a shape if mending it leaves less than this share of the squared distance.
 _EXPLAINED = 0.25
 # Sizes may differ by this factor: more than a newborn's face from an adult's, and less than cm from inches.
-_GROWTH = 2.2
+GROWTH = 2.2
 # Proportions may differ by this factor, and so may one size from the next in a series.
 _STRETCH = 1.5
 # In root-mean-square radii: how far a point may move from its neighbours, as lips do in a scream,
@@ -108,7 +108,7 @@ def _in_other_units(sizes: Floats) -> dict[int, float]:
     ordered = np.sort(logs)
     gaps = ordered[1:][np.diff(ordered) > np.log(_STRETCH)]
     is_apart = np.searchsorted(gaps, logs, "right") != np.searchsorted(gaps, 0, "right")
-    is_far = np.abs(logs) > max(_CUTOFF * _median(np.abs(logs)), np.log(_GROWTH))
+    is_far = np.abs(logs) > max(_CUTOFF * _median(np.abs(logs)), np.log(GROWTH))
     return {int(index): float(np.exp(logs[index])) for index in np.flatnonzero(is_apart & is_far)}
 
 

@@ -1,13 +1,13 @@
 """Triangle meshes and point clouds: closest points, lines of sight, areas and connected pieces."""
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from facefold import _core
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices, Mask, as_floats, as_number, as_triangles, frozen
 
 _NO_TRIANGLES = np.empty((0, 3), np.int32)
@@ -15,6 +15,8 @@ _ENOUGH_FOR_A_MEDIAN = 300
 _INVERSE_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 # A piece with under this share of the largest one's area is a trimming.
 _TINY = 0.01
+# A mesh has an inside if its normals lean this far towards or away from its middle. A face's lean 0.4 to 0.8.
+_PLAINLY_CURVED = 0.1
 
 
 class Matches(NamedTuple):
@@ -166,11 +168,25 @@ def signed_areas(corners: Floats) -> Floats:
 
 def vertex_areas(vertices: Floats, triangles: Indices) -> Floats:
     """A third of the area of the triangles at each vertex."""
-    # An axis at a time, since NumPy is slow along short rows.
-    corners = vertices.T.take(triangles.T, axis=1)
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0], axis=0)
-    thirds = np.linalg.norm(normals, axis=0) / 6
+    thirds = np.linalg.norm(_middles_and_areas(vertices, triangles)[1], axis=0) / 3
     return np.bincount(triangles.ravel(), np.repeat(thirds, 3), len(vertices)).astype(np.float64)
+
+
+def facing_out(vertices: Floats, triangles: Indices) -> Indices:
+    """The triangles, all reversed if they plainly face the mesh's middle, by its signed volume."""
+    middles, areas = _middles_and_areas(vertices.astype(np.float64), triangles)
+    sizes = np.linalg.norm(areas, axis=0)
+    middles -= (middles @ sizes / (sizes.sum() or 1))[:, None]
+    is_inside_out = np.vdot(middles, areas) < -_PLAINLY_CURVED * np.linalg.norm(middles, axis=0) @ sizes
+    return np.ascontiguousarray(triangles[:, ::-1]) if is_inside_out else triangles
+
+
+def _middles_and_areas(vertices: Floats, triangles: Indices) -> tuple[Floats, Floats]:
+    """Each triangle's middle and vector area, (3, t), since NumPy is slow along short rows."""
+    corners = vertices.T.take(triangles.T, axis=1)
+    return corners.mean(axis=1), np.cross(
+        corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0], axis=0
+    ) / 2
 
 
 def trimmings(triangles: Indices, areas: Floats) -> Mask:

@@ -12,12 +12,21 @@ from facefold import _core
 from facefold._core.checks import Floats, Image
 
 LUMA = np.array(_core.layers.LUMA, np.float32)
+# A mean level is under 1 in the working form, and over this if its floats run to 255.
+OVER_RANGE = 2.0
+WHITE_IS_ONE = "white is 1 in a float image, so divide floats that run to 255 by 255"
 
 
 def white_level(dtype: DTypeLike) -> int:
     """The value of white: 255, 65535, or 1 for floats."""
     kind = np.dtype(dtype)
     return 1 if kind.kind == "f" else (1 << 8 * kind.itemsize) - 1
+
+
+def require_white_at_one(name: str, image: Image) -> None:
+    """Refuse floats that run to 255."""
+    if image.dtype.kind == "f" and (level := image[::8, ::8].mean()) > OVER_RANGE:
+        raise ValueError(f"{name} averages {level:.3g}, but {WHITE_IS_ONE}")
 
 
 def color_channels(image: Image) -> int:

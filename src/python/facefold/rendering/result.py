@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from facefold import _core
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Image, Indices, Mask, well_laid_out
 from facefold.geometry.alignment import Similarity
 from facefold.geometry.camera import Camera

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import (
     Floats,
     Indices,
@@ -25,6 +25,7 @@ from facefold.geometry.alignment import fit_similarity, size_of
 from facefold.geometry.normals import Topology
 from facefold.geometry.outliers import OVERRULE
 from facefold.geometry.pca import column_blocks, count_components, principal_components, random_coefficients
+from facefold.geometry.surface import facing_out
 from facefold.io.archive import Record
 from facefold.io.model_base import Model
 
@@ -213,7 +214,7 @@ class ShapeModel(Model):
         Parameters
         ----------
         vertices, triangles
-            The template, in any pose and units.
+            The template, in any pose and units. Triangles that face inwards are reversed.
         landmarks : (k,) int array, (k, 3) array or SurfacePoints, optional
             Vertex indices, or points on the template.
         n_components : int
@@ -228,6 +229,8 @@ class ShapeModel(Model):
         modes = smooth_modes(mean, n_components, extent, deviation)
         if landmarks is not None and not isinstance(landmarks, SurfacePoints) and np.ndim(landmarks) == 2:
             landmarks = SurfacePoints.marked(landmarks, mean, triangles)
+        if triangles is not None and mean.shape[1] == 3:
+            triangles = facing_out(mean, as_triangles(triangles, len(mean)))
         return cls(mean, modes, triangles, landmarks, **details)
 
     @property

@@ -14,6 +14,7 @@ from facefold.geometry.normals import vertex_normals
 from facefold.geometry.surface import (
     Surface,
     draw_evenly,
+    facing_out,
     frames_of,
     golden_sequence,
     trimmings,
@@ -34,8 +35,6 @@ _CLEARANCE = 0.05
 _ONE_SIDED = 0.4
 # A sight whose dot product with that normal is below this comes from behind the mask.
 _BEHIND = -0.2
-# A closed shape that shows under this share of its vertices is wound inside out.
-_INSIDE_OUT = 0.1
 # A blurred normal whose cosine with the vertex's own is under this has no clear side, and is not used.
 _CLEAR_SIDE = 0.3
 # Interest falls to the least at about this share of the size from the nearest landmark.
@@ -99,11 +98,8 @@ def skin_of(model: ShapeModel) -> Skin:
         areas = vertex_areas(mean, model.triangles)
         drawn = drawn[~trimmings(model.triangles, areas)[drawn]]
         areas = areas[drawn] * max(len(mean) / _CANDIDATES, 1)
-        normals = vertex_normals(mean, model.triangles)[drawn]
+        normals = vertex_normals(mean, facing_out(mean, model.triangles))[drawn]
         seen = _exposed(surface, mean[drawn], normals, areas)
-        if seen.mean() < _INSIDE_OUT:
-            normals = -normals
-            seen = _exposed(surface, mean[drawn], normals, areas)
     if seen.sum() < _FEWEST:
         raise ValueError(f"the model has {seen.sum()} vertices on an outer surface; a scan needs {_FEWEST}")
 

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from facefold import identity
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Mask, PathLike, as_choice, as_floats, frozen
 from facefold.rendering.view import View
 
@@ -139,7 +139,9 @@ class Space(ABC):
 def space_of(faces: Sequence[Face]) -> Space:
     """The space that some faces share."""
     if not isinstance(faces, Sequence) or not faces or not all(isinstance(face, Face) for face in faces):
-        raise ValueError("one or more Face objects are needed, as space.face() and space.faces() give them")
+        raise ValueError(
+            "a list of one or more Face objects is needed, as space.face() and space.faces() give them"
+        )
     if odd := next((face for face in faces if face.space is not faces[0].space), None):
         raise ValueError(f"{odd.name} and {faces[0].name} come from different spaces")
     return faces[0].space

@@ -8,14 +8,14 @@ blending cancels is raised to its sources' local strength, as in Tiddeman, Burt 
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Image
 from facefold.appearance import AppearanceModel
-from facefold.appearance.sources import load_image
 from facefold.geometry.alignment import Similarity, size_of
 from facefold.geometry.curves import smoothstep
 from facefold.io.pixels import as_picture, from_working, to_working, with_channels
@@ -71,7 +71,7 @@ class PhotoPainter:
 
     def __init__(self, appearance: AppearanceModel, presentation: Presentation, pixels: int) -> None:
         self._model, self._frame, self._presentation = appearance, appearance.frame, presentation
-        self._image = lru_cache(max(HELD_PIXELS // pixels, _HELD))(lambda of: load_image("image", of.source))
+        self._image = lru_cache(max(HELD_PIXELS // pixels, _HELD))(Photograph.read)
         self._bands = lru_cache(_HELD)(self._decompose)
         self._reduced = lru_cache(_HELD)(self._reduce)
         self._change = lru_cache(1)(self._summed_residuals)

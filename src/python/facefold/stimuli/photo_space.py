@@ -2,9 +2,8 @@
 
 import math
 import os
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import facefold as ff
-from facefold._core.checks import Floats, Indices, PathLike, as_floats, as_image_shape, frozen
+from facefold._core.caching import cached_property
+from facefold._core.checks import Floats, Indices, PathLike, as_floats, as_image_shape, frozen, gathered
 from facefold.appearance import AppearanceModel
 from facefold.appearance.frame import default_size
 from facefold.appearance.landmark_checks import require_own_landmarks
@@ -42,7 +42,7 @@ from facefold.warping.filters import upsample
 from .face import Face, Space
 from .nuisance import axes_of, in_gamut, shape_coefficients
 from .photo_painter import PhotoPainter, Placement
-from .photograph import HELD_PIXELS, Photograph, completed, matte, originals
+from .photograph import HELD_PIXELS, Photograph, Stamp, completed, matte, originals
 from .presentation import Presentation
 from .schemes import SCHEMES, as_eyes, centres, face_points, with_outer_points
 
@@ -76,8 +76,8 @@ class PhotoSpace(Model, Space):
     canvas: tuple[int, int]
     eyes: tuple[Indices, ...] | None
     offset: Floats
-    # The points that were detected for training, by `_stamp`, so that `face` need not find them again.
-    _detected: dict[Hashable, Floats]
+    # The points that were detected for training, so that `face` need not find them again.
+    _detected: dict[Stamp, Floats]
 
     def __init__(
         self,
@@ -129,9 +129,13 @@ class PhotoSpace(Model, Space):
         detected = {}
         if isinstance(photographs, str | os.PathLike):
             found = _landmarks_in(photographs, suffix, progress)
-            detected = {_stamp(file): marks for file, marks in found.items() if isinstance(marks, np.ndarray)}
+            detected = {
+                Stamp.of(file): marks for file, marks in found.items() if isinstance(marks, np.ndarray)
+            }
             photographs = found.items()
-        pairs = list(photographs)
+        pairs = gathered(photographs)
+        if any(isinstance(pair, str | os.PathLike) for pair in pairs):
+            raise ValueError("photographs must be a folder, or pairs of an image and its landmarks")
         images, canvases = [image for image, _ in pairs], []
         shapes = face_points(read_shapes((points for _, points in pairs), images, check))
         if eyes is None and shapes.shape[1] in SCHEMES:
@@ -190,12 +194,12 @@ class PhotoSpace(Model, Space):
 
         ``source`` is an image or its path. With a path, ``landmarks`` defaults to the file of the same name
         that is in the model's scheme; without one they are detected. ``check`` refuses landmarks that look
-        like a mistake.
+        like a mistake. A file is read again for drawing, so it must not change while the face is in use.
         """
         pixels = load_image("image", source)
         file = Path(source) if isinstance(source, str | os.PathLike) else None
         if landmarks is None and file:
-            landmarks = self._file_beside(file) or self._detected.get(_stamp(file))
+            landmarks = self._file_beside(file) or self._detected.get(Stamp.of(file))
         if landmarks is None:
             landmarks = detected_landmarks(name_of(source, "image"), pixels, len(self.template))
         label = name_of(landmarks, name_of(source, "landmarks"))
@@ -208,8 +212,15 @@ class PhotoSpace(Model, Space):
         encoded = self.appearance.encode(*completed(label, pixels, points), check=False)
         texture = encoded[self.appearance.n_shape :]
         coefficients = frozen(np.concatenate([shape_coefficients(self.appearance, points), texture]))
-        tem = Path(label) if label.lower().endswith(".tem") else None
-        real = Photograph(file or frozen(pixels), pixels.shape[:2], frozen(points), coefficients, marks, tem)
+        tem = Path(label).resolve() if label.lower().endswith(".tem") else None
+        real = Photograph(
+            Stamp.of(file) if file else frozen(pixels),
+            pixels.shape[:2],
+            frozen(points),
+            coefficients,
+            marks,
+            tem,
+        )
         name = name or (file.stem if file else "face")
         return Face(name, self, coefficients, sources={real: np.ones(2)}, scene={real: 1.0})
 
@@ -330,9 +341,3 @@ def _landmarks_in(folder: PathLike, suffix: str | None, progress: bool) -> dict[
     if suffix and (bare := next((image for image, file in pairs if not file), None)):
         raise ValueError(f"{bare} has no landmark file that ends in {suffix}")
     return dict(zip((image for image, _ in pairs), landmarks_or_detected(pairs, progress), strict=True))
-
-
-def _stamp(file: Path) -> Hashable:
-    """What tells a file from any other, and from itself once it is edited."""
-    status = file.stat()
-    return file.resolve(), status.st_mtime_ns, status.st_size

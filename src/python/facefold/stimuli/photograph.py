@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -31,16 +32,39 @@ _MOST_MISSING = 0.2
 _SAME = 0.02
 
 
+class Stamp(NamedTuple):
+    """What tells a file from any other, and from itself once it is edited."""
+
+    path: Path
+    modified: int
+    size: int
+
+    @classmethod
+    def of(cls, file: Path) -> Self:
+        status = file.stat()
+        return cls(file.resolve(), status.st_mtime_ns, status.st_size)
+
+
 @dataclass(frozen=True, eq=False)
 class Photograph:
     """A real face. A file is read again when it is needed, so a folder of them takes little memory."""
 
-    source: Source
+    source: Stamp | Image
     shape: tuple[int, int]
     landmarks: Floats
     coefficients: Floats
     marks: Floats  # all its landmarks, with any on hair, ears and neck
     template: Path | None  # its .tem file, which has the curves through them
+
+    def read(self) -> Image:
+        if not isinstance(self.source, Stamp):
+            return self.source
+        image = load_image("image", path := self.source.path)
+        if Stamp.of(path) != self.source:
+            raise ValueError(
+                f"{path} has changed since its face was made; make the face again, or from an array"
+            )
+        return image
 
 
 def matte(mask: Mask) -> tuple[Floats, float]:

@@ -4,13 +4,13 @@ The core works in space, so a flat model and its poses are embedded at z = 0 on 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from facefold import _core
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices, sealed, well_laid_out
 from facefold.geometry.alignment import Similarity
 from facefold.io.model_base import once_per_model

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from facefold import _core
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices, sealed
 from facefold.geometry.surface import draw_evenly, frames_of
 from facefold.io.model_base import once_per_model

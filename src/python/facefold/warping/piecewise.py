@@ -1,13 +1,13 @@
 """The warp that is affine on each triangle of a flat mesh."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from facefold import _core
+from facefold._core.caching import cached_property
 from facefold._core.checks import (
     Floats,
     Image,

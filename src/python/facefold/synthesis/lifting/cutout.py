@@ -1,10 +1,10 @@
 """A photograph in two layers: mattes of the head, and a clean plate of the scene without it."""
 
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Image
 from facefold.geometry.curves import smoothstep
 from facefold.io.pixels import white_level

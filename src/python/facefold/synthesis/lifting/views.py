@@ -5,11 +5,11 @@ since a round head keeps its outline as it turns. A side that the photograph har
 relief's mirror image, as in Hassner et al.'s frontalisation (2015). Lengths are in mm, and y is down.
 """
 
-from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Image
 from facefold.detection import ibug
 from facefold.geometry.camera import view_rotation

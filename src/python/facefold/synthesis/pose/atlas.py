@@ -6,12 +6,12 @@ the frontal view's frame; at every yaw they have the face's middle at the origin
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from math import radians, sin
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices, Mask, as_floats, frozen
 from facefold.appearance import ReferenceFrame
 from facefold.geometry.alignment import reflected

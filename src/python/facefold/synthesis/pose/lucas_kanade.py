@@ -4,11 +4,12 @@ Gauss-Newton minimises  sum_p w_p |I(x_p + B_p d) - T(x_p)|^2 + d' P d  over dis
 template's gradient for the picture's, so the Hessian is formed once.
 """
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Image, Mask, as_floats
 from facefold.warping.filters import band_pass, blur, read_maps
 from facefold.warping.regions import pixel_grid

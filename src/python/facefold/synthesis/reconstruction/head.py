@@ -10,6 +10,7 @@ from facefold.datasets.synthetic import synthetic_head
 from facefold.fitting import FitResult
 from facefold.io.images import read_camera
 from facefold.io.meshes import Mesh
+from facefold.io.pixels import require_white_at_one
 from facefold.io.reading import naming
 from facefold.shape.model import ShapeModel
 from facefold.synthesis.arguments import given_or_detected
@@ -69,6 +70,7 @@ def reconstruct(
     for index, (source, given) in enumerate(each_photograph("images", images, landmarks=landmarks)):
         image = load_image(name := name_of(source, f"images[{index}]"), source)
         require_finite(name, image)
+        require_white_at_one(name, image)
         with naming(name):
             found, _ = given_or_detected(image, given, face)
             points = checked_landmarks(found, image, check and given is not None)

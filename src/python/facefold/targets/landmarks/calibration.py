@@ -5,12 +5,13 @@ Technologies, MIT) and on the Face Research Lab London Set (DeBruine and Jones, 
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices
 from facefold.batch.threads import SingleThreaded
 from facefold.detection import ibug

@@ -94,7 +94,9 @@ class LandmarkPairs:
             listed = ", ".join(f"{self.rows[i]} with {self.rows[j]}" for i, j in swaps[:_MOST_LISTED])
             if len(swaps) > _MOST_LISTED:
                 listed += f" and {len(swaps) - _MOST_LISTED} more pairs"
-            raise ValueError(f"{name} seem to be swapped ({listed}); give them in the model's order")
+            raise ValueError(
+                f"{name} seem to be swapped ({listed}), counting rows from 0; give them in the model's order"
+            )
         if _median(errors) > max(_HOPELESS, _HOPELESS_VARIATIONS * self.variation):
             raise ValueError(
                 f"{name} match the model's in no pose: are they swapped about, or in another scheme's "

@@ -2,12 +2,12 @@
 
 import statistics
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices, Mask, as_floats, as_indices, frozen
 from facefold.detection import ibug
 from facefold.geometry.alignment import Similarity, dimensions_spanned, size_of

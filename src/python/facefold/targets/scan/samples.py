@@ -1,10 +1,10 @@
 """The points of a model that are compared with a scan. Each set is prepared once for a model."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices, Mask, well_laid_out
 from facefold.io.model_base import once_per_model
 from facefold.shape.model import ShapeModel

@@ -46,6 +46,8 @@ class _Resemblance(NamedTuple):
 
 # What a fit needs to have succeeded. A search can place anything where it looks its best, so it needs more.
 _IF_SEARCHED, _IF_PLACED = _Resemblance(0.35, 0.15), _Resemblance(0.25, 0.02)
+# Landmarks that miss the scan have misled a fit that ends this far from where a search finds the model.
+_MISLED = 0.1
 
 
 class Scan(Target):
@@ -121,6 +123,7 @@ class _ScanTerm(Term):
         self.motion = scan_motion(setup.basis.model, target.scale) if setup.solve_pose else Motion.fixed(3)
         self.noise, self.dtype = target.noise, self._scan.vertices.dtype
         self._searched = self._is_ambiguous = False
+        self._rival: tuple[Floats, Similarity] | None = None
         self.stages = _STAGES
         if not are_generic(setup.basis.model.modes):
             # Size and identity trade off along a curved valley, which a kept Hessian follows too slowly.
@@ -131,12 +134,18 @@ class _ScanTerm(Term):
             self.stages = self.stages[-1:]
             return align(self._setup.basis, self._scan, self.motion, weights, self._allowed(pose))
         basis, marks = self._setup.basis, self._target.landmarks
-        if self._setup.solve_pose and marks:
-            pose = marks.pose(basis, weights)
-        elif self._setup.solve_pose:
+        if not self._setup.solve_pose:
+            found, pose = self._tried(pose or Similarity.identity(3))
+        elif marks:
+            found, pose = self._tried(marks.pose(basis, weights))
+            # Landmarks in another frame lead to some smooth part of the scan, which a weak test would pass.
+            if not self._resembles(found, pose, _IF_SEARCHED) and self._are_astray(marks.points, pose):
+                other, is_ambiguous = locate(basis.model, self._scan)
+                if not is_ambiguous and self._resembles(*(rival := self._tried(other)), _IF_SEARCHED):
+                    self._rival = rival
+        else:
             self._searched, (pose, self._is_ambiguous) = True, locate(basis.model, self._scan)
-        pose = self._allowed(pose or Similarity.identity(3))
-        found, pose = try_expressions(basis, self._scan, self.motion, pose)
+            found, pose = self._tried(pose)
         if not weights.any():
             weights[:] = found
         weights[basis.model.n_components :] = found[basis.model.n_components :]
@@ -165,6 +174,14 @@ class _ScanTerm(Term):
         distances = partial(_distances, self._scan, self._setup.basis, weights, pose, self._samples.size)
         return Report(residual, "target units", distances, self._failure(weights, pose))
 
+    def _tried(self, pose: Similarity) -> tuple[Floats, Similarity]:
+        return try_expressions(self._setup.basis, self._scan, self.motion, self._allowed(pose))
+
+    def _are_astray(self, landmarks: Floats, pose: Similarity) -> bool:
+        """Whether many lie off the scan."""
+        distances = self._scan.nearest(landmarks)[1]
+        return bool(np.quantile(distances, 0.75) > _CLOSE * self._samples.size * pose.scale)
+
     def _allowed(self, pose: Similarity) -> Similarity:
         """The pose, at the model's own size if that must be kept."""
         if self._target.scale or not self._setup.solve_pose:
@@ -172,6 +189,11 @@ class _ScanTerm(Term):
         return Similarity(1.0, pose.rotation, pose(self.motion.centre) - pose.rotation @ self.motion.centre)
 
     def _failure(self, weights: Floats, pose: Similarity) -> str | None:
+        if self._rival and self._gap(weights, pose, *self._rival) > _MISLED:
+            return (
+                "the scan resembles the model, but not where its landmarks are; "
+                "are they in another frame, such as RAS for LPS? Check them, or leave them out"
+            )
         if self._resembles(weights, pose, _IF_SEARCHED if self._searched else _IF_PLACED):
             twice = "the model fits the scan in more than one pose; give five or more landmarks"
             return twice if self._is_ambiguous else None
@@ -180,6 +202,12 @@ class _ScanTerm(Term):
         if self._target.landmarks and self._setup.solve_pose:
             return "the scan does not resemble the model where its landmarks are; check them and their order"
         return "the scan does not resemble the model in the pose that it started from"
+
+    def _gap(self, weights: Floats, pose: Similarity, other_weights: Floats, other: Similarity) -> float:
+        """The typical distance between two fits' points."""
+        points = self._samples.basis
+        gaps = np.linalg.norm(pose(points.locate(weights)) - other(points.locate(other_weights)), axis=1)
+        return float(np.median(gaps) / (self._samples.size * other.scale))
 
     def _resembles(self, weights: Floats, pose: Similarity, least: _Resemblance) -> bool:
         relief = relief_of(self._setup.basis)
