@@ -47,7 +47,7 @@ class _Resemblance(NamedTuple):
 # What a fit needs to have succeeded. A search can place anything where it looks its best, so it needs more.
 _IF_SEARCHED, _IF_PLACED = _Resemblance(0.35, 0.15), _Resemblance(0.25, 0.02)
 # Landmarks that miss the scan have misled a fit that ends this far from where a search finds the model.
-_MISLED = 0.1
+_MISLED = 0.05
 
 
 class Scan(Target):
