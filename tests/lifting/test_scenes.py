@@ -9,7 +9,10 @@ import facefold as ff
 from facefold.cli import main
 from facefold.detection import people, to_ibug
 from facefold.detection.weights import uses_wheel
+from facefold.geometry.alignment import fit_similarity
 from facefold.io.manifest import read_manifest
+from facefold.warping.filters import read_maps
+from facefold.warping.regions import pixel_grid
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +93,29 @@ def test_others_are_checked(pair):
         ff.turn(picture, points, others=[others[:5]])
     with pytest.raises(ValueError, match="others must be a list"):
         ff.turn(picture, points, others="pair.pts")
+
+
+@pytest.mark.skipif(not uses_wheel(), reason="only MediaPipe's wheel has the segmenter")
+def test_big_dark_hair_in_a_dark_scene_is_not_reconstructed_as_bald(data):
+    path = data / "london/neutral_front/123_03.jpg"
+    image = ff.read_image(path)
+    scene = skimage.img_as_ubyte(skimage.transform.resize(skimage.data.coffee(), image.shape))
+    mesh = ff.reconstruct(pasted(image, scene), path.with_suffix(".pts"), size=128).mesh
+    look = {"texture": mesh.texture, "uv": mesh.uv, "uv_triangles": mesh.uv_triangles, "light": None}
+    front = ff.render(mesh.vertices, mesh.triangles, (64, 64), dtype=np.uint8, **look)
+    assert front.image[front.mask][:100].mean() < 80
+
+
+def test_a_frontalised_head_has_nearly_the_outline_of_the_true_one(data):
+    samples = {(each.subject, each.yaw): each for each in read_manifest(data / "london" / "test.csv")}
+    errors = []
+    for subject in sorted({subject for subject, _ in samples}):
+        true, found = (
+            ff.turn(each.image, each.landmarks, 0, region="head")[0]
+            for each in (samples[subject, 0], samples[subject, 45])
+        )
+        above_mouth = pixel_grid((true.landmarks[57, 1], true.mask.shape[1]))
+        places = fit_similarity(true.landmarks[17:], found.landmarks[17:])(above_mouth.reshape(-1, 2))
+        inside = true.mask[: len(above_mouth)].ravel()
+        errors.append((inside ^ (read_maps(found.mask, places) > 0.5)).sum() / inside.sum())
+    assert np.median(errors) < 0.13

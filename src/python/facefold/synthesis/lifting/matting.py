@@ -30,11 +30,11 @@ _ERRS, _MOST_COLOURED = 0.002, 3.0
 _REMOTE = (-5, -1)
 
 
-def segment(colors: Floats, prior: Floats, above_shoulders: Floats | None = None) -> Floats:
+def segment(colors: Floats, prior: Floats, above_shoulders: Floats | None) -> Floats:
     """The chance (height, width) that each of these working colours (height, width, 3) shows the head.
 
     ``prior`` is the log odds of that, from the pixel's place alone. The segmenter knows people and not heads,
-    so it needs the weights ``above_shoulders``.
+    so it needs the weights ``above_shoulders``; None does without it.
     """
     bins, most, backdrop = _color_bins(colors), np.inf, np.full(_LEVELS**3, _BACKDROP, np.float32)
     if (

@@ -33,6 +33,8 @@ _FROM_THE_SIDE = (10, 35)
 # front, both are well forward, which keeps the near side of the jaw over the neck.
 _PIVOTS, _NECKS = np.array([[0, -20, 15], [0, -20, -5]]), np.array([[0, -120, 25], [0, -120, -12]])
 _SKULL, _SKULL_RADII, _NECK_RADII = (0, 25, -5), (79, 95, 100), (54, 130, 56)
+# How far an ear's rim is behind the top of the jaw, and out from it.
+_EAR_BACK, _EAR_OUT = 55, 15
 # The grid's step at the nose, and the distance from there at which it starts to grow.
 _STEP, _FINE_REACH = 3.0, 55.0
 # In degrees: how far beyond the face's edge its mesh goes.
@@ -76,6 +78,7 @@ class Relief:
             head.pose(self.to_head.inverse().translation)[:2],
         )
         landmarks = self.to_head(model.landmark_points.locate(head.vertices)) @ self.rotation.T
+        self._before_ear = landmarks[[0, 2] if self.angles[0] > 0 else [16, 14], :2]
         self._nose = landmarks[30, :2].astype(np.float32)
         self._first, last = np.floor(self._steps_from_nose(BOUNDS))
         steps = np.dstack(np.meshgrid(*map(np.arange, self._first, last + 2))).astype(np.float32)
@@ -118,6 +121,14 @@ class Relief:
         """Where pixels (k, 2) of the face go, at each yaw."""
         points = self.read(self.points, self.placement.inverse()(pixels)) @ self.rotation
         return [self.placement(points @ view_rotation(yaw, self.angles[1])[:2].T) for yaw in yaws]
+
+    def near_ear(self, x: Floats, y: Floats) -> Floats:
+        """From 0 at the near ear's root to 1 at its rim, or to -1 if it is on the left. Elsewhere it is 0."""
+        (top_x, top_y), (low_x, low_y) = self._before_ear.tolist()
+        yaw, down = math.radians(self.angles[0]), (y - top_y) / (low_y - top_y)
+        rim = -_EAR_BACK * math.sin(yaw) - math.copysign(_EAR_OUT * math.cos(yaw), yaw)
+        across = np.interp((x - top_x - (low_x - top_x) * down) / rim, (0.4, 1, 1.25), (0, 1, 0))
+        return np.asarray(np.sign(rim) * across * np.exp(-(((down - 0.5) / 0.8) ** 4)), np.float32)
 
     def _steps_from_nose(self, places: Floats) -> Floats:
         return np.asarray(np.arcsinh((places - self._nose) / _FINE_REACH) * (_FINE_REACH / _STEP))

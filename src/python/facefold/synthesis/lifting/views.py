@@ -33,10 +33,11 @@ _MIRRORED_YAW, _MIRRORED_SHARE = 19, 0.5
 _SEAM_WIDTH = 8
 # How far from the midline the skin is levelled, and by at most what gain.
 _LEVELLED, _MOST_GAIN = 10, 1.35
-# How firmly the outline is held: at the crown, at the back of a head that turns to the front, and on the side
-# that comes into view. Between these turns the other side lets go, and this one is held from the cheek
-# back, to stand in for the unseen side of the head.
-_CROWN, _BACK, _NEAR_SIDE, _FLANK, _FAR_TURNS = 0.9, 0.75, 0.25, 0.55, (20, 55)
+# How firmly the outline is held: at the crown, and on the side that comes into view. Between these turns the
+# other side lets go, and this one is held from the cheek back, to stand in for the unseen side of the head.
+_CROWN, _NEAR_SIDE, _FLANK, _FAR_TURNS = 0.9, 0.25, 0.55, (20, 55)
+# As a head turns to the front: how firmly its back is held, and its nape; and how far the ear stands out.
+_BACK, _NAPE, _EAR = 0.62, 0.3, 54
 # The heights between which the other side ceases to be held, as the top must be if it is to stay round.
 _TOP = (-110, -50)
 # The least and most distance between neighbours, in the summed deviations of their landmarks.
@@ -75,6 +76,9 @@ class Turner:
         # Far from the skull and neck the matte is a guess, so what lies there is held too.
         is_remote = smoothstep(skull, 1.05, 1.5) * smoothstep(neck, 1, 1.5)
         self._held = self._rim * np.maximum(_CROWN * smoothstep(y, -30, -80), is_remote)
+        self._held_at_back = self._rim * np.maximum(
+            _NAPE + (_BACK - _NAPE) * smoothstep(y, -20, -70), is_remote
+        )
         is_flank = np.maximum(
             smoothstep(inside, 22, 0) * smoothstep(y, -40, 0), smoothstep(inside, 4, -2 * FADE)
         )
@@ -173,9 +177,13 @@ class Turner:
         is_near = smoothstep(turn[:2, 2] @ still / max(np.hypot(*turn[:2, 2]), 1e-9), 15, 60)
         is_far = float(smoothstep(np.degrees(np.arccos(min(turn[2, 2], 1))), *_FAR_TURNS))
         near_side = np.maximum(_NEAR_SIDE * self._rim, is_far * self._flank) * is_near
-        held = (1 - back) * near_side + back * _BACK * self._rim
-        lets_go = is_far * (1 - is_near) * (1 - back) * smoothstep(still[1], *_TOP)
-        held = np.maximum(held, self._held * (1 - lets_go))
+        lets_go = is_far * (1 - is_near) * smoothstep(still[1], *_TOP)
+        held = np.maximum(near_side, self._held * (1 - lets_go))
+        if back:
+            held += back * (self._held_at_back - held)
+            rigid[0] += (
+                back * flip * _EAR * min(turn[0, 2] ** 2, 0.5) * self.relief.near_ear(*self._points[:2])
+            )
         return np.asarray(still + self._mobility * (spin @ (rigid + held * (still - rigid)) - still))
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facefold._core.checks import Floats, Image
+from facefold.geometry.camera import view_angles
 from facefold.geometry.curves import smoothstep
 from facefold.shape.model import ShapeModel
 from facefold.synthesis.lifting.matting import segment
@@ -69,7 +70,10 @@ def sight_of(model: ShapeModel, seen: Projection, size: int) -> Sight:
     colors = read_maps(crop.pixels, crop.locate(grid))
     inside = PIXEL * (distance_within(mask) - distance_within(~mask))
     doubt = np.where(mask, seen.drawn.interpolate(anatomy.doubt), _DOUBT_OUTSIDE)
-    on_head = (segment(colors, inside / doubt) > 0.5) & mask & is_shown(seen.image, grid)
+    nose, chin = model.landmark_points.locate(seen.places)[[30, 8], 1]
+    is_upright = abs(view_angles(seen.rotation)[2]) < 45  # as the segmenter needs
+    above_shoulders = smoothstep(grid[..., 1], chin, nose) if is_upright else None
+    on_head = (segment(colors, inside / doubt, above_shoulders) > 0.5) & mask & is_shown(seen.image, grid)
     within = read_maps(PIXEL * distance_within(on_head), seen.coarse(places))
 
     toward, behind = -seen.rotation[2], seen.depths - seen.depth_at(seen.places)
