@@ -86,7 +86,9 @@ class Turner:
             region != "face"
         )
         self._is_throat = smoothstep(y, 40, 65) * smoothstep(inside, FADE + 1, 1) * smoothstep(neck, 1.3, 1.1)
-        is_on_skull = smoothstep(skull + smoothstep(y, -40, 0) / 6, 1.5, 1.25) * smoothstep(y, 55, 15)
+        # From the side, what lies behind the nape is a ponytail, which has no twin.
+        nape = smoothstep(y, -60, -20) * float(np.interp(abs(relief.angles[0]), (20, 40), (1 / 6, 1 / 3)))
+        is_on_skull = smoothstep(skull + nape, 1.5, 1.25) * smoothstep(y, 55, 15)
         is_under_jaw = smoothstep(neck, 1, 0.8) * smoothstep(self._mobility, 0.2, 0.9)
         self._is_symmetric = np.max([is_on_skull, is_under_jaw, smoothstep(inside, -2 * FADE, -FADE)], axis=0)
 
