@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import facefold as ff
 from facefold import stimuli
 from facefold.io.folders import find_photographs
+from facefold.stimuli.nuisance import shape_coefficients
 from facefold.stimuli.presentation import mean_luminance
 
 SMALL = stimuli.Presentation(size=160)
@@ -130,3 +131,14 @@ def test_a_face_in_another_pose_is_refused(smiles, data):
     with pytest.raises(ValueError, match=r"005_02.pts is turned far"):
         space.face(turned)
     assert space.face(turned, check=False).name == "005_02"
+
+
+def test_a_new_neutral_face_and_its_caricature_have_their_least_squares_shape(london):
+    space, _, unseen = london
+    model = space.appearance
+    for face in unseen:
+        points = model.frame.aligned(next(iter(face.sources)).landmarks)
+        own = face.coefficients[: model.n_shape]
+        assert ff.identity.angle(own, model.shape.encode(points)) < 10
+        tripled = shape_coefficients(model, model.shape.mean + 3 * (points - model.shape.mean))
+        assert np.linalg.norm(tripled) == pytest.approx(3 * np.linalg.norm(own), rel=0.1)

@@ -136,3 +136,30 @@ def test_a_spreadsheets_missing_value_makes_no_group(meshes, tmp_path):
         for face, name in zip(stimuli.random_faces(meshes, 2, 0), ["ana", "ben"], strict=True)
     ]
     assert stimuli.group_by(faces, tmp_path / "people.csv", "gender") == {"female": faces[:1]}
+
+
+def test_strangers_whose_names_start_alike_are_not_merged(meshes, rng, tmp_path):
+    faces = named(meshes, rng, [f"IMG_2024030{index // 4}_{index}" for index in range(24)])
+    path = table(tmp_path, "file,rating", [(face.name, rng.normal()) for face in faces])
+    assert stimuli.learn_trait(faces, path, "rating").people == 24
+
+
+def test_r_does_not_depend_on_the_order_of_the_faces(london, data):
+    faces, path = london[1] + london[2], data / "london/people.csv"
+    shuffled = [faces[index] for index in np.random.default_rng(0).permutation(len(faces))]
+    first, second = (stimuli.learn_trait(each, path, "age").correlation for each in (faces, shuffled))
+    assert first == pytest.approx(second)
+
+
+def test_what_differs_within_each_person_is_refused_by_name(meshes, rng, tmp_path):
+    faces = named(meshes, rng, [f"shot{index}" for index in range(24)])
+    rows = [(face.name, index // 2 + 100, ["calm", "glad"][index % 2]) for index, face in enumerate(faces)]
+    with pytest.raises(ValueError, match="differs mostly between one person's photographs"):
+        stimuli.learn_trait(faces, table(tmp_path, "file,person,mood", rows), "mood")
+
+
+def test_a_traits_stimuli_record_how_it_was_learned(london, data):
+    trait = stimuli.learn_trait(london[1], data / "london/people.csv", "gender", ["age"], part="shape")
+    (face,) = trait.apply(london[2][0], 0.5)
+    expected = {"towards": "male", "hold": "age", "part": "shape", "nuisance": False}
+    assert face.parameters.items() >= expected.items()

@@ -97,7 +97,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--hold", nargs="+", default=[], metavar="COLUMN", help="columns to hold fixed")
     add("--nuisance", action="store_true", help="let it change skin tone, lighting and the mouth's opening")
     add("--apply-to", nargs="+", required=True, metavar="FACE", help="the faces to change")
-    levels = "in standard deviations of the trait (default: -3 to 3, as far as each face can go)"
+    levels = "1 is what goes with one more standard deviation (default: -3 to 3, as far as a face can go)"
     add("--levels", nargs="+", type=float, metavar="SD", help=levels)
     options.add_seed(command)
 
@@ -165,7 +165,9 @@ def _average(space: Space, arguments: Namespace) -> list[Face]:
 def _transform(space: Space, arguments: Namespace) -> list[Face]:
     """Faces moved by a percentage of the difference between two prototypes."""
     start, end = (
-        stimuli.average(_read_faces(space, words, arguments.check), linear=True).named(Path(words[0]).stem)
+        stimuli.average(_read_faces(space, words, arguments.check), linear=True).named(
+            "+".join(Path(word).stem for word in words)
+        )
         for words in (arguments.start, arguments.end)
     )
     return _each(space, arguments, stimuli.transform, start, end, arguments.percent)

@@ -89,7 +89,10 @@ class TrainingSet(Sequence[Floats]):
         if hasattr(shape, "vertices"):
             self._match_triangles(name, getattr(shape, "triangles", None))
             shape = shape.vertices
-        vertices = as_floats(name, shape, ("vertices", (2, 3)))
+        vertices = as_floats(name, shape, ("vertices", (2, 3)), allow_nan=True)
+        if np.isnan(vertices.sum()):
+            row = np.isnan(vertices).any(axis=1).argmax()
+            raise ValueError(f"{name} has a missing point (NaN) in row {row}; every point must be finite")
         if not len(vertices):
             raise ValueError(f"{name} has no vertices")
         if self.shapes and vertices.shape != self.shapes[0].shape:

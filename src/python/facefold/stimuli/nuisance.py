@@ -1,8 +1,8 @@
 """Nuisance variables of photographs: what differs between faces but is not to be taken for identity.
 
 Each is a linear measure of the coefficients, such as the skin's mean colour. Identity is the null space of
-them all, so a move within it changes none. An expression that the model never saw is no such measure; it is
-kept out of the coefficients by a robust fit (iteratively reweighted least squares).
+them all, so a move within it changes none. An expression that the model never saw is no such measure; a
+ridge penalty keeps it from lengthening the coefficients.
 """
 
 from typing import NamedTuple
@@ -12,19 +12,15 @@ import numpy as np
 from facefold._core.checks import Floats
 from facefold.appearance import AppearanceModel
 from facefold.geometry.alignment import size_of, unit_rows
-from facefold.geometry.curves import gaussian_kernel
-from facefold.geometry.regression import solve_ridge
 from facefold.io.model_base import once_per_model
 
 from .schemes import SCHEMES
 
 # A measure is left to identity if it varies by less than this share of white, or of the face's radius.
 _INVISIBLE = 1 / 255
-# In radii of the face, about half a mouth's width: landmarks this near move together in an expression.
-_MUSCLE = 0.2
-# The least noise of a landmark, as a share of the variance of the model's last component.
-_LEAST_NOISE = 0.02
-_REWEIGHTINGS = 8
+# The squared misfit, over the last component's variance, at which that component is halved. At this, London's
+# unseen neutral faces stay within about a degree of least squares, and smiles about as distinctive as they.
+_MISFIT = 120
 
 
 class Axes(NamedTuple):
@@ -66,30 +62,18 @@ def in_gamut(model: AppearanceModel, coefficients: Floats) -> Floats:
 
 
 def shape_coefficients(model: AppearanceModel, landmarks: Floats) -> Floats:
-    """The shape of landmarks (k, 2), with little weight on any region that the model cannot follow.
+    """The shape of landmarks (k, 2), with the small components shrunk if the model cannot follow it.
 
     Least squares would spread a smile over a neutral model's small components, and double their length.
     """
     shape, points = model.shape, model.frame.aligned(landmarks)
-    coefficients = shape.encode(points)
+    coefficients, variances = shape.encode(points), shape.variances
     if not shape.n_components:
         return coefficients
-    modes, offsets = shape.modes.reshape(shape.n_components, -1), (points - shape.mean).reshape(-1, 1)
-    for _ in range(_REWEIGHTINGS):
-        errors = np.square(points - shape.decode(coefficients)).sum(axis=1)
-        # Every face has errors as large as the last component: that is where the model was cut.
-        excess = _neighbourhoods(model) @ errors / shape.variances.min() - 1
-        if excess.max() <= 0:
-            break
-        weighted = modes / np.repeat(np.maximum(excess, _LEAST_NOISE) * shape.variances.min(), 2)
-        coefficients = solve_ridge(weighted @ modes.T, 1.0, weighted @ offsets)[:, 0]
-    return coefficients
-
-
-@once_per_model
-def _neighbourhoods(model: AppearanceModel) -> Floats:
-    points = model.frame.landmarks
-    return gaussian_kernel(points, points, _MUSCLE * size_of(points))
+    # A caricature's misfit grows with it, and is no expression.
+    exaggeration = max(np.square(coefficients) @ variances / variances.sum(), 1)
+    misfit = np.square(points - shape.decode(coefficients)).sum() / exaggeration / variances.min()
+    return np.asarray(coefficients * variances / (variances + variances.min() * (misfit / _MISFIT) ** 2))
 
 
 @once_per_model

@@ -135,7 +135,10 @@ def average(
         points = np.array([axes @ each.coefficients for each in faces])
         face = _placed(face, axes, (identity.average if karcher else _tempered_average)(points, shares))
     path = "karcher" if karcher else "linear" if is_straight else "sphere"
-    return face.named("average", part=part, faces=len(faces), path=path)
+    members = {"members": "+".join(each.name for each in faces)}
+    if weights is not None:
+        members["weights"] = " ".join(f"{share:.4g}" for share in shares)
+    return face.named("average", part=part, faces=len(faces), path=path, **members)
 
 
 def transform(face: Face, start: Face, end: Face, percents: ArrayLike, *, part: str = "both") -> list[Face]:

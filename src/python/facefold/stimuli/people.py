@@ -14,6 +14,8 @@ from facefold.io.tables import MISSING, read_table
 from .face import Face, space_of
 
 _PERSON_COLUMNS = ("subject", "person")
+# On London, one person's faces are 0.7 as far apart as strangers', and those of one sex and age 0.99.
+_ALIKE = 0.9
 _STARTS_AS_NUMBER = re.compile(r"[-+.,]*\d")
 
 
@@ -28,7 +30,7 @@ class People:
         self, faces: Sequence[Face], path: PathLike, columns: Sequence[str], key: str | None
     ) -> None:
         space_of(faces)
-        self._table = read_table(path, [*columns, *([key] if key else [])])
+        self._faces, self._table = faces, read_table(path, [*columns, *([key] if key else [])])
         names = [name_words(face.name) for face in faces]
         candidates = [key] if key else [name for name in self._table.columns if name and name not in columns]
         matches = {name: self._match(names, name) for name in candidates or self._table.columns[:1]}
@@ -62,7 +64,9 @@ class People:
             are_rated_alike = len({(key[part], ratings[row]) for row, key in keys.items()}) == len(sizes)
             have_several = not part.start and sum(size > 1 for size in sizes.values()) > len(sizes) / 2
             if len(sizes) > max(sizes.values()) > 1 and (are_rated_alike or have_several):
-                return _numbered([keys[row][part] for row in self._rows])
+                owners = _numbered([keys[row][part] for row in self._rows])
+                if _look_alike(self._faces, owners):  # Photographs of one day start alike too.
+                    return owners
         return _numbered(self._rows)
 
     def _match(self, names: list[tuple[str, ...]], column: str) -> list[list[int]]:
@@ -112,6 +116,14 @@ def group_by(
         if label:
             groups.setdefault(label, []).append(face)
     return dict(sorted(groups.items()))
+
+
+def _look_alike(faces: Sequence[Face], owners: Indices) -> bool:
+    from scipy.spatial.distance import pdist
+
+    gaps = pdist(np.array([face.coefficients for face in faces]) @ faces[0].space.measured_axes().T)
+    are_mates = pdist(owners[:, None]) == 0
+    return bool(gaps[are_mates].mean() < _ALIKE * gaps[~are_mates].mean())
 
 
 def _numbered(values: Sequence[Hashable]) -> Indices:

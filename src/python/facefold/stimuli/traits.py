@@ -5,8 +5,9 @@ over people measures it, and a permutation test of the partialled data judges it
 """
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,8 @@ from .people import People
 
 # People needed beyond one for each column that is held fixed.
 _SPARE_PEOPLE = 4
+# The least share of a trait's variance that is left when each person's photographs are averaged.
+_BETWEEN_PEOPLE = 0.2
 _FOLDS = 10
 _PERMUTATIONS = 999
 _SIGNIFICANT = 0.05
@@ -41,6 +44,8 @@ class Trait:
     p_value : float
         How often ratings shuffled among the people are predicted as well.
     part : {"both", "shape", "texture"}
+    settings : dict
+        The rest of how it was learned, for the table of stimuli.
     """
 
     name: str
@@ -50,6 +55,7 @@ class Trait:
     people: int
     p_value: float = np.nan
     part: str = "both"
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     def score(self, face: Face) -> float:
         """Where a face lies along the direction, in the steps that `apply` takes."""
@@ -87,7 +93,13 @@ class Trait:
             room_left = np.sqrt((1 - level / low) * (1 - level / high))
             moved = face.coefficients + level * self.slope + (room_left - 1) * across
             made = {"face": face.name, "trait": self.name, "level": level}
-            made |= {"r": self.correlation, "p": self.p_value, "people": self.people}
+            made |= {
+                "r": self.correlation,
+                "p": self.p_value,
+                "people": self.people,
+                "part": self.part,
+                **self.settings,
+            }
             faces.append(replace(face, name=self.name, coefficients=frozen(moved), parameters=made))
         return faces
 
@@ -146,8 +158,13 @@ def learn_trait(
     if len(is_theirs) < (needed := design.shape[1] - 1 + _SPARE_PEOPLE):
         raise ValueError(f"{table} has every value for only {len(is_theirs)} people; {needed} are needed")
     averaging = is_theirs / is_theirs.sum(axis=1, keepdims=True)
-    design = averaging @ design[known]
+    spread, design = design[known, 0].var(), averaging @ design[known]
     values, held = design[:, 0], design[:, 1:]
+    if values.var() < _BETWEEN_PEOPLE * spread:
+        raise ValueError(
+            f"{table}: {trait!r} differs mostly between one person's photographs, which are averaged; "
+            "to move a face from one kind of photograph to another, use transform"
+        )
 
     free = np.diag(space.span(part) * 1.0)
     if not nuisance:
@@ -175,7 +192,9 @@ def learn_trait(
         evidence = f"r = {correlation:.2f}, p = {p_value:.2g}"
         message = f"{trait!r} was not learned: it is predicted no better than by chance ({evidence})"
         warnings.warn(f"{message}, so moving a face along it may show nothing of it", stacklevel=2)
-    return Trait(trait, space, frozen(slope), correlation, len(values), p_value, part)
+    towards = rows.labels(trait)[np.nanargmax(rows.numbers(trait))] if len(set(values)) == 2 else "more"
+    settings = {"towards": towards, "hold": " ".join(hold), "nuisance": nuisance}
+    return Trait(trait, space, frozen(slope), correlation, len(values), p_value, part, settings)
 
 
 def _partialled(held: Floats, points: Floats, values: Floats) -> tuple[Floats, Floats]:
@@ -203,7 +222,8 @@ def _ridge_weights(points: Floats, scales: Floats, values: Floats) -> Floats:
 def _cross_validated(points: Floats, scales: Floats, values: Floats, held: Floats) -> float:
     """The correlation with predictions whose mean, covariates, weights and penalty never saw that person."""
     data, pairs = np.column_stack([values, points]), []
-    folds = np.arange(len(values)) % _FOLDS
+    # Stratified by the trait, so that the files' order does not matter.
+    folds = np.lexsort([points.sum(axis=1), values]).argsort() % _FOLDS
     for is_out in np.unique(folds)[:, None] == folds:
         own_points, own_values = _partialled(held[~is_out], points[~is_out], values[~is_out])
         unseen = data[is_out] - held[is_out] @ np.linalg.lstsq(held[~is_out], data[~is_out])[0]
