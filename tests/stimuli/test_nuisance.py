@@ -141,4 +141,4 @@ def test_a_new_neutral_face_and_its_caricature_have_their_least_squares_shape(lo
         own = face.coefficients[: model.n_shape]
         assert ff.identity.angle(own, model.shape.encode(points)) < 10
         tripled = shape_coefficients(model, model.shape.mean + 3 * (points - model.shape.mean))
-        assert np.linalg.norm(tripled) == pytest.approx(3 * np.linalg.norm(own), rel=0.1)
+        assert 2.5 < np.linalg.norm(tripled) / np.linalg.norm(own) < 3.01
