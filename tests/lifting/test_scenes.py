@@ -52,9 +52,11 @@ def test_colour_alone_tells_a_head_from_a_scene_when_the_segmenter_cannot_start(
     assert outline_error(*portraits[0], skimage.data.rocket()) < 0.15
 
 
-def test_a_plain_backdrop_needs_no_segmenter(portraits, monkeypatch):
+def test_neither_a_plain_backdrop_nor_a_whole_picture_needs_the_segmenter(portraits, monkeypatch):
     monkeypatch.delattr(people, "infer")
-    assert ff.turn(*portraits[0], 20)[0].mask.any()
+    image, points = portraits[0]
+    assert ff.turn(image, points, 20, region="head")[0].mask.any()
+    assert ff.turn(pasted(image, image[::-1]), points, 20)[0].mask.any()
 
 
 @pytest.fixture(scope="module")
@@ -69,10 +71,8 @@ def pair(portraits):
     return picture, points, others, np.s_[top - 20 : bottom + 20, left - 5 : right]
 
 
-@pytest.mark.parametrize("has_segmenter", [True, False])
-def test_a_neighbour_keeps_still(pair, monkeypatch, has_segmenter):
+def test_a_neighbour_keeps_still(pair):
     picture, points, others, eye = pair
-    monkeypatch.setattr(people, "uses_wheel", lambda: has_segmenter and uses_wheel())
     for options in {"landmarks": points, "others": [points, others]}, {"face": 0}:
         (view,) = ff.turn(picture, to=25, **options)
         assert (view.image[eye] == picture[eye]).all()

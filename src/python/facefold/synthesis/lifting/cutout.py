@@ -47,7 +47,7 @@ class Cutout:
         The photograph, with a colour filled in wherever it is transparent.
     """
 
-    def __init__(self, image: Image, relief: Relief, neighbours: Iterable[Relief]) -> None:
+    def __init__(self, image: Image, relief: Relief, neighbours: Iterable[Relief], keeps_scene: bool) -> None:
         self._photograph, self._placement = image, relief.placement
         sources, step = relief.placement(PLACES), _PIXEL * relief.placement.scale
         crop = cropped(image, sources[[0, 0, -1, -1], [0, -1, 0, -1]], step, step, 3)
@@ -66,7 +66,9 @@ class Cutout:
         for neighbour in neighbours:
             theirs = neighbour.read(_odds(neighbour), neighbour.placement.inverse()(sources))
             self._on_neighbour = np.maximum(self._on_neighbour, smoothstep(theirs - odds, 0, _LEAD))
-        self._chance = blur(segment(self._colors, odds - _THEIRS * self._on_neighbour, _ABOVE_SHOULDERS), 0.7)
+        # In its own scene a head's margin hides a rough matte, so the segmenter is not worth its time.
+        above_shoulders = None if keeps_scene else _ABOVE_SHOULDERS
+        self._chance = blur(segment(self._colors, odds - _THEIRS * self._on_neighbour, above_shoulders), 0.7)
 
     @staticmethod
     def locate(places: Floats) -> Floats:

@@ -62,7 +62,7 @@ class Turner:
         self._head, self._region, self._color = fit_head(model, landmarks), region, color
         self.relief = relief = Relief(self._head)
         neighbours = [Relief(fit_head(model, each)) for each in others if _are_near(each, landmarks)]
-        self._cutout = cutout = Cutout(image, relief, neighbours)
+        self._cutout = cutout = Cutout(image, relief, neighbours, keeps_scene=color is None)
         self._matte = (
             cutout.surroundings if color is None else cutout.face if region == "face" else cutout.head
         )
