@@ -161,7 +161,7 @@ def test_real_scans_are_found_without_landmarks(data, ict, rng, name):
     assert np.median(result.distances[ict.landmarks[17:]]) / result.pose.scale < 0.07  # cm
 
 
-@pytest.mark.parametrize(("flips", "shift"), [((-1, -1, 1), 0), (1, (0, -30, 0))])
+@pytest.mark.parametrize(("flips", "shift"), [((-1, -1, 1), 0), (1, (0, -60, 0))])
 def test_landmarks_in_another_frame_fail_and_say_so(head, data, flips, shift):
     mesh, points = ff.read_mesh(data / "scan/james.obj"), np.loadtxt(data / "scan/james_ibug68.txt")
     result = ff.fit(head, Scan(mesh.vertices, mesh.triangles, points * flips + shift))

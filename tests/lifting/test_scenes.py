@@ -11,6 +11,7 @@ from facefold.detection import people, to_ibug
 from facefold.detection.weights import uses_wheel
 from facefold.geometry.alignment import fit_similarity
 from facefold.io.manifest import read_manifest
+from facefold.synthesis.lifting import matting
 from facefold.warping.filters import read_maps
 from facefold.warping.regions import pixel_grid
 
@@ -119,3 +120,20 @@ def test_a_frontalised_head_has_nearly_the_outline_of_the_true_one(data):
         inside = true.mask[: len(above_mouth)].ravel()
         errors.append((inside ^ (read_maps(found.mask, places) > 0.5)).sum() / inside.sum())
     assert np.median(errors) < 0.13
+
+
+def test_others_who_cannot_be_placed_are_passed_over(pair):
+    picture, points, others, _ = pair
+    (view,) = ff.turn(picture, points, 20, others=[np.full((68, 2), np.nan), others / 100])
+    assert (view.image == ff.turn(picture, points, 20)[0].image).all()
+
+
+def test_a_segmenter_that_misses_the_face_is_not_heard(portraits, monkeypatch):
+    image, points = portraits[0]
+    masks = []
+    for answer in None, np.zeros:
+        monkeypatch.setattr(
+            matting, "find_people", lambda colors, make=answer: make and make(colors.shape[:2])
+        )
+        masks.append(ff.turn(pasted(image, image[::-1]), points, 0, region="head")[0].mask)
+    assert (masks[0] == masks[1]).all()

@@ -121,3 +121,13 @@ def test_groups_may_come_through_one_buffer(population, rng):
         for each in (groups, map(refilled, groups))
     )
     assert (listed.values == streamed.values).all()
+
+
+def test_a_bowl_is_not_taken_for_a_mesh_that_is_inside_out(rng):
+    bowl, triangles = sheet(12, lambda x, y: 0 * x)
+    bowl -= bowl.mean(axis=0)
+    up = ff.vertex_normals(bowl, triangles)[0]
+    bowl += np.square(bowl).sum(axis=1, keepdims=True) / np.ptp(bowl) * up
+    swollen = bowl + 0.02 * np.ptp(bowl) * np.eye(len(bowl))[65, :, None] * up
+    found = ff.comparison.group_difference([bowl] * 2, [swollen] * 2, triangles, check=False)
+    assert found.values[65] > 0

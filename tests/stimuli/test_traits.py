@@ -141,7 +141,9 @@ def test_a_spreadsheets_missing_value_makes_no_group(meshes, tmp_path):
 def test_strangers_whose_names_start_alike_are_not_merged(meshes, rng, tmp_path):
     faces = named(meshes, rng, [f"IMG_2024030{index // 4}_{index}" for index in range(24)])
     path = table(tmp_path, "file,rating", [(face.name, rng.normal()) for face in faces])
-    assert stimuli.learn_trait(faces, path, "rating").people == 24
+    with pytest.raises(ValueError, match="may be one person's, but the faces are not alike"):
+        stimuli.learn_trait(faces, path, "rating")
+    assert stimuli.learn_trait(faces, path, "rating", person="file").people == 24
 
 
 def test_r_does_not_depend_on_the_order_of_the_faces(london, data):

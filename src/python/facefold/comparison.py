@@ -24,12 +24,12 @@ from facefold._core.checks import (
     as_triangles,
     gathered,
 )
-from facefold.fitting.registration import register
+from facefold.fitting.registration import register, wound_outwards
 from facefold.geometry.alignment import fit_similarity, size_of
 from facefold.geometry.normals import vertex_normals
 from facefold.geometry.outliers import GROWTH
 from facefold.geometry.pca import BLOCK_VALUES
-from facefold.geometry.surface import Surface, facing_out
+from facefold.geometry.surface import Surface
 from facefold.shape.gaussian_process import are_generic
 from facefold.shape.model import ShapeModel, as_shape_model
 from facefold.shape.training import TrainingSet
@@ -116,7 +116,7 @@ def group_difference(
     mean = shapes.mean(axis=0)
     if (faces := data.triangles if triangles is None else triangles) is None:
         raise ValueError("the shapes have no triangles, which a map needs; give meshes, or triangles")
-    used, faces = _as_where(where, len(mean)), facing_out(mean, as_triangles(faces, len(mean)))
+    used, faces = _as_where(where, len(mean)), wound_outwards(mean, as_triangles(faces, len(mean)))
     shapes = (shapes - mean) * used[:, None]
     heights = np.vecdot(shapes, vertex_normals(mean, faces))
     # The pooled deviation is the same in every permutation, and these scores rank them as Student's t does.
@@ -152,7 +152,7 @@ def deviation(model: ShapeModel, vertices: ArrayLike, *, remove_size: bool = Fal
     remove_size = remove_size or model.size_removed
     if are_generic(model.modes):
         raise ValueError("one template has no standard deviations; train a model on the reference group")
-    faces = facing_out(mean, model.topology.triangles)
+    faces = wound_outwards(mean, model.topology.triangles)
     normals = vertex_normals(mean, faces)
     shape = as_floats("vertices", vertices, mean.shape, dtype=np.float64)
     ratio = size_of(shape) / size_of(mean)
@@ -174,7 +174,11 @@ def asymmetry(vertices: ArrayLike, triangles: ArrayLike, *, where: ArrayLike | N
     marks the vertices that a scan showed; a vertex is compared only if its counterpart is among them too.
     """
     model = ShapeModel.from_mesh(vertices, triangles)
-    shape, faces, used = model.mean, model.topology.triangles, _as_where(where, model.n_vertices)
+    shape, faces, used = (
+        model.mean,
+        wound_outwards(model.mean, model.topology.triangles),
+        _as_where(where, model.n_vertices),
+    )
     result = register(model, Scan(shape * [-1, 1, 1], faces[:, ::-1]))
     if not result.converged:
         raise ValueError("the shape does not resemble its mirror image, so it has no two sides to compare")
@@ -183,7 +187,7 @@ def asymmetry(vertices: ArrayLike, triangles: ArrayLike, *, where: ArrayLike | N
         raise ValueError("too little of one side was scanned to compare it with the other")
     mirrored = fit_similarity(result.vertices, shape, paired * 1.0, scale=False)(result.vertices)
     offsets = np.where(paired[:, None], shape - mirrored, np.nan)
-    values = np.vecdot(offsets, model.topology.vertex_normals(shape))
+    values = np.vecdot(offsets, vertex_normals(shape, faces))
     return ShapeMap(shape, faces, values, offsets)
 
 

@@ -25,6 +25,6 @@ def find_people(colors: Floats) -> Floats | None:
     picture = read_maps(colors / max(colors.max(), 1e-6), (pixel_grid((_SIDE, _SIDE)) + 0.5) * step - 0.5)
     try:
         (mask,) = infer("people", from_working(picture, np.uint8))
-    except ImportError:  # as when the wheel is there, but not its OpenGL
+    except (ImportError, OSError):  # as when the wheel lacks OpenGL, or has the wrong protobuf
         return None
     return read_maps(mask.reshape(_SIDE, _SIDE), (pixel_grid(shape) + 0.5) / step - 0.5)

@@ -8,6 +8,7 @@ import numpy as np
 
 from facefold import _core
 from facefold._core.checks import Floats, Indices, Mask, well_laid_out
+from facefold.datasets.synthetic import synthetic_head
 from facefold.geometry.alignment import fit_similarity
 from facefold.geometry.normals import vertex_normals
 from facefold.geometry.surface import Surface, facing_out, golden_sequence
@@ -23,6 +24,8 @@ from .result import FitResult
 # How many of the scan's points seek the mesh: enough to hold each vertex along all three axes.
 _SAMPLES_PER_VERTEX, _FEWEST_SAMPLES = 2, 12_000
 _ROUNDING = 1e-5
+# A closed mesh's mean normal is shorter than this.
+_CLOSED = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,6 +111,16 @@ def register(model: ShapeModel, scan: Scan, **options: Any) -> Registration:
     )
 
 
+def wound_outwards(vertices: Floats, triangles: Indices) -> Indices:
+    """The triangles, reversed if they are inside out. An open mesh that is no face may be a bowl, and is kept."""
+    if (turned := facing_out(vertices, triangles)) is triangles:
+        return triangles
+    if np.linalg.norm(vertex_normals(vertices, triangles).mean(axis=0)) < _CLOSED:
+        return turned
+    is_face = fit(synthetic_head(), Scan(vertices, triangles), expression="neutral").converged
+    return turned if is_face else triangles
+
+
 @once_per_model
 def _welded(model: ShapeModel) -> tuple[Indices, Indices, Indices]:
     """The vertices left when seams are closed, each vertex's place among them, and their triangles."""
@@ -119,7 +132,7 @@ def _welded(model: ShapeModel) -> tuple[Indices, Indices, Indices]:
     other, twins = model.decode(np.ones(model.n_components), expression), firsts[places]
     together = np.abs(other - other[twins]).max(axis=1) < _ROUNDING * np.abs(other).max()
     kept, welded = np.unique(np.where(together, twins, np.arange(len(twins))), return_inverse=True)
-    triangles = welded[facing_out(model.mean, model.triangles)]
+    triangles = welded[wound_outwards(model.mean, model.triangles)]
     return kept.astype(np.int32), welded.astype(np.int32), well_laid_out(triangles, np.int32)
 
 

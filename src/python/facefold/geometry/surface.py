@@ -15,7 +15,7 @@ _ENOUGH_FOR_A_MEDIAN = 300
 _INVERSE_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 # A piece with under this share of the largest one's area is a trimming.
 _TINY = 0.01
-# A mesh has an inside if its normals lean this far towards or away from its middle. A face's lean 0.4 to 0.8.
+# Normals lean 0.4 to 0.8 away from a face's middle. Under this lean towards it, a mesh is taken for flat.
 _PLAINLY_CURVED = 0.1
 
 
@@ -168,25 +168,25 @@ def signed_areas(corners: Floats) -> Floats:
 
 def vertex_areas(vertices: Floats, triangles: Indices) -> Floats:
     """A third of the area of the triangles at each vertex."""
-    thirds = np.linalg.norm(_middles_and_areas(vertices, triangles)[1], axis=0) / 3
+    thirds = np.linalg.norm(_vector_areas(vertices, triangles), axis=0) / 3
     return np.bincount(triangles.ravel(), np.repeat(thirds, 3), len(vertices)).astype(np.float64)
 
 
 def facing_out(vertices: Floats, triangles: Indices) -> Indices:
     """The triangles, all reversed if they plainly face the mesh's middle, by its signed volume."""
-    middles, areas = _middles_and_areas(vertices.astype(np.float64), triangles)
+    if vertices.shape[1] != 3:
+        return triangles
+    areas, places = _vector_areas(vertices, triangles), vertices[triangles[:, 0]].T.astype(np.float64)
     sizes = np.linalg.norm(areas, axis=0)
-    middles -= (middles @ sizes / (sizes.sum() or 1))[:, None]
-    is_inside_out = np.vdot(middles, areas) < -_PLAINLY_CURVED * np.linalg.norm(middles, axis=0) @ sizes
+    places -= (places @ sizes / (sizes.sum() or 1))[:, None]
+    is_inside_out = np.vdot(places, areas) < -_PLAINLY_CURVED * np.linalg.norm(places, axis=0) @ sizes
     return np.ascontiguousarray(triangles[:, ::-1]) if is_inside_out else triangles
 
 
-def _middles_and_areas(vertices: Floats, triangles: Indices) -> tuple[Floats, Floats]:
-    """Each triangle's middle and vector area, (3, t), since NumPy is slow along short rows."""
+def _vector_areas(vertices: Floats, triangles: Indices) -> Floats:
+    """As (3, t), since NumPy is slow along short rows."""
     corners = vertices.T.take(triangles.T, axis=1)
-    return corners.mean(axis=1), np.cross(
-        corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0], axis=0
-    ) / 2
+    return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0], axis=0) / 2
 
 
 def trimmings(triangles: Indices, areas: Floats) -> Mask:

@@ -25,7 +25,6 @@ from facefold.geometry.alignment import fit_similarity, size_of
 from facefold.geometry.normals import Topology
 from facefold.geometry.outliers import OVERRULE
 from facefold.geometry.pca import column_blocks, count_components, principal_components, random_coefficients
-from facefold.geometry.surface import facing_out
 from facefold.io.archive import Record
 from facefold.io.model_base import Model
 
@@ -214,7 +213,7 @@ class ShapeModel(Model):
         Parameters
         ----------
         vertices, triangles
-            The template, in any pose and units. Triangles that face inwards are reversed.
+            The template, in any pose and units.
         landmarks : (k,) int array, (k, 3) array or SurfacePoints, optional
             Vertex indices, or points on the template.
         n_components : int
@@ -229,8 +228,6 @@ class ShapeModel(Model):
         modes = smooth_modes(mean, n_components, extent, deviation)
         if landmarks is not None and not isinstance(landmarks, SurfacePoints) and np.ndim(landmarks) == 2:
             landmarks = SurfacePoints.marked(landmarks, mean, triangles)
-        if triangles is not None and mean.shape[1] == 3:
-            triangles = facing_out(mean, as_triangles(triangles, len(mean)))
         return cls(mean, modes, triangles, landmarks, **details)
 
     @property

@@ -56,6 +56,7 @@ class People:
             return _numbered([name or row for name, row in zip(self.labels(column), self._rows, strict=True)])
         texts, ratings = self._table.text(self.key), dict(zip(self._rows, self.labels(trait), strict=True))
         keys = {row: name_words(texts[row]) for row in self._rows}
+        doubtful: list[str] = []
         lengths = range(1, max(map(len, keys.values())))
         for part in [*(slice(length) for length in lengths), *(slice(length, None) for length in lengths)]:
             # Keys that start alike are one person's, like 001_03 and 001_08, unless the start is a category,
@@ -67,6 +68,15 @@ class People:
                 owners = _numbered([keys[row][part] for row in self._rows])
                 if _look_alike(self._faces, owners):  # Photographs of one day start alike too.
                     return owners
+                doubtful = [
+                    texts[self._rows[face]] for face in np.flatnonzero(owners == np.bincount(owners).argmax())
+                ]
+        if doubtful:
+            raise ValueError(
+                f"{self._table.path}: keys such as {doubtful[0]} and {doubtful[-1]} may be one person's, "
+                f"but the faces are not alike; name the column that says whose each is (--person), "
+                f"or {self.key!r} if all are different people"
+            )
         return _numbered(self._rows)
 
     def _match(self, names: list[tuple[str, ...]], column: str) -> list[list[int]]:

@@ -1,5 +1,6 @@
 """A real face's photograph: read with nothing missing inside its landmarks, and told from its copies."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -36,13 +37,11 @@ class Stamp(NamedTuple):
     """What tells a file from any other, and from itself once it is edited."""
 
     path: Path
-    modified: int
-    size: int
+    checksum: int
 
     @classmethod
     def of(cls, file: Path) -> Self:
-        status = file.stat()
-        return cls(file.resolve(), status.st_mtime_ns, status.st_size)
+        return cls(file.resolve(), zlib.crc32(file.read_bytes()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,8 @@ _COMMON, _PLAIN, _APART = 0.03, 0.95, 0.03
 _LIKELY = 1.4
 # How often the segmenter errs where it is sure, and the most log odds that a colour gives beside it.
 _ERRS, _MOST_COLOURED = 0.002, 3.0
+# The chance at which it has found a person. It may not find the face of a statue or a drawing.
+_FOUND = 0.95
 # Between these log odds by place, part of a person ceases to be taken for an arm or for someone else.
 _REMOTE = (-5, -1)
 
@@ -36,21 +38,23 @@ def segment(colors: Floats, prior: Floats, above_shoulders: Floats | None) -> Fl
     ``prior`` is the log odds of that, from the pixel's place alone. The segmenter knows people and not heads,
     so it needs the weights ``above_shoulders``; None does without it.
     """
-    bins, most, backdrop = _color_bins(colors), np.inf, np.full(_LEVELS**3, _BACKDROP, np.float32)
+    bins = _color_bins(colors)
+    most_evidence, backdrop = np.inf, np.full(_LEVELS**3, _BACKDROP, np.float32)
     if (
         above_shoulders is not None
         and not _is_plain(bins, prior, above_shoulders)
         and (person := find_people(colors)) is not None
+        and person[prior >= prior.max() / 2].mean() > _FOUND
     ):
         odds = np.log((person + _ERRS) / (1 + _ERRS - person))
         may_be_head = smoothstep(prior, *_REMOTE) * above_shoulders
-        prior, most = prior + np.minimum(odds, odds * may_be_head), _MOST_COLOURED
+        prior, most_evidence = prior + np.minimum(odds, odds * may_be_head), _MOST_COLOURED
         # Black hair on black is no backdrop.
-        backdrop *= _histogram(bins, above_shoulders * (blur(person, _NEIGHBOURHOOD) > 0.95)) < _APART
+        backdrop *= _histogram(bins, above_shoulders * (blur(person, _NEIGHBOURHOOD) > _FOUND)) < _APART
     chance, cohesion = logistic(prior), np.zeros_like(prior)
     for _ in range(_ROUNDS):
         head, scene = (_histogram(bins, np.square(np.square(share))) for share in (chance, 1 - chance))
-        evidence = np.log(head / scene).clip(-most, most) - backdrop * scene
+        evidence = np.log(head / scene).clip(-most_evidence, most_evidence) - backdrop * scene
         chance = logistic(prior + evidence.take(bins) + cohesion)
         cohesion = _COHESION * (2 * blur(chance, _NEIGHBOURHOOD) - 1)
     return chance

@@ -35,7 +35,7 @@ def turn(
     roll: float | None = None,
     region: Region = "picture",
     face: int | None = None,
-    others: Iterable[Source] = (),
+    others: Iterable[Source] | None = None,
     background: ArrayLike | None = None,
     check: bool = True,
 ) -> list[View]:
@@ -60,7 +60,7 @@ def turn(
         The head in its scene, which stays still; the head alone, with hair, ears and neck; or the face alone.
     face : int, optional
         Which of several faces to detect, counting from 0 at the left.
-    others : iterable of arrays or paths
+    others : iterable of arrays or paths, optional
         The landmarks of people in a group, who are kept still; this face's may be among them. When
         ``landmarks`` are detected, so are these.
     background : number or (channels,) array, optional
@@ -91,7 +91,7 @@ def turn(
     found, group = given_or_detected(pixels, landmarks, face)
     points = checked_landmarks(found, pixels, check and landmarks is not None)
 
-    turner = Turner(pixels, model, points, group + checked_others(others, pixels), region, color)
+    turner = Turner(pixels, model, points, group + checked_others(others), region, color)
     return [turner(yaw, pitch, roll) for yaw in yaws.tolist()]
 
 
@@ -105,14 +105,28 @@ def checked_model(model: ShapeModel) -> ShapeModel:
     return model
 
 
-def checked_others(others: Iterable[Source], image: Image) -> list[Floats]:
+def checked_others(others: Iterable[Source] | None) -> list[Floats]:
+    """The landmarks of those who have enough to place a head."""
     if isinstance(others, str | os.PathLike):
         raise ValueError("others must be a list, with the landmarks of each face")
-    return [checked_landmarks(each, image, False, f"others[{number}]") for number, each in enumerate(others)]
+    group = [_in_a_scheme(f"others[{n}]", each)[1] for n, each in enumerate(() if others is None else others)]
+    return [each for each in group if np.isfinite(each).mean() > 0.5 and _span(each) >= _LEAST_FACE_PIXELS]
 
 
-def checked_landmarks(landmarks: Source, image: Image, check: bool, name: str = "landmarks") -> Floats:
-    name = name_of(landmarks, name)
+def checked_landmarks(landmarks: Source, image: Image, check: bool) -> Floats:
+    as_given, points = _in_a_scheme(name := name_of(landmarks, "landmarks"), landmarks)
+    if _span(points) < _LEAST_FACE_PIXELS:
+        raise ValueError(f"landmarks span under {_LEAST_FACE_PIXELS} pixels; give a face's, in pixels")
+    if check:
+        require_own_landmarks(name, points, image)
+    if share_inside(points[np.isfinite(points).all(axis=1)], image) < 0.5:
+        height, width = image.shape[:2]
+        raise ValueError(f"most landmarks lie outside the {width} x {height} image; they must be its pixels")
+    return as_given
+
+
+def _in_a_scheme(name: str, landmarks: Source) -> tuple[Floats, Floats]:
+    """The landmarks as they came, and as iBUG's."""
     if isinstance(landmarks, str | os.PathLike):
         landmarks = read_landmarks(landmarks)
     points = as_given = as_floats(name, landmarks, ("landmarks", 2), dtype=np.float64, allow_nan=True)
@@ -123,15 +137,12 @@ def checked_landmarks(landmarks: Source, image: Image, check: bool, name: str = 
             f"{name} has {len(points)} points; the 68 of iBUG or the detector's 478 are needed, "
             "or none, to have them detected"
         )
+    return as_given, points
+
+
+def _span(points: Floats) -> float:
     given = points[np.isfinite(points).all(axis=1)]
-    if not len(given) or np.ptp(given, axis=0).max() < _LEAST_FACE_PIXELS:
-        raise ValueError(f"landmarks span under {_LEAST_FACE_PIXELS} pixels; give a face's, in pixels")
-    if check:
-        require_own_landmarks(name, points, image)
-    if share_inside(given, image) < 0.5:
-        height, width = image.shape[:2]
-        raise ValueError(f"most landmarks lie outside the {width} x {height} image; they must be its pixels")
-    return as_given
+    return float(np.ptp(given, axis=0).max()) if len(given) else 0
 
 
 def _background(image: Image, background: ArrayLike | None) -> Floats:

@@ -47,7 +47,8 @@ _NEAR = (0.25, 2.5)
 class Turner:
     """A photograph, prepared for views of one region of the head that has these landmarks.
 
-    ``others`` are the landmarks of people who keep still. ``color`` is the background, or None for the scene.
+    ``others`` are the landmarks of people who keep still, and may include its own.
+    ``color`` is the background, or None for the scene.
     """
 
     def __init__(

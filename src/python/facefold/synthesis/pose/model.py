@@ -127,7 +127,7 @@ class PoseModel(Model):
         *,
         region: Region = "face",
         face: int | None = None,
-        others: Iterable[Source] = (),
+        others: Iterable[Source] | None = None,
         background: ArrayLike | None = None,
         smoothness: float = _SMOOTHNESS,
         norm: str = "squared",
@@ -153,7 +153,7 @@ class PoseModel(Model):
             The face alone, or set in the (first) photograph's head or whole picture, as `turn` turns them.
         face : int, optional
             Which of several faces to detect, counting from 0 at the left.
-        others : iterable of arrays or paths
+        others : iterable of arrays or paths, optional
             The landmarks of people in the (first) photograph who are kept still, as for `turn`.
         background : number or (3,) array, optional
             The colour round the face, in the image's range. By default it is taken from the photograph.
@@ -179,9 +179,7 @@ class PoseModel(Model):
         around: Floats | Setting = color
         if region != "face":
             has_scene = region == "picture" and background is None
-            around = Setting(
-                self._atlas, first, checked_others(others, first.image), region, None if has_scene else color
-            )
+            around = Setting(self._atlas, first, checked_others(others), region, None if has_scene else color)
         predict = partial(self._transfer, seen) if method == "auto" else published.predictor(seen)
         return [self._painter(predict, target, first, around) for target in targets]
 

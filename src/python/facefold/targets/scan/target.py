@@ -46,8 +46,8 @@ class _Resemblance(NamedTuple):
 
 # What a fit needs to have succeeded. A search can place anything where it looks its best, so it needs more.
 _IF_SEARCHED, _IF_PLACED = _Resemblance(0.35, 0.15), _Resemblance(0.25, 0.02)
-# Landmarks that miss the scan have misled a fit that ends this far from where a search finds the model.
-_MISLED = 0.05
+# Landmarks are suspect if this share lie off the scan. A fit from them fails if a search ends this far away.
+_ASTRAY, _MISLED = 0.25, 0.1
 
 
 class Scan(Target):
@@ -178,9 +178,8 @@ class _ScanTerm(Term):
         return try_expressions(self._setup.basis, self._scan, self.motion, self._allowed(pose))
 
     def _are_astray(self, landmarks: Floats, pose: Similarity) -> bool:
-        """Whether many lie off the scan."""
         distances = self._scan.nearest(landmarks)[1]
-        return bool(np.quantile(distances, 0.75) > _CLOSE * self._samples.size * pose.scale)
+        return bool(np.mean(distances > _CLOSE * self._samples.size * pose.scale) > _ASTRAY)
 
     def _allowed(self, pose: Similarity) -> Similarity:
         """The pose, at the model's own size if that must be kept."""
