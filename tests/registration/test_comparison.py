@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 
 import facefold as ff
 from facefold.geometry.alignment import align_all
+from facefold.geometry.surface import facing_out
 from tests.registration.test_register import relief
 from tests.scans import sheet
 
@@ -123,11 +124,13 @@ def test_groups_may_come_through_one_buffer(population, rng):
     assert (listed.values == streamed.values).all()
 
 
-def test_a_bowl_is_not_taken_for_a_mesh_that_is_inside_out(rng):
-    bowl, triangles = sheet(12, lambda x, y: 0 * x)
+def test_a_bowl_is_not_taken_for_a_mesh_that_is_inside_out():
+    bowl, triangles = sheet(12, relief)
+    bowl[:, 2] = 0
     bowl -= bowl.mean(axis=0)
     up = ff.vertex_normals(bowl, triangles)[0]
     bowl += np.square(bowl).sum(axis=1, keepdims=True) / np.ptp(bowl) * up
+    assert facing_out(bowl, triangles) is not triangles
     swollen = bowl + 0.02 * np.ptp(bowl) * np.eye(len(bowl))[65, :, None] * up
     found = ff.comparison.group_difference([bowl] * 2, [swollen] * 2, triangles, check=False)
     assert found.values[65] > 0

@@ -112,7 +112,7 @@ def register(model: ShapeModel, scan: Scan, **options: Any) -> Registration:
 
 
 def wound_outwards(vertices: Floats, triangles: Indices) -> Indices:
-    """The triangles, reversed if they are inside out. An open mesh that is no face may be a bowl, and is kept."""
+    """The triangles, reversed if they are inside out. An open mesh that is no face may be a bowl."""
     if (turned := facing_out(vertices, triangles)) is triangles:
         return triangles
     if np.linalg.norm(vertex_normals(vertices, triangles).mean(axis=0)) < _CLOSED:
