@@ -227,3 +227,17 @@ def test_a_normal_map_of_something_else_fails(head, rng):
 def test_a_misread_normal_map_names_the_slip(picture, spoil, message):
     with pytest.raises(ValueError, match=message):
         NormalMap(spoil(picture[1].normals))
+
+
+def test_noise_in_a_map_does_not_pass_for_certainty(head, rng):
+    ratios = []
+    for coefficients in head.sample(4, rng):
+        truth = head.decode(coefficients)
+        picture = ff.render(truth, head.triangles, (300, 300))
+        noisy = picture.normals + np.radians(5) * rng.normal(size=picture.normals.shape)
+        result = ff.fit(head, NormalMap(np.dstack([noisy, picture.mask])))
+        seen = ~np.isnan(result.distances)
+        errors = (result.vertices - picture.pose(truth))[seen]
+        errors[:, 2] -= errors[:, 2].mean()
+        ratios.append(np.linalg.norm(errors) / np.linalg.norm(result.uncertainty[seen]))
+    assert np.median(ratios) < 2.7

@@ -177,3 +177,20 @@ def test_landmarks_are_found(model, london):
     sample = next(sample for sample in london[1] if sample.yaw == 0)
     (found,) = model.synthesize(sample.image, to=[45])
     assert np.abs(found.landmarks - turned(model, sample, 45).landmarks).mean() < 3
+
+
+@pytest.mark.parametrize(
+    ("yaws", "cause"), [((-45, 45), "each hide what the other shows"), ((0, 90), "add a view between them")]
+)
+def test_views_that_one_mesh_cannot_cover_are_refused(data, yaws, cause):
+    samples = [each for each in read_manifest(data / "london/test.csv") if each.yaw in yaws]
+    with pytest.raises(ValueError, match=cause):
+        ff.PoseModel.train(samples)
+
+
+def test_a_photograph_that_faces_the_other_way_is_refused(data):
+    samples = read_manifest(data / "london/test.csv")
+    model = ff.PoseModel.train([each for each in samples if each.yaw in (0, 45)], size=48)
+    other = next(each for each in samples if each.yaw == -45)
+    with pytest.raises(ValueError, match="in no pose that the model knows, from 0 to 45"):
+        model.synthesize(other.image, other.landmarks, to=0)

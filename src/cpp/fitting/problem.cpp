@@ -208,6 +208,7 @@ Summary Problem::summary() {
         // The last step was too short to be worth a new gradient.
         if (!part.has_gradient && part.step.size()) part.model.gradient += part.model.hessian * part.step;
         part.has_gradient = true;
+        if (part.gauss_newton.size()) part.term->posterior_hessian(part.at, as_span(part.gauss_newton));
     }
     for (const auto& [mean_costs, stage, gradients_by_then] : history_) {
         double& cost = summary.costs.emplace_back(0);

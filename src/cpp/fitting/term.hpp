@@ -56,6 +56,8 @@ class Term {
     virtual double gradient(const Parameters& at, std::span<double> gradient) = 0;
     // Symmetric and positive semi-definite.
     virtual void hessian(const Parameters& at, std::span<double> hessian) = 0;
+    // A kinked term may replace its last Hessian by one that is truer to what the data say.
+    virtual void posterior_hessian(const Parameters&, std::span<double>) {}
 
     // A factor on the cost of its blendshapes.
     virtual double expression_prior() const { return 1; }

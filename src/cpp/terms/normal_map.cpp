@@ -18,6 +18,8 @@ constexpr float least_facing = 0.2f;
 constexpr float covered = 0.99f;
 // Visibility is found again when the view has turned by five degrees.
 constexpr double same_view_cosine = 0.996;
+// The level of the map that has the model's features, but little noise.
+constexpr std::size_t smooth_level = 1;
 
 // The map at a point: its unit normal, that normal's derivatives by x and y, and the coverage.
 struct Reading {
@@ -119,7 +121,14 @@ class NormalMapTerm : public Term {
         return sum;
     }
 
-    void hessian(const Parameters& at, std::span<double> values) override {
+    void hessian(const Parameters& at, std::span<double> values) override { hessian(at, *image_, values); }
+
+    // The slopes of a raw map's noise would pass for features that pin each vertex down.
+    void posterior_hessian(const Parameters& at, std::span<double> values) override {
+        hessian(at, images_.at(smooth_level), values);
+    }
+
+    void hessian(const Parameters& at, const NormalImage& image, std::span<double> values) {
         const NormalJacobian& jacobian = model_.jacobian;
         std::vector<std::size_t> seen;
         for (std::size_t sample = 0; sample < jacobian.vertices.size(); ++sample)
@@ -133,7 +142,7 @@ class NormalMapTerm : public Term {
                 const std::size_t sample = seen[number / 2], source = 2 * sample + number % 2;
                 const std::size_t vertex = jacobian.vertices[sample];
                 const Vector3 point = point_at(shape, vertex).cast<double>();
-                const Reading map = read(*image_, place(point));
+                const Reading map = read(image, place(point));
                 const Vector3f tangent = (rotation * point_at(jacobian.tangents, source)).cast<float>();
                 const Vector3 slide =
                     -place.linear.transpose() * Vector3(tangent.dot(map.across), tangent.dot(map.down), 0);

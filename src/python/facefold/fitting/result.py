@@ -168,7 +168,7 @@ class FitResult:
 
     @property
     def noise(self) -> float:
-        """The standard deviation of one residual, as given or as estimated."""
+        """The standard deviation of one residual, as given or as estimated; for normals, in radians."""
         return self.parts[0].noise
 
     @property

@@ -23,6 +23,8 @@ _BEYOND = 10.0
 _CONTRADICTED = 30.0
 # A mean shape accounts for at least this share of the size of any face's landmarks.
 _LEAST_FACE = 0.5
+# Faces differ from their pose's mean by under 0.14 of its size, and from one 45 degrees away by over 0.25.
+_OTHER_POSE = 0.2
 
 
 def observe_all(
@@ -46,10 +48,13 @@ def observe_all(
         points = face_landmarks(estimator, name, found)
         if check and own_points is not None:
             require_own_landmarks(name_of(own_points, name), points, image)
-        yaw = estimator(points) if yaw is None else _checked_yaw(estimator, f"yaw{suffix}", yaw, points)
+        is_estimated = yaw is None
+        yaw = estimator(points) if is_estimated else _checked_yaw(estimator, f"yaw{suffix}", yaw, points)
         observations.append(
             observe(atlas, image, points, yaw, _view_for(atlas, name, len(points), yaw), group)
         )
+        if check and is_estimated:
+            _require_known_pose(atlas, name_of(source, f"image{suffix}"), observations[-1])
     return observations
 
 
@@ -107,6 +112,14 @@ def _checked_yaw(estimator: YawEstimator, name: str, value: Any, landmarks: Floa
             "a negative yaw turns the nose to the image's left"
         )
     return atlas.within_views(yaw)
+
+
+def _require_known_pose(atlas: Atlas, name: str, seen: Observation) -> None:
+    if size_of(seen.shape) > _OTHER_POSE * size_of(atlas.views[seen.view].mean_shape):
+        raise ValueError(
+            f"the face in {name} is in no pose that the model knows, from {atlas.yaws[0]:g} to "
+            f"{atlas.yaws[-1]:g} degrees; mirror it if it faces the other way, or train on a view like it"
+        )
 
 
 def _view_for(atlas: Atlas, name: str, count: int, yaw: float) -> int:

@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from facefold.appearance.frame import MIN_SIZE, default_size
 from facefold.geometry.pca import count_components
 from facefold.io.progress import track
 
-from .atlas import Atlas
+from .atlas import FACING, Atlas
 from .lucas_kanade import LandmarkRefiner
 from .meshes import same_scheme
 from .registration import register
@@ -22,6 +23,8 @@ _LARGEST_DEFAULT_SIZE = 128
 _LARGEST_SIZE = 512
 # Faces beyond this many bytes wait in a temporary file, which has no name and goes when training ends.
 _HELD_IN_MEMORY = 1 << 27
+# In degrees. The mesh is made on the most frontal view, and is registered from one scheme to the next.
+_NEARLY_FRONTAL, _WIDEST_GAP = 30, 70
 
 
 def train_atlas(
@@ -32,12 +35,28 @@ def train_atlas(
         size = as_count("size", size, MIN_SIZE, _LARGEST_SIZE)
     with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as file:
         by_name = collect(samples, file, check, progress)
+        if check:
+            _require_close_views(
+                {yaw: len(next(iter(each.values())).landmarks) for yaw, each in by_name.items()}
+            )
         subjects = sorted(set().union(*by_name.values()))
         numbers = {subject: number for number, subject in enumerate(subjects)}
         views = {yaw: {numbers[name]: p for name, p in people.items()} for yaw, people in by_name.items()}
         size = size or default_size(np.array(_shapes(views[min(views, key=abs)])), _LARGEST_DEFAULT_SIZE)
         models = _train_views(views, n_components, size, progress)
     return register(models, size), subjects
+
+
+def _require_close_views(counts: dict[float, int]) -> None:
+    """Refuse views, each with its number of landmarks, on which one mesh cannot be laid."""
+    for first, second in pairwise(counts):
+        if first < -_NEARLY_FRONTAL and second > _NEARLY_FRONTAL and second - first < FACING:
+            reason = "each hide what the other shows"
+        elif counts[first] != counts[second] and second - first > _WIDEST_GAP:
+            reason = "have different landmarks, and are too far apart to be matched by their pictures"
+        else:
+            continue
+        raise ValueError(f"the views at {first:g} and {second:g} {reason}; add a view between them")
 
 
 def _train_views(

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from facefold._core.checks import Floats, Image, as_array, as_choice, as_image_shape, require_finite, sealed
 from facefold.geometry.alignment import Similarity
+from facefold.io.pixels import white_level
 from facefold.warping.filters import downsample
 
 # The signs that turn each convention's channels into the camera frame's x right, y down and z away.
@@ -45,11 +46,14 @@ class NormalImage(NamedTuple):
     @classmethod
     def checked(cls, normals: ArrayLike, mask: ArrayLike | None, axes: str) -> Self:
         """From a user's map, in floats or encoded in integers."""
-        given = as_array("normals", normals, ("height", "width", 3))
+        channels = as_array("normals", normals, ("height", "width", (3, 4)))
+        given, alpha = channels[..., :3], channels[..., 3:]
         as_image_shape(given.shape[:2], "normals")
         vectors = _decoded(given) * np.array(AXES[as_choice("axes", axes, AXES)], np.float32)
         lengths = np.sqrt(np.square(vectors) @ np.ones(3, np.float32))
         present = lengths > 0 if given.dtype.kind == "f" else np.abs(lengths - 1) < _LENGTH_ERROR
+        if alpha.size:
+            present &= alpha[..., 0] > white_level(alpha.dtype) / 2
         if mask is not None:
             present &= as_array("mask", mask, given.shape[:2]) > 0
         if np.count_nonzero(present) < _FEWEST_PIXELS:
@@ -105,7 +109,7 @@ def _require_surface(pixels: Floats, axes: str) -> None:
     x, y, z, coverage = np.moveaxis(pixels, -1, 0)
     never_negative = min(x.min(), (y * AXES[axes][1]).min()) >= 0
     if never_negative and min(x.sum(), abs(y.sum())) > _ENCODED_MEAN * coverage.sum():
-        raise ValueError("normals look encoded from 0 to 1; pass 2 * normals - 1, and a mask")
+        raise ValueError("normals look encoded from 0 to 1 or 255; pass 2 * normals - 1 or uint8, and a mask")
     if z.sum() >= 0:
         raise ValueError(
             f"normals point away from the viewer if axes={axes!r}; check axes and the channels' order"

@@ -56,8 +56,9 @@ class NormalMap(Target):
 
     Parameters
     ----------
-    normals : (height, width, 3) array
+    normals : (height, width, 3 or 4) array
         Floats, of any length; zero and NaN are missing. Or uint8 or uint16, from -1 at 0 to 1 at the top.
+        A fourth channel is opacity, and what is transparent is missing.
     mask : (height, width) array, optional
         The pixels to fit.
     landmarks : (k, 2) array, optional
