@@ -100,7 +100,7 @@ def test_every_kind_of_model_names_the_photograph_and_can_keep_it(head, cause):
         train(check=False)
 
 
-@pytest.mark.parametrize("yaws", [[0, 10], [-45, 45], [-60, -20], [0, 90]])
+@pytest.mark.parametrize("yaws", [[0, 10], [-30, 30], [-45, 0, 45], [-60, -20], [0, 90]])
 @pytest.mark.parametrize("rows", [slice(None), [36, 45, 30, 48, 54]], ids=["68 points", "5 points"])
 def test_yaws_of_the_wrong_sign_are_named(head, yaws, rows):
     samples = [
