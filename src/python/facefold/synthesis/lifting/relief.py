@@ -128,7 +128,9 @@ class Relief:
         yaw, down = math.radians(self.angles[0]), (y - top_y) / (low_y - top_y)
         rim = -_EAR_BACK * math.sin(yaw) - math.copysign(_EAR_OUT * math.cos(yaw), yaw)
         across = np.interp((x - top_x - (low_x - top_x) * down) / rim, (0.4, 1, 1.25), (0, 1, 0))
-        return np.asarray(np.sign(rim) * across * np.exp(-(((down - 0.5) / 0.8) ** 4)), np.float32)
+        return np.asarray(
+            np.sign(rim) * across * np.exp(-np.square(np.square((down - 0.5) / 0.8))), np.float32
+        )
 
     def _steps_from_nose(self, places: Floats) -> Floats:
         return np.asarray(np.arcsinh((places - self._nose) / _FINE_REACH) * (_FINE_REACH / _STEP))

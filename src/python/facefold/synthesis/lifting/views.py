@@ -126,6 +126,10 @@ class Turner:
         return View(canvas, landmarks, mask, yaw, pitch, roll)
 
     @cached_property
+    def _ear(self) -> Floats:
+        return self.relief.near_ear(*self._points[:2])
+
+    @cached_property
     def _range(self) -> tuple[float, float]:
         image, color = self._cutout.image, () if self._color is None else self._color
         return float(min(image.min(), 0, *color)), float(max(image.max(), 1, *color))
@@ -184,9 +188,7 @@ class Turner:
         held = np.maximum(near_side, self._held * (1 - lets_go))
         if back:
             held += back * (self._held_at_back - held)
-            rigid[0] += (
-                back * flip * _EAR * min(turn[0, 2] ** 2, 0.5) * self.relief.near_ear(*self._points[:2])
-            )
+            rigid[0] += back * flip * _EAR * min(turn[0, 2] ** 2, 0.5) * self._ear
         return np.asarray(still + self._mobility * (spin @ (rigid + held * (still - rigid)) - still))
 
 
