@@ -174,15 +174,13 @@ def asymmetry(vertices: ArrayLike, triangles: ArrayLike, *, where: ArrayLike | N
     marks the vertices that a scan showed; a vertex is compared only if its counterpart is among them too.
     """
     model = ShapeModel.from_mesh(vertices, triangles)
-    shape, faces, used = (
-        model.mean,
-        wound_outwards(model.mean, model.topology.triangles),
-        _as_where(where, model.n_vertices),
-    )
-    result = register(model, Scan(shape * [-1, 1, 1], faces[:, ::-1]))
+    shape, used = model.mean, _as_where(where, model.n_vertices)
+    faces = wound_outwards(shape, model.topology.triangles)
+    reflection = shape * [-1, 1, 1]
+    result = register(model, Scan(reflection, faces[:, ::-1]))
     if not result.converged:
         raise ValueError("the shape does not resemble its mirror image, so it has no two sides to compare")
-    paired = result.matched & used & used[Surface(shape * [-1, 1, 1]).nearest(result.vertices)[0]]
+    paired = result.matched & used & used[Surface(reflection).nearest(result.vertices)[0]]
     if paired.sum() < _LEAST_PAIRED * used.sum():
         raise ValueError("too little of one side was scanned to compare it with the other")
     mirrored = fit_similarity(result.vertices, shape, paired * 1.0, scale=False)(result.vertices)

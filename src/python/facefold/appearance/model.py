@@ -18,6 +18,7 @@ from facefold._core.checks import (
 )
 from facefold.geometry.pca import count_components
 from facefold.io.archive import Record
+from facefold.io.images import load_image
 from facefold.io.model_base import Model
 from facefold.io.pixels import OVER_RANGE, WHITE_IS_ONE
 from facefold.io.progress import track
@@ -27,7 +28,7 @@ from facefold.rendering.view import View
 from .descent import AppearanceFit, Examples, Fitter
 from .frame import ReferenceFrame, default_size
 from .landmark_checks import require_own_landmarks
-from .sources import Source, load_image, load_landmarks, name_of, read_images, read_shapes
+from .sources import Source, load_landmarks, name_of, read_images, read_shapes
 from .subspace import Subspace
 
 ComponentCounts: TypeAlias = float | tuple[float | None, float | None] | None

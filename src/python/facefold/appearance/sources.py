@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facefold._core.checks import Floats, Image, PathLike, as_image
+from facefold._core.checks import Floats, Image, PathLike
 from facefold.detection import MESH_COUNTS, find_landmarks, ibug, to_ibug
 from facefold.geometry.outliers import require_no_outliers
-from facefold.io.images import read_image
+from facefold.io.images import load_image
 
 from .landmark_checks import as_landmarks, require_one_scheme
 
@@ -23,13 +23,6 @@ class LandmarkFile(NamedTuple):
 
     path: Path
     points: Floats
-
-
-def load_image(name: str, source: Source) -> Image:
-    """An image from an array or a file."""
-    if isinstance(source, str | os.PathLike):
-        return as_image(str(source), read_image(source))
-    return as_image(name, source)
 
 
 def load_landmarks(name: str, source: Source, like: Floats | None = None) -> Floats:

@@ -1,12 +1,9 @@
 """Landmarks found by MediaPipe's face mesh, the optional ``detect`` extra. Nothing is sent anywhere."""
 
-import os
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facefold._core.checks import Floats, Image, PathLike, as_count, as_image, require_finite
-from facefold.io.images import read_image
+from facefold._core.checks import Floats, Image, PathLike, as_count, require_finite
 from facefold.io.pixels import from_working, require_white_at_one, to_working
 
 from .scheme import MESH_COUNTS, Detection, to_ibug
@@ -139,7 +136,9 @@ def choose(faces: list[Detection], number: int | None) -> Detection:
 
 def as_rgb(image: ArrayLike | PathLike) -> Image:
     """Any image as the networks take it: uint8, with three channels."""
-    pixels = read_image(image) if isinstance(image, str | os.PathLike) else as_image("image", image)
+    from facefold.io.images import load_image
+
+    pixels = load_image("image", image)
     require_finite("image", pixels)
     require_white_at_one("image", pixels)
     if pixels.dtype == np.uint8 and pixels.shape[2:] == (3,):

@@ -8,7 +8,6 @@ import numpy as np
 
 from facefold import _core
 from facefold._core.checks import Floats, Indices, Mask, well_laid_out
-from facefold.datasets.synthetic import synthetic_head
 from facefold.geometry.alignment import fit_similarity
 from facefold.geometry.normals import vertex_normals
 from facefold.geometry.surface import Surface, facing_out, golden_sequence
@@ -117,6 +116,8 @@ def wound_outwards(vertices: Floats, triangles: Indices) -> Indices:
         return triangles
     if np.linalg.norm(vertex_normals(vertices, triangles).mean(axis=0)) < _CLOSED:
         return turned
+    from facefold.datasets.synthetic import synthetic_head
+
     is_face = fit(synthetic_head(), Scan(vertices, triangles), expression="neutral").converged
     return turned if is_face else triangles
 

@@ -1,6 +1,7 @@
 """Images in and out: the picture that a viewer shows, at its full depth."""
 
 import io
+import os
 import struct
 from typing import Any
 
@@ -74,6 +75,13 @@ def read_camera(path: PathLike) -> Camera | None:
 
     length = focal_length(path)
     return centred_camera(length, read_image_shape(path)) if length else None
+
+
+def load_image(name: str, source: ArrayLike | PathLike) -> Image:
+    """An image from an array or a file."""
+    if isinstance(source, str | os.PathLike):
+        return as_image(str(source), read_image(source))
+    return as_image(name, source)
 
 
 def write_image(path: PathLike, image: ArrayLike) -> None:

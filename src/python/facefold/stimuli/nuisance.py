@@ -19,7 +19,7 @@ from .schemes import SCHEMES
 # A measure is left to identity if it varies by less than this share of white, or of the face's radius.
 _INVISIBLE = 1 / 255
 # The squared misfit, over the last component's variance, at which that component is halved. At this, London's
-# unseen neutral faces stay within about a degree of least squares, and smiles about as distinctive as they.
+# unseen neutral faces lie about 2 degrees from least squares, and smiles are about as distinctive as they.
 _MISFIT = 120
 
 

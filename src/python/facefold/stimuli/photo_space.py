@@ -20,7 +20,6 @@ from facefold.appearance.sources import (
     Source,
     detected_landmarks,
     landmarks_or_detected,
-    load_image,
     load_landmarks,
     name_of,
     read_landmarks_beside,
@@ -32,6 +31,7 @@ from facefold.geometry.alignment import fit_similarity, size_of, symmetric_partn
 from facefold.geometry.outliers import OVERRULE, bow, require_no_outliers
 from facefold.io.archive import Record
 from facefold.io.folders import require_photographs
+from facefold.io.images import load_image
 from facefold.io.landmarks import write_landmarks
 from facefold.io.model_base import Model
 from facefold.io.progress import track
@@ -198,8 +198,9 @@ class PhotoSpace(Model, Space):
         """
         pixels = load_image("image", source)
         file = Path(source) if isinstance(source, str | os.PathLike) else None
-        if landmarks is None and file:
-            landmarks = self._file_beside(file) or self._detected.get(Stamp.of(file))
+        stamp = Stamp.of(file) if file else None
+        if landmarks is None and file and stamp:
+            landmarks = self._file_beside(file) or self._detected.get(stamp)
         if landmarks is None:
             landmarks = detected_landmarks(name_of(source, "image"), pixels, len(self.template))
         label = name_of(landmarks, name_of(source, "landmarks"))
@@ -213,14 +214,7 @@ class PhotoSpace(Model, Space):
         texture = encoded[self.appearance.n_shape :]
         coefficients = frozen(np.concatenate([shape_coefficients(self.appearance, points), texture]))
         tem = Path(label).resolve() if label.lower().endswith(".tem") else None
-        real = Photograph(
-            Stamp.of(file) if file else frozen(pixels),
-            pixels.shape[:2],
-            frozen(points),
-            coefficients,
-            marks,
-            tem,
-        )
+        real = Photograph(stamp or frozen(pixels), pixels.shape[:2], frozen(points), coefficients, marks, tem)
         name = name or (file.stem if file else "face")
         return Face(name, self, coefficients, sources={real: np.ones(2)}, scene={real: 1.0})
 

@@ -12,8 +12,9 @@ import numpy as np
 from facefold._core.checks import Floats, Image, Mask
 from facefold.appearance.frame import ReferenceFrame
 from facefold.appearance.landmark_checks import require_on_image
-from facefold.appearance.sources import Source, load_image
+from facefold.appearance.sources import Source
 from facefold.geometry.alignment import size_of
+from facefold.io.images import load_image
 from facefold.io.pixels import as_picture, color_channels, from_working, to_working, white_level
 from facefold.warping import PiecewiseAffine
 from facefold.warping.filters import blur_on_zeros, downsample, inpaint, upsample

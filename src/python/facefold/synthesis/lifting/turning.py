@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from facefold._core.checks import Floats, Image, as_choice, as_floats, as_number, require_finite
 from facefold.appearance.landmark_checks import require_own_landmarks, share_inside
-from facefold.appearance.sources import Source, load_image, name_of
+from facefold.appearance.sources import Source, name_of
 from facefold.datasets.pose_set import as_yaws, require_head
 from facefold.datasets.synthetic import synthetic_head
 from facefold.detection import MESH_COUNTS, ibug, to_ibug
+from facefold.io.images import load_image
 from facefold.io.landmarks import read_landmarks
 from facefold.io.pixels import white_level
 from facefold.rendering.view import View

@@ -6,9 +6,10 @@ import numpy as np
 
 from facefold._core.checks import Floats, as_array, as_floats, as_number
 from facefold.appearance.landmark_checks import as_landmarks, require_own_landmarks
-from facefold.appearance.sources import each_photograph, load_image, load_landmarks, name_of
+from facefold.appearance.sources import each_photograph, load_landmarks, name_of
 from facefold.detection import MESH_COUNTS, to_ibug
 from facefold.geometry.alignment import fit_similarity, size_of
+from facefold.io.images import load_image
 from facefold.io.pixels import color_channels, to_working
 from facefold.synthesis.arguments import given_or_detected
 

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from facefold._core.checks import Floats, as_choice, frozen
 from facefold.appearance import AppearanceModel
-from facefold.appearance.sources import Source, load_image
+from facefold.appearance.sources import Source
 from facefold.batch import map_with_model
 from facefold.io.archive import Record
+from facefold.io.images import load_image
 from facefold.io.model_base import Model
 from facefold.rendering.view import View
 from facefold.synthesis.arguments import as_background

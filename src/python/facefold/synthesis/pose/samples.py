@@ -13,12 +13,12 @@ from facefold.appearance.landmark_checks import require_on_image, require_one_sc
 from facefold.appearance.sources import (
     detected_landmarks,
     landmarks_or_detected,
-    load_image,
     load_landmarks,
     name_of,
 )
 from facefold.geometry.alignment import size_of
 from facefold.geometry.outliers import OVERRULE, bow, require_no_outliers
+from facefold.io.images import load_image
 from facefold.io.manifest import Sample, read_manifest
 from facefold.io.pixels import color_channels
 from facefold.io.progress import track

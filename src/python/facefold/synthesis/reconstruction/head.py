@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from os import PathLike
 
 from facefold._core.checks import as_count, require_finite
-from facefold.appearance.sources import Source, each_photograph, load_image, name_of
+from facefold.appearance.sources import Source, each_photograph, name_of
 from facefold.datasets.synthetic import synthetic_head
 from facefold.fitting import FitResult
-from facefold.io.images import read_camera
+from facefold.io.images import load_image, read_camera
 from facefold.io.meshes import Mesh
 from facefold.io.pixels import require_white_at_one
 from facefold.io.reading import naming
