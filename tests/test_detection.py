@@ -217,19 +217,19 @@ def test_the_weights_are_downloaded_once_and_checked(data, tmp_path, monkeypatch
         monkeypatch.setattr(weights, "SITE", f"http://127.0.0.1:{server.server_port}/")
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         with pytest.raises(OSError, match=f"404.*set {weights.CHOICE}"):
-            weights.task_file()
+            weights.find_weights()
         (tmp_path / weights.NAME).write_bytes(b"other weights")
         with pytest.raises(OSError, match="wrong checksum"):
-            weights.task_file()
+            weights.find_weights()
         shutil.copyfile(data / "detector" / weights.NAME, tmp_path / weights.NAME)
-        fetched = weights.task_file()
+        fetched = weights.find_weights()
         (tmp_path / weights.NAME).write_bytes(b"other weights")
-        assert weights.task_file() == fetched
+        assert weights.find_weights() == fetched
         server.shutdown()
     assert fetched.read_bytes() == (data / "detector" / weights.NAME).read_bytes()
     monkeypatch.setenv(weights.CHOICE, str(tmp_path / weights.NAME))
     with pytest.raises(OSError, match="not a copy"):
-        weights.task_file()
+        weights.find_weights()
 
 
 @needs_detector

@@ -8,7 +8,7 @@ from scipy import ndimage
 import facefold as ff
 from facefold.cli import main
 from facefold.detection import people, to_ibug
-from facefold.detection.weights import uses_wheel
+from facefold.detection.weights import in_wheel
 from facefold.geometry.alignment import fit_similarity
 from facefold.io.manifest import read_manifest
 from facefold.synthesis.lifting import matting
@@ -36,11 +36,11 @@ def outline_error(image, points, scene):
     return (true ^ found).sum() / true.sum()
 
 
-@pytest.mark.skipif(not uses_wheel(), reason="only MediaPipe's wheel has the segmenter")
+@pytest.mark.skipif(not in_wheel(), reason="only MediaPipe's wheel has the segmenter")
 def test_the_segmenter_tells_a_head_from_a_busy_scene(portraits, monkeypatch):
     garage = skimage.data.stereo_motorcycle()[0]
     with_it = np.mean([outline_error(*each, garage) for each in portraits])
-    monkeypatch.setattr(people, "uses_wheel", lambda: False)
+    monkeypatch.setattr(people, "in_wheel", lambda: False)
     without = np.mean([outline_error(*each, garage) for each in portraits])
     assert with_it < 0.8 * without
 
@@ -96,7 +96,7 @@ def test_others_are_checked(pair):
         ff.turn(picture, points, others="pair.pts")
 
 
-@pytest.mark.skipif(not uses_wheel(), reason="only MediaPipe's wheel has the segmenter")
+@pytest.mark.skipif(not in_wheel(), reason="only MediaPipe's wheel has the segmenter")
 def test_big_dark_hair_in_a_dark_scene_is_not_reconstructed_as_bald(data):
     path = data / "london/neutral_front/123_03.jpg"
     image = ff.read_image(path)

@@ -8,7 +8,7 @@ from facefold.warping.filters import read_maps
 from facefold.warping.regions import pixel_grid
 
 from .process import infer
-from .weights import uses_wheel
+from .weights import in_wheel
 
 _SIDE = 256
 
@@ -18,7 +18,7 @@ def find_people(colors: Floats) -> Floats | None:
 
     None without the segmenter. The picture should be upright, and about as fine as the network's.
     """
-    if not uses_wheel():
+    if not in_wheel():
         return None
     shape = colors.shape[:2]
     step = np.divide(shape[::-1], _SIDE, dtype=np.float32)

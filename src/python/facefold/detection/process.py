@@ -15,7 +15,7 @@ from queue import LifoQueue
 
 from facefold._core.checks import Floats, Image
 
-from .weights import CHOICE, task_file
+from .weights import CHOICE, find_weights
 
 # Each child holds its own copy of the runtime, which takes about 120 MB.
 _MOST_CHILDREN = 8
@@ -83,9 +83,8 @@ def infer(network: str, picture: Image) -> list[Floats]:
 
 
 def _start() -> Child:
-    task = task_file()
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", f"{__package__}.worker", *([task] if task else [])],
+        [sys.executable, "-P", "-m", f"{__package__}.worker", find_weights()],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

@@ -6,6 +6,7 @@ the step from the middle of its left side to that of its right.
 """
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from facefold._core.checks import Floats, Image
 from facefold.geometry.curves import logistic
 from facefold.io.pixels import from_working
 from facefold.warping.filters import Crop, cropped
-from facefold.warping.sampling import remap
+from facefold.warping.piecewise import PiecewiseAffine
 
 from .process import infer
 from .scheme import CHEEKS, OUTER_EYE_CORNERS, Detection
@@ -22,6 +23,7 @@ Square = tuple[complex, complex]
 Box = tuple[float, Square]  # with its logit
 
 _TILE, _CLOSE_UP = 128, 256
+_CORNERS = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
 # The networks learnt from sharp pictures, so theirs are sampled from one that is this much finer.
 _OVERSAMPLING = 1.5
 # BlazeFace sees faces of a sixth of its tile, so tiles that halve in size and overlap by a third miss none.
@@ -129,7 +131,7 @@ def _look(pixels: Image, square: Square) -> Detection | None:
     values, logits = infer("mesh", _cut(pixels, square, _CLOSE_UP))
     if logits[0] < 0:
         return None
-    mesh, confidence = values.reshape(-1, 3).astype(np.float64), float(logistic(logits)[0])
+    mesh, confidence = values.reshape(-1, 3) / np.float64(_CLOSE_UP), float(logistic(logits)[0])
     places = square[0] + square[1] * (mesh[:, :2] - 0.5) @ [1, 1j]
     points = np.column_stack([places.real, places.imag])
     across = mesh[CHEEKS[1]] - mesh[CHEEKS[0]]
@@ -205,12 +207,9 @@ def _boxes(tile: Image, square: Square) -> list[Box]:
 
 def _cut(pixels: Image, square: Square, side: int) -> Image:
     """A square of an image, ``side`` pixels wide. Where that halves it or more, it is blurred first."""
-    centre, across = square
-    if (shrink := abs(across) / side) < 2:
+    if (shrink := abs(square[1]) / side) < 2:
         return _sampled(Crop(pixels, np.zeros(2), 1), square, side)
-    reach = (abs(across.real) + abs(across.imag)) / 2
-    corners = np.add((centre.real, centre.imag), [[-reach], [reach]])
-    return _sampled(_reduced(pixels, corners, shrink), square, side)
+    return _sampled(_reduced(pixels, _corners(square), shrink), square, side)
 
 
 def _reduced(pixels: Image, corners: Floats, shrink: float) -> Crop:
@@ -219,7 +218,13 @@ def _reduced(pixels: Image, corners: Floats, shrink: float) -> Crop:
 
 
 def _sampled(crop: Crop, square: Square, side: int) -> Image:
-    centre, across = (square[0] - complex(*crop.origin)) / crop.step, square[1] / crop.step
-    steps = (np.arange(side) + 0.5) / side - 0.5
-    places = (centre + across * (steps + 1j * steps[:, None])).astype(np.complex64)
-    return remap(crop.pixels, places.view(np.float32).reshape(side, side, 2), border="edge")
+    return _onto_square(side)(crop.pixels, crop.locate(_corners(square)), border="edge")
+
+
+@cache
+def _onto_square(side: int) -> PiecewiseAffine:
+    return PiecewiseAffine(_corners(((side - 1) / 2 * (1 + 1j), side)), (side, side))
+
+
+def _corners(square: Square) -> Floats:
+    return (square[0] + square[1] * _CORNERS).view(np.float64).reshape(4, 2)

@@ -14,23 +14,25 @@ NAME = "face_landmarker.task"
 SHA256 = "64184e229b263107bc2b804c6625db1341ff2bb731874b0bcc2fe6544e0bc9ff"
 
 
-def uses_wheel() -> bool:
-    """Whether MediaPipe is to be used. Its later releases, which lack weights, report their use to Google."""
+def in_wheel() -> Path | None:
+    """MediaPipe's folder of networks, if it is to be used.
+
+    Its later releases, which lack them, report their use to Google.
+    """
     wheel = None if os.environ.get(CHOICE) else find_spec("mediapipe")
-    return bool(
-        wheel and wheel.origin and any(Path(wheel.origin).parent.glob("modules/*/*_with_attention.tflite"))
-    )
+    modules = Path(wheel.origin).with_name("modules") if wheel and wheel.origin else None
+    return modules if modules and any(modules.glob("*/*_with_attention.tflite")) else None
 
 
-def task_file() -> Path | None:
-    """Google's ``face_landmarker.task``, checked; None if MediaPipe's wheel has weights to use instead."""
+def find_weights() -> Path:
+    """MediaPipe's folder of networks, or else Google's ``face_landmarker.task``, checked."""
     if chosen := os.environ.get(CHOICE):
         path = Path(chosen).expanduser().resolve()
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != SHA256:
             raise OSError(f"{CHOICE} names {path}, which is not a copy of {SITE}{NAME}")
         return path
-    if uses_wheel():
-        return None
+    if modules := in_wheel():
+        return modules
     import_extra("ai_edge_litert", "detect", "finding landmarks")
     remedy = f"save {SITE}{NAME} and set {CHOICE} to its path"
     try:

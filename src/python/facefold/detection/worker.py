@@ -1,7 +1,7 @@
 """The networks' own process. Each request names a network and brings its picture; the answer is its output.
 
-Given the path of Google's ``face_landmarker.task``, it runs that file's networks in LiteRT. Otherwise it runs
-those in MediaPipe's wheel, whose mesh has operators that only MediaPipe knows.
+They come from Google's ``face_landmarker.task``, given its path, and otherwise from MediaPipe's wheel.
+LiteRT runs all but the wheel's mesh, which has operators that only MediaPipe knows.
 """
 
 import io
@@ -9,6 +9,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
+from functools import cache
 from itertools import count
 from pathlib import Path
 from types import ModuleType
@@ -19,116 +20,101 @@ import numpy as np
 
 from facefold._core.checks import Floats, Image, import_extra
 
-# "boxes" gives each anchor's offsets, and their logits; "mesh" gives points in picture widths, and one logit;
+# "boxes" gives each anchor's offsets, and their logits; "mesh" gives points in pixels, and one logit;
 # "people", which only the wheel has, gives the chance that each pixel shows a person.
 Network = Callable[[Image], list[Floats]]
 
-_GRAPH = """
+_IN_TASK = {"boxes": "face_detector", "mesh": "face_landmarks_detector"}
+_IN_WHEEL = {
+    "boxes": "face_detection/face_detection_short_range",
+    "mesh": "face_landmark/face_landmark_with_attention",
+    "people": "selfie_segmentation/selfie_segmentation",
+}
+_MESH_GRAPH = """
 input_stream: "image"
 executor {{ type: "ApplicationThreadExecutor" }}
 node {{ calculator: "ImageToTensorCalculator" input_stream: "IMAGE:image" output_stream: "TENSORS:in"
-       options {{ [mediapipe.ImageToTensorCalculatorOptions.ext] {{ output_tensor_width: {side}
-           output_tensor_height: {side} output_tensor_float_range {{ min: {black} max: 1 }} }} }} }}
+       options {{ [mediapipe.ImageToTensorCalculatorOptions.ext] {{
+           output_tensor_width: 192 output_tensor_height: 192 output_tensor_float_range {{ max: 1 }} }} }} }}
 node {{ calculator: "TfLiteCustomOpResolverCalculator" output_side_packet: "OP_RESOLVER:operators" }}
 node {{ calculator: "InferenceCalculator" input_stream: "TENSORS:in" output_stream: "TENSORS:out"
        input_side_packet: "OP_RESOLVER:operators"
        options {{ [mediapipe.InferenceCalculatorOptions.ext] {{
-           model_path: "modules/{model}.tflite" delegate {{ xnnpack {{ num_threads: 1 }} }} }} }} }}
-"""
-_VALUES_AND_LOGITS = """
-node {{ calculator: "SplitTensorVectorCalculator" input_stream: "out" output_stream: ["head", "tail"]
+           model_path: "{model}.tflite" delegate {{ xnnpack {{ num_threads: 1 }} }} }} }} }}
+node {{ calculator: "SplitTensorVectorCalculator" input_stream: "out" output_stream: ["parts", "logit"]
        options {{ [mediapipe.SplitVectorCalculatorOptions.ext] {{
-           ranges {{ begin: 0 end: {last} }} ranges {{ begin: {last} end: {outputs} }} }} }} }}
-node {{ calculator: "TensorsToFloatsCalculator" input_stream: "TENSORS:tail" output_stream: "FLOATS:logits" }}
-node {{ calculator: "{decoder}" input_stream: "TENSORS:head" output_stream: "{tag}:values" }}
-"""
-_MASK = """
-node { calculator: "TensorsToSegmentationCalculator" input_stream: "TENSORS:out" output_stream: "MASK:mask" }
+           ranges {{ begin: 0 end: 6 }} ranges {{ begin: 6 end: 7 }} }} }} }}
+node {{ calculator: "TensorsToFaceLandmarksWithAttention" input_stream: "TENSORS:parts"
+       output_stream: "LANDMARKS:mesh" }}
+node {{ calculator: "ImagePropertiesCalculator" input_stream: "IMAGE:image" output_stream: "SIZE:size" }}
+node {{ calculator: "LandmarksToTensorCalculator" input_stream: ["NORM_LANDMARKS:mesh", "IMAGE_SIZE:size"]
+       output_stream: "TENSORS:rows"
+       options {{ [mediapipe.LandmarksToTensorCalculatorOptions.ext] {{ attributes: [X, Y, Z] }} }} }}
+node {{ calculator: "TensorsToFloatsCalculator" input_stream: "TENSORS:rows" output_stream: "FLOATS:points" }}
+node {{ calculator: "TensorsToFloatsCalculator" input_stream: "TENSORS:logit" output_stream: "FLOATS:logits" }}
 """
 
 
-def serve(task: str | None = None) -> None:
+def serve(weights: Path) -> None:
     """Answer until the input ends."""
     # The answers keep the pipe to themselves: whatever else is printed goes to standard error.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     requests = io.BufferedReader(io.FileIO(0))
-    networks = None
     while requests.peek(1):
         name, picture = pickle.load(requests)
         try:
-            networks = networks or (_from_task(task) if task else _from_wheel())
-            pickle.dump(networks[name](picture), answers)
+            pickle.dump(_network(weights, name)(picture), answers, pickle.HIGHEST_PROTOCOL)
         except ImportError as error:
             pickle.dump(error, answers)
         answers.flush()
 
 
-def _from_task(path: str) -> dict[str, Network]:
+@cache
+def _network(weights: Path, name: str) -> Network:
+    if weights.is_file():
+        with ZipFile(weights) as task:
+            return _in_litert(name, task.read(f"{_IN_TASK[name]}.tflite"))
+    if name == "mesh":
+        return _mesh_in_mediapipe(weights)
+    return _in_litert(name, (weights / f"{_IN_WHEEL[name]}.tflite").read_bytes())
+
+
+def _in_litert(name: str, model: bytes) -> Network:
     litert = import_extra("ai_edge_litert.interpreter", "detect", "finding landmarks")
+    interpreter = litert.Interpreter(model_content=model, num_threads=1)
+    interpreter.allocate_tensors()
+    source, outputs = interpreter.get_input_details()[0], interpreter.get_output_details()[:2]
+    black = -1 if name == "boxes" else 0
 
-    def load(name: str, black: float, unit: float) -> Network:
-        with ZipFile(path) as task:
-            interpreter = litert.Interpreter(model_content=task.read(f"{name}.tflite"), num_threads=1)
-        interpreter.allocate_tensors()
-        source, outputs = interpreter.get_input_details()[0], interpreter.get_output_details()
+    def run(picture: Image) -> list[Floats]:
+        interpreter.set_tensor(source["index"], picture[None] * np.float32((1 - black) / 255) + black)
+        interpreter.invoke()
+        return [interpreter.get_tensor(output["index"]).ravel() for output in outputs]
 
-        def run(picture: Image) -> list[Floats]:
-            interpreter.set_tensor(source["index"], picture[None] * np.float32((1 - black) / 255) + black)
-            interpreter.invoke()
-            values, logits = (interpreter.get_tensor(output["index"]).ravel() for output in outputs[:2])
-            return [values / unit, logits]
-
-        return run
-
-    return {"boxes": load("face_detector", -1, 1), "mesh": load("face_landmarks_detector", 0, 256)}
+    return run
 
 
-def _from_wheel() -> dict[str, Network]:
+def _mesh_in_mediapipe(modules: Path) -> Network:
     # MediaPipe imports these only to draw, and they would double the time to start.
     sys.modules.update({name: ModuleType(name) for name in ("matplotlib", "matplotlib.pyplot")})
     mediapipe = import_extra("mediapipe", "detect", "finding landmarks")
-    os.chdir(Path(mediapipe.__path__[0]))
-    read = mediapipe.packet_getter
+    os.chdir(modules)
+    graph = mediapipe.CalculatorGraph(graph_config=_MESH_GRAPH.format(model=_IN_WHEEL["mesh"]))
+    packets: dict[str, Any] = {"points": None, "logits": None}
+    for stream in packets:
+        graph.observe_output_stream(stream, packets.__setitem__)
+    graph.start_run()
+    clock = count()
 
-    def read_points(packet: Any) -> list[tuple[float, float, float]]:
-        return [(point.x, point.y, point.z) for point in read.get_proto(packet).landmark]
+    def run(picture: Image) -> list[Floats]:
+        image = mediapipe.packet_creator.create_image_frame(picture, image_format=mediapipe.ImageFormat.SRGB)
+        graph.add_packet_to_input_stream("image", image.at(next(clock)))
+        graph.wait_until_idle()
+        return [np.array(mediapipe.packet_getter.get_float_list(each)) for each in packets.values()]
 
-    def read_mask(packet: Any) -> Any:
-        return read.get_image(packet).numpy_view().copy()
-
-    def load(model: str, side: int, black: int, ending: str, **readers: Callable[[Any], Any]) -> Network:
-        config = _GRAPH.format(model=model, side=side, black=black) + ending
-        graph = mediapipe.CalculatorGraph(graph_config=config)
-        packets: dict[str, Any] = {}
-        for stream in readers:
-            graph.observe_output_stream(stream, packets.__setitem__)
-        graph.start_run()
-        clock = count()
-
-        def run(picture: Image) -> list[Floats]:
-            packet = mediapipe.packet_creator.create_image_frame(
-                picture, image_format=mediapipe.ImageFormat.SRGB
-            )
-            graph.add_packet_to_input_stream("image", packet.at(next(clock)))
-            graph.wait_until_idle()
-            return [np.ravel(reader(packets[stream])) for stream, reader in readers.items()]
-
-        return run
-
-    boxes, mesh = "face_detection/face_detection_short_range", "face_landmark/face_landmark_with_attention"
-    as_floats = _VALUES_AND_LOGITS.format(
-        last=1, outputs=2, decoder="TensorsToFloatsCalculator", tag="FLOATS"
-    )
-    as_points = _VALUES_AND_LOGITS.format(
-        last=6, outputs=7, decoder="TensorsToFaceLandmarksWithAttention", tag="LANDMARKS"
-    )
-    return {
-        "boxes": load(boxes, 128, -1, as_floats, values=read.get_float_list, logits=read.get_float_list),
-        "mesh": load(mesh, 192, 0, as_points, values=read_points, logits=read.get_float_list),
-        "people": load("selfie_segmentation/selfie_segmentation", 256, 0, _MASK, mask=read_mask),
-    }
+    return run
 
 
 if __name__ == "__main__":
-    serve(*sys.argv[1:])
+    serve(Path(sys.argv[1]))
