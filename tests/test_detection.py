@@ -13,7 +13,6 @@ import pytest
 import facefold as ff
 from facefold import cli
 from facefold.detection import (
-    Follower,
     detect,
     find_faces,
     find_landmarks,
@@ -23,6 +22,7 @@ from facefold.detection import (
     to_ibug,
     weights,
 )
+from facefold.detection.following import Follower
 from facefold.detection.scheme import MESH_COUNTS
 from facefold.io import downloads
 from facefold.io.manifest import read_manifest
@@ -173,6 +173,30 @@ def test_a_clips_face_is_not_swapped_for_one_that_came_later(photos):
     before, _, gone, back = map(Follower(), frames)
     assert gone is None
     assert distances(back, before).mean() < 3
+
+
+@needs_detector
+def test_a_clips_face_is_not_swapped_for_one_that_passes_in_front(data):
+    still, passing = (
+        ff.read_image(data / f"london/neutral_front/{n}_03.jpg")[::2, 170:510:2] for n in ("001", "005")
+    )
+    follow, places = Follower(face=0), []
+    for left in range(480, 0, -12):
+        frame = np.pad(still, ((0, 0), (240, 240), (0, 0)), "edge")
+        frame[:, left : left + 170] = passing
+        points = follow(frame)
+        places.append(np.nan if points is None else points[:, 0].mean())
+    assert np.nanmax(np.abs(np.subtract(places, places[0]))) < 25
+    assert abs(places[-1] - places[0]) < 2
+
+
+@needs_detector
+def test_a_scan_of_a_printed_photograph_is_not_aliased(data):
+    image = ff.read_image(data / "london/neutral_front/021_03.jpg")
+    y, x = np.ogrid[:2025, :2025]
+    screen = 128 + 64 * (np.cos((x + y) * 0.9) + np.cos((x - y) * 0.9))
+    printed = (image[..., 1].repeat(3, 0).repeat(3, 1) > screen).astype(np.float32)
+    assert distances((find_landmarks(printed) - 1) / 3, find_landmarks(image)).mean() < 5
 
 
 def test_a_face_of_a_hundred_pixels_is_found_in_twelve_million():

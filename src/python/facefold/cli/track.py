@@ -1,7 +1,7 @@
 """Follow a head through a video or a folder of frames. It writes:
 
   track.csv      a row a frame: angles, position, confidence and blendshapes
-  track.json     the clip, model and version that made them
+  track.json     the clip, options, model and version that made them
   neutral.obj    the person's identity
   preview.gif    the clip beside the tracked head
 
@@ -9,6 +9,7 @@ A frame in which the face was lost has found = 0, and empty cells.
 """
 
 import argparse
+import math
 import warnings
 from collections.abc import Iterator
 from itertools import islice
@@ -32,6 +33,8 @@ from . import options
 _FILES = "track.csv", "track.json", "neutral.obj", "preview.gif"
 # A long clip's preview skips frames, so that it can be held in memory.
 _PREVIEW_FRAMES, _PREVIEW_SIDE, _PREVIEW_FPS = 150, 320, 25
+# Browsers slow down a GIF of more frames a second.
+_FASTEST_GIF = 50
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,16 +68,17 @@ def run(arguments: argparse.Namespace) -> None:
     columns["confidence"] = clip.confidence
     columns |= dict(zip(names, [*clip.angles.T, *clip.positions.T], strict=True)) | clip.blendshapes
     cells = [np.where(np.isnan(each), np.array(None), each.round(4)).tolist() for each in columns.values()]
-    write_json(record, {"clip": arguments.clip.name, **options.origin(arguments.model, model)})
+    asked = {name: getattr(arguments, name) for name in ("face", "focal_length", "smooth")}
+    write_json(record, {"clip": arguments.clip.name, **asked, **options.origin(arguments.model, model)})
     write_table(table, [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)])
     ff.write_mesh(mesh, model.decode(clip.coefficients), model.triangles)
     preview.unlink(missing_ok=True)  # It may be of an earlier clip.
     if arguments.preview and model.triangles is not None:
-        step = -(-len(clip.found) // _PREVIEW_FRAMES)
         seconds = np.nan_to_num(np.ptp(clip.times)) / max(len(clip.times) - 1, 1) or 1 / _PREVIEW_FPS
+        step = math.ceil(max(len(clip.found) / _PREVIEW_FRAMES, 1 / (seconds * _FASTEST_GIF)))
         pictures = _pictures(clip, arguments.clip, step)
         with warnings.catch_warnings(action="ignore", category=FileWarning):  # given on the first reading
-            write_animation(preview, pictures, float(np.clip(1 / (seconds * step), 2, 50)), 2 * _PREVIEW_SIDE)
+            write_animation(preview, pictures, max(1 / float(seconds * step), 2), 2 * _PREVIEW_SIDE)
     print(f"Found the face in {clip.found.sum()} of {len(clip.found)} frames, and wrote {arguments.out}")
     options.say_if_synthetic(arguments.model)
 

@@ -10,9 +10,6 @@ from .scheme import MESH_COUNTS, Detection, to_ibug
 
 __all__ = ["MESH_COUNTS", "Detection", "detect", "find_faces", "find_landmarks", "to_ibug"]
 
-# Of a clip's frames that show no face, one in this many is searched at every size and every way up.
-_THOROUGH_EVERY = 25
-
 
 def find_landmarks(image: ArrayLike | PathLike, face: int | None = None) -> Floats:
     """The 478 points of MediaPipe's face mesh in a photograph, hidden ones included.
@@ -67,53 +64,6 @@ def find_face(image: ArrayLike | PathLike, face: int | None) -> tuple[Detection,
     choice = None if face is None else as_count("face", face, 0)
     everyone = search(as_rgb(image), bystanders=choice is not None)
     return choose(everyone, choice), everyone
-
-
-class Follower:
-    """Call it on a clip's frames in turn, for one face's points, or None where that is lost or doubtful.
-
-    ``face`` chooses among those of the first frame that has any.
-    """
-
-    def __init__(self, face: int | None = None) -> None:
-        self._choice = None if face is None else as_count("face", face, 0)
-        self._last: Floats | None = None
-        self._last_frame: Image | None = None  # in which the face was followed, but nobody else was sought
-        self._alone, self._searches = True, 0
-
-    def __call__(self, image: ArrayLike | PathLike) -> Floats | None:
-        from .search import follow, square_round
-
-        pixels = as_rgb(image)
-        if self._last is None:
-            if sure := self._search(pixels, 1):
-                self._last, self._alone = choose(sure, self._choice).points, len(sure) == 1
-            return self._last
-        centre, across = square = square_round(self._last, in_clip=True)
-        face = follow(pixels, square, in_clip=True)
-        if face is None or face.doubt:
-            sure = self._search(pixels, across)
-            gaps = [abs(square_round(face.points)[0] - centre) for face in sure]
-            self._alone &= len(sure) < 2
-            # In company, a face that is found elsewhere may be someone else's.
-            if not sure or not (min(gaps) < abs(across) / 2 or self._was_alone()):
-                return None
-            face = sure[int(np.argmin(gaps))]
-        self._last, self._searches = face.points, 0
-        self._last_frame = pixels.copy() if self._alone else None
-        return face.points
-
-    def _was_alone(self) -> bool:
-        if self._alone and self._last_frame is not None:
-            self._alone = len(detect(self._last_frame)) < 2
-        return self._alone
-
-    def _search(self, pixels: Image, like: complex) -> list[Detection]:
-        from .search import search
-
-        faces = search(pixels, like if self._searches % _THOROUGH_EVERY else None)
-        self._searches += 1
-        return [face for face in faces if not face.doubt]
 
 
 def choose(faces: list[Detection], number: int | None) -> Detection:

@@ -39,6 +39,8 @@ _MARGIN = 1.5
 _UPRIGHT_FIRST = (1, -1, 1j, -1j)
 # An ear can pass for a face, so a box that is turned, or where a larger face's ear is, needs more evidence.
 _LOGIT_IF_SUSPECT = 1.4
+# So can lettering on its side.
+_CONFIDENCE_IF_TURNED = 0.9999
 # The least ratio of their squares' sides.
 _FACE_OVER_EAR = 1.5
 # A face that both networks are this sure of needs no second look. Of 1,459 boxes on profiles and upside-down
@@ -46,10 +48,10 @@ _FACE_OVER_EAR = 1.5
 _PLAIN_LOGIT, _PLAIN_CONFIDENCE = 2, 1 - 1e-6
 
 # Beyond these a face is doubtful. The mesh's yaw is seldom over 55 degrees, whatever the head's.
-_LEAST_CONFIDENCE, _MOST_YAW, _FEWEST_PIXELS, _MOST_OUTSIDE = 0.99, 55, 32, 0.2
+_LEAST_CONFIDENCE, _MOST_YAW, _FEWEST_PIXELS, _MOST_OUTSIDE = 0.995, 55, 32, 0.2
 # On a face that it knows, a second look moves the points by under this share of the square's side.
 _STEADY, _MOST_LOOKS = 0.01, 3
-_SAME_SQUARE = 0.04
+_SAME_SQUARE = 0.02
 
 
 def search(pixels: Image, like: complex | None = None, bystanders: bool = True) -> list[Detection]:
@@ -99,7 +101,7 @@ def follow(pixels: Image, square: Square, in_clip: bool = False) -> Detection | 
             return face
         again = _look(pixels, square)
         if again and np.linalg.norm(again.points - face.points, axis=1).mean() < _STEADY * abs(square[1]):
-            return again if face.doubt or again.doubt else face
+            return again if in_clip or face.doubt or again.doubt else face
         face = again
     return face and replace(face, doubt=face.doubt or "its points are unsteady, as a profile's are")
 
@@ -124,7 +126,10 @@ def _examine(pixels: Image, logit: float, square: Square, others: list[Detection
         return follow(pixels, square)
     # A turned box is rough, so the mesh's first look only corrects it.
     rough = _look(pixels, surest)
-    return rough and follow(pixels, square_round(rough.points))
+    face = rough and follow(pixels, square_round(rough.points))
+    if face and not face.doubt and face.confidence < _CONFIDENCE_IF_TURNED:
+        return replace(face, doubt="it is not upright, and may not be a face")
+    return face
 
 
 def _look(pixels: Image, square: Square) -> Detection | None:
@@ -227,4 +232,4 @@ def _onto_square(side: int) -> PiecewiseAffine:
 
 
 def _corners(square: Square) -> Floats:
-    return (square[0] + square[1] * _CORNERS).view(np.float64).reshape(4, 2)
+    return np.asarray(square[0] + square[1] * _CORNERS).view(np.float64).reshape(4, 2)

@@ -41,7 +41,7 @@ node {{ calculator: "InferenceCalculator" input_stream: "TENSORS:in" output_stre
        input_side_packet: "OP_RESOLVER:operators"
        options {{ [mediapipe.InferenceCalculatorOptions.ext] {{
            model_path: "{model}.tflite" delegate {{ xnnpack {{ num_threads: 1 }} }} }} }} }}
-node {{ calculator: "SplitTensorVectorCalculator" input_stream: "out" output_stream: ["parts", "logit"]
+node {{ calculator: "SplitTensorVectorCalculator" input_stream: "out" output_stream: ["parts", "last"]
        options {{ [mediapipe.SplitVectorCalculatorOptions.ext] {{
            ranges {{ begin: 0 end: 6 }} ranges {{ begin: 6 end: 7 }} }} }} }}
 node {{ calculator: "TensorsToFaceLandmarksWithAttention" input_stream: "TENSORS:parts"
@@ -51,7 +51,7 @@ node {{ calculator: "LandmarksToTensorCalculator" input_stream: ["NORM_LANDMARKS
        output_stream: "TENSORS:rows"
        options {{ [mediapipe.LandmarksToTensorCalculatorOptions.ext] {{ attributes: [X, Y, Z] }} }} }}
 node {{ calculator: "TensorsToFloatsCalculator" input_stream: "TENSORS:rows" output_stream: "FLOATS:points" }}
-node {{ calculator: "TensorsToFloatsCalculator" input_stream: "TENSORS:logit" output_stream: "FLOATS:logits" }}
+node {{ calculator: "TensorsToFloatsCalculator" input_stream: "TENSORS:last" output_stream: "FLOATS:logits" }}
 """
 
 

@@ -53,7 +53,7 @@ class Clip:
     confidence : (frames,) array
         From 0 to 1: how closely the model meets the landmarks. It is 0 where the face was not found.
     times : (frames,) array
-        A video's time stamps in seconds; otherwise NaN.
+        A video's seconds since its first frame; otherwise NaN.
     """
 
     coefficients: Floats
@@ -150,7 +150,8 @@ def _landmarks(
     frames: PathLike | Iterable[ArrayLike | PathLike | None], face: int | None
 ) -> Iterator[tuple[float, Floats | None]]:
     """Each frame's time, and its landmarks if it has any."""
-    from facefold.detection import Follower, as_rgb
+    from facefold.detection import as_rgb
+    from facefold.detection.following import Follower
     from facefold.io.video import read_frames
 
     if not isinstance(frames, os.PathLike | Iterable):

@@ -112,8 +112,10 @@ def write_animation(path: PathLike, images: Iterable[Image], fps: float = 12, la
         palette = frame.resize(_PALETTE_SAMPLE, Pillow.Resampling.NEAREST).quantize()
         frames.append(frame.quantize(palette=palette, dither=Pillow.Dither.NONE))
     first, *rest = frames
+    # GIF counts in hundredths of a second, so it is each frame's end that is rounded.
+    durations = np.diff(np.round(np.arange(len(frames) + 1) * 1000 / fps, -1)).tolist()
     with replacing(path) as file:
-        first.save(file, "GIF", save_all=True, append_images=rest, duration=round(1000 / fps), loop=0)
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
 
 
 def _write(
