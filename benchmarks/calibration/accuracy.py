@@ -7,7 +7,8 @@ import numpy as np
 import facefold as ff
 from facefold.datasets.coloring import with_colors
 from facefold.datasets.eye_parts import opaque_triangles
-from facefold.detection import Follower, find_landmarks
+from facefold.detection import find_landmarks
+from facefold.detection.following import Follower
 from facefold.geometry.alignment import fit_similarity
 from facefold.geometry.camera import view_angles, view_rotation
 from facefold.geometry.surface import Surface

@@ -30,8 +30,9 @@ CANDIDATES = 80
 # The rest were chosen by cross-validation among the training people.
 # For each scheme: the number of shared modes, and a typical point's own scatter in mm.
 NOISE = {468: (80, 1.5), 68: (50, 1.4)}
-# The photographs' weight in the errors' covariance, beside the renders'; and the mixing's ridge, in mm^2.
-PHOTOGRAPH_SHARE, RIDGE = 0.1, 0.1
+# Weights in the errors' covariance, beside the renders': of photographs' residuals, and networks' disputes.
+PHOTOGRAPH_SHARES = 0.1, 0.3
+RIDGE = 0.1  # of the mixing, in mm^2
 # A real smile counts in the mixing as the square of this many renders.
 SMILE_WEIGHT = 2
 REGULARITIES = 24
@@ -240,12 +241,17 @@ def calibrate(
         found = on_photographs(table, real.reshape(-1, photographs.shape[1], count, 2), "neutral")
         offsets, identities, _ = (each.and_mirrored(partners) for each in found)
         terms = offsets.monomials()
-        level = terms[:, LEVEL_TERMS]
-        drift[LEVEL_TERMS] += regress(level, offsets.offsets - np.tensordot(terms, drift, 1))
-        unexplained = offsets.offsets - np.tensordot(terms, drift, 1) - identities.offsets
+        level, left = terms[:, LEVEL_TERMS], offsets.offsets - np.tensordot(terms, drift, 1)
+        drift[LEVEL_TERMS] += regress(level, left)
+        unexplained = left - identities.offsets
         unexplained -= np.tensordot(level, regress(level, unexplained), 1)
-        both = np.append(shares, np.full(len(terms), PHOTOGRAPH_SHARE / len(terms)))
-        scatter, shared = noise_model(np.vstack([rows, unexplained]), np.vstack([features, terms]), both)
+        # Where the two networks differ on one photograph, that is error, however like identity it looks.
+        by_network = left.reshape(-1, 2, photographs.shape[1], count, 2)
+        disputed = (by_network - by_network[:, ::-1]).reshape(left.shape)
+        every = np.append(shares, np.repeat(PHOTOGRAPH_SHARES, len(terms)) / len(terms))
+        scatter, shared = noise_model(
+            np.vstack([rows, unexplained, disputed]), np.vstack([features, terms, terms]), every
+        )
         table = table._replace(response=np.dstack([drift, scatter]), shared=shared)
     # A real smile is not a blendshape's either.
     pairs = in_scheme(np.moveaxis(smiles, 3, 1).reshape(-1, 478, 2), count).reshape(-1, 2, 3, count, 2)

@@ -200,6 +200,37 @@ def test_a_jump_between_frames_is_not_taken_for_an_expression(ict, neutral):
     assert np.mean([clip.expressions.sum(axis=1) for clip in clips]) < 0.15
 
 
+def test_a_smile_that_is_held_through_a_clip_is_the_photographs(ict, smiling):
+    held = [ff.track(ict, [points] * 6).expressions[0, SMILES] for points in smiling[0]]
+    alone = [ff.fit(ict, Landmarks(points)).expression[SMILES] for points in smiling[0]]
+    assert np.mean(held) > 0.9 * np.mean(alone)
+
+
+@pytest.mark.parametrize("blendshapes", [True, False])
+def test_a_weight_of_two_counts_as_seeing_an_expression_twice(ict, smiling, blendshapes):
+    model, target = ict.replace(blendshapes=blendshapes), Landmarks(smiling[0][0])
+    twice, weighted = ff.fit(model, [target, target]), ff.fit(model, ff.targets.Combined([target], [2]))
+    assert_allclose(weighted.expression, twice.expression, atol=0.02)
+
+
+def test_the_embedded_head_tells_a_smile_from_a_neutral_face(head, neutral, smiling):
+    resting, smiles = (
+        [ff.fit(head, Landmarks(each)).expression for each in faces[0]] for faces in (neutral, smiling)
+    )
+    assert np.sum(resting, axis=1).mean() < 0.15
+    assert np.mean(smiles, axis=0)[head.expression_names.index("smile")] > 0.3
+
+
+def test_another_makers_landmarks_do_not_become_everyones_identity(ict, neutral, rng):
+    places = ict.mean[ict.landmarks] + rng.normal(0, 0.12, (68, 3))
+    nearest = np.linalg.norm(ict.mean[:6706] - places[:, None], axis=2).argmin(axis=1)
+    other = ict.replace(landmarks=np.append(nearest[:60], ict.landmarks[60:]))
+    ours, theirs = (
+        [ff.fit(model, Landmarks(each)).coefficients for each in neutral[0]] for model in (ict, other)
+    )
+    assert np.linalg.norm(np.subtract(ours, theirs)) < 0.3 * np.linalg.norm(ours)
+
+
 def test_a_still_head_is_steadied(ict, neutral, rng):
     frames = neutral[0][0] + rng.normal(0, 1, (40, 478, 2))
     rough, steady = (
@@ -219,12 +250,12 @@ def test_a_clip_that_cannot_be_tracked_says_why(ict, neutral):
             ff.track(ict, frames)
 
 
-def write_video(path, images, rotation=0, **options):
+def write_video(path, images, rotation=0, codec="mpeg4", mirrored=False, **options):
     av = pytest.importorskip("av")
     with av.open(path, "w") as container:
-        stream = container.add_stream("mpeg4", 10, options={"qmax": "2", **options})
+        stream = container.add_stream(codec, 10, options={"qmax": "2", **options})
         stream.height, stream.width = images[0].shape[:2]
-        stream.set_display_rotation(rotation)
+        stream.set_display_rotation(rotation, hflip=mirrored)
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         container.mux(stream.encode())
@@ -254,12 +285,29 @@ def test_a_focal_length_in_millimetres_is_refused(ict, neutral):
     assert ff.fit(ict, ff.targets.Landmarks(points, camera=ff.Camera(300, (337, 337)))).converged
 
 
-def test_a_phones_video_is_turned_upright(tmp_path):
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_a_phones_video_is_shown_as_a_player_shows_it(tmp_path, turns, mirrored):
     image = np.zeros((32, 64, 3), np.uint8)
-    image[:, 32:] = 255
-    write_video(tmp_path / "clip.mp4", [image], rotation=90)  # counter-clockwise
+    image[:16, 32:] = 255
+    write_video(tmp_path / "clip.mp4", [image], 90 * turns, mirrored=mirrored)  # counter-clockwise
     ((_, shown),) = read_frames(tmp_path / "clip.mp4")
-    assert_allclose(shown, np.rot90(image), atol=8)
+    assert_allclose(shown, np.rot90(image, turns)[:, :: -1 if mirrored else 1], atol=8)
+
+
+@pytest.mark.parametrize(("name", "copies"), [("clip.avi", 1), ("clip.flv", 1), ("clip.ts", 2)])
+def test_times_rise_evenly_from_zero(tmp_path, rng, name, copies):
+    path, image = tmp_path / name, rng.integers(0, 256, (64, 64, 3), np.uint8)
+    write_video(path, [np.roll(image, shift, axis=1) for shift in range(12)], codec="libx264", bf="2")
+    path.write_bytes(path.read_bytes() * copies)  # recordings, joined
+    assert_allclose([time for time, _ in read_frames(path)], np.arange(12 * copies) / 10, atol=1e-9)
+
+
+@pytest.mark.parametrize("names", [["t0.0", "t0.04", "t0.2", "t1.0"], ["take1.2", "take1.10", "take2.1"]])
+def test_frames_named_by_time_or_by_count_keep_their_order(tmp_path, names):
+    for level, name in enumerate(names):
+        ff.write_image(tmp_path / f"{name}.png", np.full((2, 2), level, np.uint8))
+    assert [picture.max() for _, picture in read_frames(tmp_path)] == list(range(len(names)))
 
 
 def packets_of(path):

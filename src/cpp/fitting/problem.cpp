@@ -109,9 +109,12 @@ void Problem::update() {
         const double discount =
             part.noise || prior_.on_sphere ? 1 : std::pow(part.design_effect, stage.discount);
         part.redundancy = std::max(discount, part.term->count() / stage.independent);
+        const double excess = std::max(part.design_effect / part.redundancy, 1.0);
+        // An observation that counts twice has two expressions to pay for.
         restraints_.segment(part.first_expression, expression_)
-            .fill(part.term->expression_prior() *
-                  std::pow(std::max(part.design_effect / part.redundancy, 1.0), restraint_power));
+            .fill(
+                (prior_.shared_expression ? 1 : part.weight) *
+                (prior_.blendshapes ? part.term->expression_prior() * std::pow(excess, restraint_power) : 1));
     }
     differentiate();
     estimate_noise_levels();
@@ -302,8 +305,9 @@ double Problem::determined_weights() const {
 
 double Problem::prior_cost(const Vector& weights) const {
     const Index sparse = prior_.blendshapes ? weights.size() - identity_ : 0;
-    double cost = weights.head(weights.size() - sparse).squaredNorm() / 2;
-    for (Index i = weights.size() - sparse; i < weights.size(); ++i)
+    const Index normal = weights.size() - sparse;
+    double cost = weights.head(normal).cwiseAbs2().dot(restraints_.head(normal)) / 2;
+    for (Index i = normal; i < weights.size(); ++i)
         if (weights[i] != 0) cost += strength * restraints_[i] * std::log1p(weights[i] / knee);
     return cost;
 }
@@ -315,7 +319,7 @@ void Problem::assemble(bool as_posterior) {
     total.cost = prior_cost(weights_);
     total.gradient.setZero(size_);
     if (parts_.size() > 1) total.hessian.setZero(size_, size_);
-    total.gradient.head(weights_.size()) = weights_;
+    total.gradient.head(weights_.size()) = weights_.cwiseProduct(restraints_);
     if (prior_.blendshapes) {
         const auto blendshapes = Eigen::seq(identity_, weights_.size() - 1);
         total.gradient(blendshapes) =
@@ -338,7 +342,8 @@ void Problem::assemble(bool as_posterior) {
         }
     }
     // For the blendshapes' concave prior, any positive curvature gives a model that lies above it.
-    total.hessian.diagonal().head(weights_.size()).array() += 1;
+    total.hessian.diagonal().head(weights_.size()) +=
+        prior_.blendshapes ? Vector::Ones(weights_.size()) : restraints_;
 }
 
 std::vector<Index> Problem::free_parameters() const {

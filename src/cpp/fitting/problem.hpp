@@ -84,7 +84,7 @@ class Problem {
     Prior prior_;
     Index identity_, expression_, size_;
     Vector weights_;     // the identity and every expression
-    Vector restraints_;  // a factor on each blendshape's prior
+    Vector restraints_;  // a factor on each weight's prior
     Quadratic total_;
     bool is_assembled_ = false, holds_identity_ = false, is_new_stage_ = true;
     double determined_ = 0;

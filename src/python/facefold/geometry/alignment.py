@@ -81,6 +81,12 @@ def _centred(points: Floats, shares: Floats) -> tuple[Floats, Floats]:
     return centre, axes
 
 
+def small_motions(points: Floats, shift: float = 1) -> Floats:
+    """How points (k, 3) move (7, k, 3) under a shift and a small turn along each axis, and under growth."""
+    shifts = [np.broadcast_to(shift * axis, points.shape) for axis in np.eye(3)]
+    return np.array([*shifts, *(np.cross(axis, points) for axis in np.eye(3)), points])
+
+
 def size_of(points: Floats) -> float:
     """The root-mean-square distance of points (k, d) from their centre."""
     offsets = _centred(points, np.full(len(points), 1 / len(points)))[1]

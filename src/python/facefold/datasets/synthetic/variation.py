@@ -8,6 +8,7 @@ import numpy as np
 
 from facefold._core.checks import Floats, sealed
 from facefold.datasets.coloring import Triple
+from facefold.geometry.alignment import small_motions
 from facefold.geometry.curves import blob, curve_through, smoothstep
 from facefold.geometry.pca import spectrum
 
@@ -114,7 +115,7 @@ def principal_modes(mesh: HeadMesh, count: int) -> Floats:
     one_sided = [_REGIONS[name].weights(mesh) * shift for name, shift in _ASYMMETRIES.items()]
     asymmetries = [mesh.with_mirror_image(motion, sign=-1) for motion in one_sided]
     motions = np.array([*traits.values(), *builds, *asymmetries]).reshape(-1, mesh.vertices.size)
-    rigid = _rigid_motions(mesh.vertices)
+    rigid = np.linalg.qr(small_motions(mesh.vertices)[:6].reshape(6, -1).T).Q
     motions -= motions @ rigid @ rigid.T
     _, mixtures = spectrum(motions @ motions.T)
     modes: Floats = (mixtures[:, :count].T @ motions).astype(np.float32)
@@ -142,14 +143,6 @@ def _lid_motion(mesh: HeadMesh) -> Floats:
     drop = 0.95 * (upper - lower) * share
     forward = eyes.eyeball_depth(x, y - drop) - eyes.eyeball_depth(x, y) + 0.12 * drop
     return np.column_stack([np.zeros_like(x), -drop, forward])
-
-
-def _rigid_motions(vertices: Floats) -> Floats:
-    """An orthonormal basis (3 * vertices, 6) of small shifts and turns."""
-    shifts = [np.broadcast_to(axis, vertices.shape) for axis in np.eye(3)]
-    turns = [np.cross(axis, vertices) for axis in np.eye(3)]
-    basis: Floats = np.linalg.qr(np.reshape(shifts + turns, (6, -1)).T).Q
-    return basis
 
 
 def blendshapes(mesh: HeadMesh) -> dict[str, Floats]:

@@ -24,8 +24,8 @@ from .unwrapping import UVLayout
 _HIDDEN = (10.0, 5.0)
 # How far within the head's outline a vertex is trusted.
 _WITHIN = (3.0, 10.0)
-# The scale on which the scene gives way to hair, outside the model's outline.
-_DOUBT_OUTSIDE = 20.0
+# Outside the model's outline: hair's usual thickness, and the scale on which it gives way to the scene.
+_HAIR, _DOUBT_OUTSIDE = 5.0, 20.0
 # The cosines to the viewer over which skin comes to be trusted.
 _GRAZING = (0.15, 0.45)
 # A landmark that is missed by more is taken for a mistake.
@@ -70,16 +70,20 @@ def sight_of(model: ShapeModel, seen: Projection, size: int) -> Sight:
     colors = read_maps(crop.pixels, crop.locate(grid))
     inside = PIXEL * (distance_within(mask) - distance_within(~mask))
     doubt = np.where(mask, seen.drawn.interpolate(anatomy.doubt), _DOUBT_OUTSIDE)
-    nose, chin = model.landmark_points.locate(seen.places)[[30, 8], 1]
+    bridge, nose, chin = model.landmark_points.locate(seen.places)[[27, 30, 8], 1]
     is_upright = abs(view_angles(seen.rotation)[2]) < 45  # as the segmenter needs
     above_shoulders = smoothstep(grid[..., 1], chin, nose) if is_upright else None
-    on_head = (segment(colors, inside / doubt, above_shoulders) > 0.5) & mask & is_shown(seen.image, grid)
-    within = read_maps(PIXEL * distance_within(on_head), seen.coarse(places))
+    hair = _HAIR * smoothstep(grid[..., 1], nose, bridge) * is_upright
+    prior = inside / doubt + hair / _DOUBT_OUTSIDE
+    on_head = (segment(colors, prior, above_shoulders) > 0.5) & is_shown(seen.image, grid)
+    # Where hair goes on beyond the model's outline, the rim shows it, though the rim is not painted.
+    within_hair = read_maps(PIXEL * distance_within(on_head), seen.coarse(places))
+    within = np.minimum(within_hair, read_maps(inside.clip(0), seen.coarse(places)))
 
     toward, behind = -seen.rotation[2], seen.depths - seen.depth_at(seen.places)
     cosines = np.where(anatomy.regions[:, 2], toward[2], seen.normals @ toward)
     facing = anatomy.average(anatomy.average(cosines))
-    shown = (smoothstep(behind, *_HIDDEN) * (within > _WITHIN[0]) * anatomy.bare).astype(np.float32)
+    shown = (smoothstep(behind, *_HIDDEN) * (within_hair > _HAIR) * anatomy.bare).astype(np.float32)
     trust = shown * smoothstep(within, *_WITHIN) * smoothstep(facing, *_GRAZING)
     # A triangle takes its pixels from between its corners, so all must be on the head.
     trust = (trust * (anatomy.average(within < PIXEL) == 0)).astype(np.float32)

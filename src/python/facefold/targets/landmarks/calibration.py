@@ -15,7 +15,8 @@ from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices
 from facefold.batch.threads import SingleThreaded
 from facefold.detection import ibug
-from facefold.geometry.alignment import Similarity, fit_similarity, size_of
+from facefold.geometry.alignment import Similarity, fit_similarity, size_of, small_motions
+from facefold.geometry.regression import solve_ridge
 from facefold.geometry.surface import pieces_of
 from facefold.io.model_base import once_per_model
 from facefold.shape.model import ShapeModel
@@ -25,6 +26,8 @@ from .marks import ibug_numbers
 
 # The lips touch, so a point's vertex is also chosen by its normal: a unit of that counts as this many mm.
 _NORMAL_MM = 3
+# How far a model may be from the measured head where its modes do not account for it.
+_APART_MM = 3
 # A model needs this many landmarks, within this share of their size of a face's, and axes within 45 degrees.
 _FEWEST, _UNLIKE, _UPRIGHT = 6, 0.3, 0.7
 
@@ -150,7 +153,7 @@ def _attached(model: ShapeModel, count: int) -> tuple[Indices, Floats, float]:
 
     table, motion, (ours, theirs) = measured(count), motion_onto(model), _firm_landmarks(model)
     assert motion is not None
-    # Shepard's interpolation of what the similarity leaves.
+    # To find its vertex, Shepard's interpolation of what the similarity leaves.
     nearness = 1 / (np.square(table.places[:, None] - ours).sum(axis=2) + 1e-3) ** 2
     places = motion(table.places) + nearness / nearness.sum(axis=1, keepdims=True) @ (theirs - motion(ours))
 
@@ -161,6 +164,34 @@ def _attached(model: ShapeModel, count: int) -> tuple[Indices, Floats, float]:
         normals = model.topology.vertex_normals(model.mean)
     reach = _NORMAL_MM * motion.scale
     tree = KDTree(np.hstack([model.mean, reach * normals])[skin], balanced_tree=False)
-    vertices = skin[tree.query(np.hstack([places, reach * table.normals @ motion.rotation.T]))[1]]
-    heights = np.einsum("kd,kd->k", model.mean[vertices] - places, normals[vertices])
-    return vertices.astype(np.int32), places + heights[:, None] * normals[vertices], motion.scale
+    nearest = tree.query(np.hstack([places, reach * table.normals @ motion.rotation.T]))[1]
+    vertices = skin[nearest].astype(np.int32)
+    # Beyond a cropped model's edge, the nearest vertex says nothing of the surface.
+    gaps = np.linalg.norm(model.mean[vertices] - places, axis=1, keepdims=True)
+    trusted = normals[vertices] / (1 + (gaps / (2 * _APART_MM * motion.scale)) ** 4)
+    return vertices, _on_mean(model, motion, table, vertices, trusted), motion.scale
+
+
+def _on_mean(
+    model: ShapeModel, motion: Similarity, table: Calibration, vertices: Indices, normals: Floats
+) -> Floats:
+    """The measured places, less the modes and similarity that best take the mean shape to that head.
+
+    Makers put their landmarks a mm or two apart. Following them exactly would give everyone that difference
+    as identity, or as an expression.
+    """
+    firm, (ours, theirs) = ibug_numbers(model) >= ibug.NOSE_TOP, _firm_landmarks(model)
+    places, count = motion(table.places), len(theirs)
+    known = np.vstack([theirs, model.mean[vertices]])
+    motions = small_motions(known - theirs.mean(axis=0), size_of(theirs))
+    modes = np.hstack([model.landmark_points.locate(model.modes)[:, firm], model.modes[:, vertices]])
+    fields = np.vstack([modes, motions, [np.vstack([motion(ours), places]) - known]])
+    # Landmarks are matched point to point, and the surface point to plane.
+    rows = np.hstack([fields[:, :count].reshape(len(fields), -1), np.vecdot(fields[:, count:], normals)])
+    with SingleThreaded():
+        gram = rows[:-1] @ rows.T
+        weights = solve_ridge(gram[:, :-1], (_APART_MM * motion.scale) ** 2, gram[:, -1])
+        places -= np.tensordot(weights, fields[:-1, count:], 1)
+    # Depth is the model's own, which a frontal view cannot take for an expression.
+    places[:, 2] += np.vecdot(model.mean[vertices] - places, normals) * normals[:, 2]
+    return places
