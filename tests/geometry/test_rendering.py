@@ -368,3 +368,17 @@ def test_threads_pickling_and_later_edits_change_nothing(set_threads):
 def test_bad_input_is_named(changes, message):
     with pytest.raises(ValueError, match=message):
         ff.render(**{"vertices": SQUARE, "triangles": QUAD, "shape": SHAPE, **changes})
+
+
+def test_a_models_uvs_serve_as_they_are(rng):
+    vertices, triangles, uv = np.eye(3), [[0, 1, 2]], rng.random((3, 2))
+    look = {"shape": (16, 16), "texture": rng.random((4, 4, 3))}
+    by_corner, by_vertex = (ff.render(vertices, triangles, uv=each, **look).image for each in (uv[None], uv))
+    np.testing.assert_array_equal(by_corner, by_vertex)
+
+
+@pytest.mark.parametrize("name", ["texture", "background"])
+def test_floats_that_run_to_255_are_refused(name):
+    look = {"texture": np.ones((8, 8)), name: np.full((8, 8), 128.0)}
+    with pytest.raises(ValueError, match=f"{name} averages 128"):
+        ff.render(np.eye(3), [[0, 1, 2]], (8, 8), uv=np.eye(3, 2), dtype="uint8", **look)

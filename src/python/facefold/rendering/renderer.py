@@ -19,6 +19,7 @@ from facefold._core.checks import (
 )
 from facefold.geometry.alignment import Similarity
 from facefold.geometry.camera import Camera, as_camera, view_rotation
+from facefold.io.pixels import require_white_at_one
 from facefold.shape.surface_points import SurfacePoints
 
 from .look import Light, as_background, as_light, colored_surface, textured_surface
@@ -49,7 +50,7 @@ def render(
         RGB, as floats from 0 to 1 or integers to 255. The default is a pale clay.
     texture : image, optional
         In place of ``colors``. Its alpha is ignored.
-    uv : (m, 2) array
+    uv : (m, 2) array, or (t, 3, 2) as `ShapeModel.uv` is
         As in an OBJ file: (0, 0) is the texture's lower left corner, and (1, 1) its upper right.
     uv_triangles : (t, 3) int array, optional
         Indices into ``uv``, unless it has a row for each vertex.
@@ -125,6 +126,8 @@ class Renderer:
 
         behind, marks = as_background(background, shape), _locate(landmarks, solid.vertices)
         image = as_output(out, (*shape, 3), _image_type(dtype, out, texture), texture)
+        if texture is not None and image.dtype.kind != "f":
+            require_white_at_one("texture", texture)
         scene = solid.set_scene(shape, pose, camera, antialias)
         scene.draw(surface, as_light(light), behind, image)
         return Rendering(image, pose, camera, solid, antialias, marks, scene)
