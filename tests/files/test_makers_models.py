@@ -1,3 +1,4 @@
+import json
 import os
 import pickle
 import struct
@@ -285,3 +286,15 @@ def test_statismo_export_round_trips(tmp_path, model):
             assert_allclose(back[name], value, rtol=1e-6)
         else:
             np.testing.assert_equal(back[name], value)
+
+
+def test_the_export_keeps_landmarks_names_and_uvs(tmp_path, rng):
+    h5py, names = pytest.importorskip("h5py"), ["center.nose.tip", "center.chin.tip"]
+    mean, modes, uv = rng.normal(size=(3, 3)), rng.normal(size=(1, 3, 3)), rng.random((1, 3, 2), np.float32)
+    model = ff.ShapeModel(mean, modes, [[0, 1, 2]], [2, 0], landmark_names=names, uv=uv)
+    ff.export_statismo(model, tmp_path / "model.h5")
+    with h5py.File(tmp_path / "model.h5") as file:
+        assert [each["id"] for each in json.loads(file["metadata/landmarks/json"][()])] == names
+    np.savez(tmp_path / "model.npz", mean=mean, modes=modes, triangles=model.triangles, uv=uv)
+    for name in ("model.h5", "model.npz"):
+        np.testing.assert_array_equal(ff.load_model(tmp_path / name).uv, uv)

@@ -47,3 +47,9 @@ def test_a_large_set_left_out_in_folds_measures_as_one_left_out_singly(rng, monk
     in_folds = ff.evaluation.evaluate(shapes, 0, splits=2).generalisation
     assert_allclose(in_folds[:10], singly[:10], rtol=0.05)
     assert not np.array_equal(in_folds[:10], singly[:10])
+
+
+def test_a_shape_that_came_twice_is_refused(rng):
+    shapes = rng.normal(size=(8, 2)) * 20 + rng.normal(size=(10, 8, 2))
+    with pytest.raises(ValueError, match=r"shapes\[2\] and shapes\[10\] are one shape"):
+        ff.evaluation.evaluate([*shapes, shapes[2].round(4) + 7], rng)

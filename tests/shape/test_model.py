@@ -201,3 +201,26 @@ def test_a_templates_landmarks_may_be_named(model):
 def test_bad_input_is_named(model, call, message):
     with pytest.raises(ValueError, match=message):
         call(model)
+
+
+def test_specimens_in_files_of_their_own_keep_their_scales(rng, tmp_path):
+    shapes, zooms = population(rng, dimensions=2), rng.uniform(50, 150, 12)
+    for number, (shape, zoom) in enumerate(zip(shapes, zooms, strict=True)):
+        rows = "\n".join(f"{x} {y}" for x, y in zoom * shape)
+        (tmp_path / f"{number}.tps").write_text(f"LM=30\n{rows}\nSCALE={1 / zoom}\n")
+    found, expected = (ff.ShapeModel.train(each) for each in (sorted(tmp_path.iterdir()), shapes))
+    assert_allclose(found.gram.diagonal(), expected.gram.diagonal(), rtol=1e-4)
+
+
+def test_a_templates_uvs_stay_with_their_triangles(model, rng):
+    template = model.replace(uv=rng.random((3, 3, 2)))
+    meshes = [ff.Mesh(shape, np.array(TRIANGLES[::-1])) for shape in model.decode(model.sample(6, rng))]
+    trained = ff.ShapeModel.train(meshes, template=template)
+    assert_array_equal(trained.triangles, template.triangles)
+    assert_array_equal(trained.uv, template.uv)
+
+
+def test_encode_undoes_decode_on_a_crop_whose_modes_are_nearly_dependent(ict, rng):
+    eyeballs = ict.crop(slice(21451, 24591))
+    coefficients = eyeballs.sample(3, rng)
+    assert_allclose(eyeballs.encode(eyeballs.decode(coefficients)), coefficients, atol=0.05)

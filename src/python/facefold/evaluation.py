@@ -9,6 +9,7 @@ from itertools import zip_longest
 import numpy as np
 
 from facefold._core.checks import Floats, Mask, Seed, as_count, as_rng
+from facefold.geometry.outliers import OVERRULE
 from facefold.geometry.pca import centred_gram, left_out_scores, spectrum
 from facefold.io.progress import track
 from facefold.shape.training import Shapes, TrainingSet
@@ -22,6 +23,8 @@ _ENOUGH_HELD_OUT = 2000
 _MOST_SPLITS = 80
 # The share of the whole variance below which a component is rounding error.
 _ROUNDING = 1e-13
+# The share of the mean squared distance below which two shapes are one, saved twice.
+_SAME = 1e-5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,7 +91,7 @@ def evaluate(
     Parameters
     ----------
     shapes, align, remove_size, check, progress
-        As `ShapeModel.train` takes them. At least 4 shapes.
+        As `ShapeModel.train` takes them. At least 4 shapes; ``check`` also refuses two that are the same.
     rng : numpy.random.Generator or int
     splits : int, optional
         How many times a random quarter of the shapes is held out for the chi-square check. By default 80,
@@ -100,6 +103,8 @@ def evaluate(
     values, vectors = spectrum(gram)
     if count < 4 or len(values) < 2:
         raise ValueError(f"an evaluation needs at least 4 shapes that differ, and {count} came")
+    if check:
+        _require_no_copies(gram, data.names)
     splits = splits or min(max(4 * _ENOUGH_HELD_OUT // count, 2), _MOST_SPLITS)
 
     folds = np.arange(count) if count <= _MOST_SINGLY else generator.permutation(count) % _FOLDS
@@ -114,6 +119,13 @@ def evaluate(
         length_mean=squares.mean(axis=0),
         length_variance=squares.var(axis=0, ddof=1),
     )
+
+
+def _require_no_copies(gram: Floats, names: list[str]) -> None:
+    squares = np.add.outer(gram.diagonal(), gram.diagonal()) - 2 * gram
+    if len(copies := np.argwhere(np.triu(squares < _SAME * squares.mean(), 1))):
+        first, second = (names[index] for index in copies[0])
+        raise ValueError(f"{first} and {second} are one shape, so it cannot be left out. {OVERRULE}")
 
 
 def _held_out(gram: Floats, is_out: Mask) -> tuple[Floats, Floats]:

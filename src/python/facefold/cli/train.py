@@ -59,6 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
     first, *others = arguments.inputs
     if not arguments.out.parent.is_dir():
         raise ValueError(f"{arguments.out}: there is no folder {arguments.out.parent}")
+    if arguments.out.name.lower().endswith(".h5.json"):
+        raise ValueError(f"{arguments.out}: that format is only read; for Scalismo, end the name in .h5")
     if first.suffix.lower() in images.SUFFIXES and not first.is_dir():
         raise ValueError(f"{first} is a photograph; to train on photographs, give their folder")
     if others or holds_specimens(first):

@@ -31,12 +31,11 @@ def read_specimens(path: PathLike) -> list[tuple[str, meshes.Mesh | Floats]]:
     if as_path(path).suffix.lower() not in landmarks.SUFFIXES:
         return [(str(path), read_shape(path))]
     faces = landmarks.read_faces(path)
-    if len(faces) == 1:
-        return [(str(path), faces[0].points)]
     scales = [face.scale for face in faces if face.scale]
     if len(scales) < len(faces):
         if scales:
             warn(path, "only some specimens have a SCALE, so none is applied")
         scales = [1] * len(faces)
     names = [f"{path}, specimen {face.name or place}" for place, face in enumerate(faces)]
-    return [(name, face.points * scale) for name, face, scale in zip(names, faces, scales, strict=True)]
+    named = zip(names if len(faces) > 1 else [str(path)], faces, scales, strict=True)
+    return [(name, face.points * scale) for name, face, scale in named]

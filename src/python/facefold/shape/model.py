@@ -34,6 +34,8 @@ from .training import Shapes, TrainingSet
 
 # A shape that the modes fit to within this share of its radius is in their frame.
 _CLOSE = 0.02
+# The variance inflation factor up to which float32 gives coefficients to about 0.01.
+_MOST_INFLATION = 1e4
 
 
 class ShapeModel(Model):
@@ -297,6 +299,9 @@ class ShapeModel(Model):
         """
         shapes = as_floats("vertices", vertices, (..., *self.mean.shape))
         offsets = (shapes - self.mean).astype(self.modes.dtype, copy=False).reshape(-1, self.mean.size)
+        # Modes that are nearly dependent, as on a small crop, magnify float32's rounding.
+        if (self.gram.diagonal() * self._gram_inverse.diagonal()).max() > _MOST_INFLATION:
+            offsets = offsets.astype(np.float64)
         products = offsets @ self.modes.reshape(self.n_components, -1).T
         coefficients: Floats = products @ self._gram_inverse
         if check:

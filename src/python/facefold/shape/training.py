@@ -41,7 +41,7 @@ class TrainingSet(Sequence[Floats]):
         self._origins: list[Floats] = []
         self._is_narrow = False
         is_stream = not isinstance(shapes, np.ndarray | list | tuple)
-        names = []
+        self.names: list[str] = []
         for index, shape in enumerate(track(shapes, "Reading shapes", progress)):
             specimens: list[tuple[str, Any]] = [(f"shapes[{index}]", shape)]
             if is_file := isinstance(shape, str | OsPath):
@@ -49,12 +49,12 @@ class TrainingSet(Sequence[Floats]):
 
                 specimens = read_specimens(shape)
             for name, specimen in specimens:
-                names.append(name)
+                self.names.append(name)
                 self._add(self._checked(name, specimen), copy=is_stream or is_file)
         if len(self.shapes) < 2:
             raise ValueError(f"training needs at least 2 shapes, not {len(self.shapes)}")
         if check:
-            require_no_outliers(self, names, same_size=not remove_size, same_place=not align)
+            require_no_outliers(self, self.names, same_size=not remove_size, same_place=not align)
         self.precision = np.dtype(np.float32) if self._is_narrow else self.dtype
         self._motions = self._find_motions(align, remove_size)
 
@@ -73,6 +73,7 @@ class TrainingSet(Sequence[Floats]):
                 f"template has vertices {template.shape}, but the shapes have {self.shapes[0].shape}"
             )
         self._match_triangles("template", triangles)
+        self.triangles = self.triangles if triangles is None else triangles  # in the order of its UVs
         if move:
             mean = sum(motion(shape) for motion, shape in zip(self._motions, self.shapes, strict=True))
             onto = fit_similarity(np.asarray(mean) / len(self), template, scale=False)

@@ -83,7 +83,7 @@ def _read_saved(path: Path) -> Opened:
 def _from_arguments(arrays: Mapping[str, Any], path: Path) -> Opened:
     """A plain NumPy archive that holds a ShapeModel's arguments."""
     require_arrays(arrays, ["mean", "modes"], "facefold, GNM or FLAME")
-    names = ("mean", "modes", "triangles", "landmarks", "expressions", "colors", "color_modes")
+    names = ("mean", "modes", "triangles", "landmarks", "expressions", "colors", "color_modes", "uv")
     fields = {name: sealed(arrays[name]) if name in arrays else None for name in names}
     if "landmarks68" in arrays:
         fields["landmarks"] = arrays["landmarks68"]

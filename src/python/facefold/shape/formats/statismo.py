@@ -28,7 +28,7 @@ _IN_DETAILS = (
     "landmarks",
     "landmark_names",
 )
-_LANDMARKS = "metadata/landmarks"
+_LANDMARKS, _UV = "metadata/landmarks", "metadata/facefold-uv"
 
 
 def read(path: Path) -> Opened:
@@ -135,6 +135,7 @@ def _details(file: Datasets) -> dict[str, Any]:
     with decoding("a model that facefold exported"):
         written = json.loads(file.text(_DETAILS))
         details = {name: written[name] for name in ("units", "name", "blendshapes")}
+        details["uv"] = file.array(_UV) if _UV in file else None
         details["size_removed"] = written.get("size_removed", False)
         if written["expression_names"]:
             details["expression_names"] = list(written["expression_names"])
@@ -169,8 +170,11 @@ def export_statismo(model: ShapeModel, path: PathLike) -> None:
             _write_part(file.create_group("expression"), model, np.zeros_like(model.mean), model.expressions)
         if model.landmarks is not None:
             points = model.landmark_points.locate(model.mean).tolist()
-            named = [{"id": str(number), "coordinates": point} for number, point in enumerate(points)]
+            ids = model.landmark_names or map(str, range(len(points)))
+            named = [{"id": name, "coordinates": point} for name, point in zip(ids, points, strict=True)]
             file[f"{_LANDMARKS}/json"] = _json(named)
+        if model.uv is not None:
+            file[_UV] = model.uv
         stand_ins = [name for name in ("colors", "color_modes") if getattr(model, name) is None]
         record = model.to_record()
         file[_DETAILS] = _json({name: record[name] for name in _IN_DETAILS} | {"stand_ins": stand_ins})
