@@ -1,6 +1,7 @@
 """`fit` and its result, mostly on registered vertices, where the answer is known in closed form."""
 
 import _thread
+import copy
 import pickle
 import subprocess
 import sys
@@ -259,6 +260,19 @@ def test_a_failed_fit_never_reads_as_converged(model, face, rng):
 def test_bad_input_names_its_cause(model, call, message):
     with pytest.raises(ValueError, match=message):
         call(model)
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy])
+def test_a_copied_result_keeps_its_model(head, copied):
+    result = ff.fit(head, Vertices(head.decode(head.sample(1, 0)[0])))
+    np.testing.assert_array_equal(copied(result).uncertainty, result.uncertainty)
+
+
+def test_an_objective_survives_pickling(head):
+    target = Vertices(head.decode(head.sample(1, 0)[0]) + 5)
+    objective = Objective(head, target, start=ff.fit(head, target), radius=2)
+    point = head.sample(1, 1)[0]
+    assert pickle.loads(pickle.dumps(objective)).cost(point) == pytest.approx(objective.cost(point))
 
 
 def test_a_pickled_result_leaves_its_model_behind(head):

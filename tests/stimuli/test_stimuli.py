@@ -1,4 +1,5 @@
 import csv
+import pickle
 import shutil
 
 import numpy as np
@@ -265,6 +266,12 @@ def test_a_first_mistake_is_named(words, message, sample_files, tmp_path, monkey
     ff.write_image("bare/photo.jpg", np.zeros((64, 64), np.uint8))
     assert main(words.split()) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_face_from_another_process_mixes_with_those_of_its_space(faces):
+    arrived = pickle.loads(pickle.dumps(faces[1]))
+    here, there = (stimuli.show(stimuli.morph(faces[0], end, 3)) for end in (faces[1], arrived))
+    assert_array_equal(there[1].image, here[1].image)
 
 
 def test_faces_of_different_spaces_do_not_mix(faces, meshes):

@@ -1,5 +1,8 @@
 """A target's cost as a plain function, for other optimisers."""
 
+from functools import partial
+from typing import Any
+
 from numpy.typing import ArrayLike
 
 from facefold._core.checks import Floats, as_floats, as_number
@@ -14,7 +17,8 @@ class Objective:
     """`FitResult.cost` as a function of the identity coefficients, with its gradient.
 
     Call it for both, as ``scipy.optimize.minimize(objective, x, jac=True)`` does, or give pymanopt its
-    `cost` and `gradient`. It holds no prior. It keeps working state, so make one for each thread.
+    `cost` and `gradient`. It holds no prior. It keeps working state, so make one for each thread;
+    it can be pickled for other processes.
 
     Parameters
     ----------
@@ -44,6 +48,11 @@ class Objective:
         options = Options(model, solve_pose=False, expression="neutral" if start is None else "auto")
         self._fit, self._n_components = Problem(model, target, options, start).compiled, model.n_components
         self._fit.skip_to_end()
+        self._given = model, target, start
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        model, target, start = self._given
+        return partial(type(self), start=start, radius=self.radius), (model, target)
 
     def __call__(self, point: ArrayLike) -> tuple[float, Floats]:
         """The cost and its gradient (n,), in float64."""

@@ -1,7 +1,7 @@
 """What a fit gives back."""
 
 import math
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -221,6 +221,15 @@ class FitResult:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"model": None}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        copies = {
+            name: deepcopy(getattr(self, name), memo) for name in self.__match_args__ if name != "model"
+        }
+        return replace(self, **copies)
+
+    def __copy__(self) -> Self:
+        return replace(self)
 
     def __repr__(self) -> str:
         if self.error is not None:

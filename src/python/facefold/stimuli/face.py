@@ -142,6 +142,13 @@ def space_of(faces: Sequence[Face]) -> Space:
         raise ValueError(
             "a list of one or more Face objects is needed, as space.face() and space.faces() give them"
         )
-    if odd := next((face for face in faces if face.space is not faces[0].space), None):
+    if odd := next((face for face in faces if not _are_copies(face.space, faces[0].space)), None):
         raise ValueError(f"{odd.name} and {faces[0].name} come from different spaces")
     return faces[0].space
+
+
+def _are_copies(first: Space, second: Space) -> bool:
+    """A space may have been loaded twice, or have come from another process."""
+    return first is second or (
+        repr(first) == repr(second) and all(map(np.array_equal, first.variances, second.variances))
+    )
