@@ -164,6 +164,16 @@ def test_a_grey_model_keeps_a_photographs_colour(samples, stranger):
     assert pixel_error(turned(model, stranger[0], 40), stranger[40]) < 0.05
 
 
+@pytest.mark.parametrize("stored_channels", [1, 3])
+def test_one_grey_view_drains_no_colour(samples, stranger, stored_channels):
+    def stored(sample):
+        grey = np.dstack([sample.image @ LUMA / 255] * stored_channels)
+        return sample._replace(image=grey) if sample.yaw == 40 else sample
+
+    model = ff.PoseModel.train(stored(each) for each in samples if abs(each.yaw) <= 40)
+    assert pixel_error(turned(model, stranger[0], 40), stranger[40]) < 0.05
+
+
 def test_the_background_may_be_chosen(poses, stranger):
     assert turned(poses, stranger[0], 40).image[0, 0].tolist() == stranger[0].image[0, 0].tolist()
     assert turned(poses, stranger[0], 40, background=(1, 2, 3)).image[0, 0].tolist() == [1, 2, 3]

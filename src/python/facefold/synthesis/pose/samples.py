@@ -110,7 +110,8 @@ def _put_by(name: str, yaw: float, image: Image, landmarks: Floats, file: IO[byt
     offset = file.tell()
     np.save(file, image[window])
     backdrop = color_ahead(image, landmarks, yaw)
-    return Photograph(name, landmarks - window.corner, color_channels(image), backdrop, file, offset)
+    is_grey = color_channels(image) == 1 or (image[window][..., 1:3] == image[window][..., :1]).all()
+    return Photograph(name, landmarks - window.corner, 1 if is_grey else 3, backdrop, file, offset)
 
 
 def _named(samples: Samples, progress: bool) -> Iterator[tuple[str, Sample]]:

@@ -63,7 +63,8 @@ def _train_views(
     views: dict[float, dict[int, Photograph]], n_components: float | None, size: int, progress: bool
 ) -> list[ViewModel]:
     count_components(n_components, np.ones(max(map(len, views.values())) - 1))
-    channels = max(photograph.channels for people in views.values() for photograph in people.values())
+    # A grey model keeps a photograph's colours, whereas one grey view among coloured ones would drain them.
+    channels = min(max(each.channels for each in people.values()) for people in views.values())
     yaws = sorted(views, key=abs)
     models: dict[float, ViewModel] = {}
 
