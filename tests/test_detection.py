@@ -176,14 +176,16 @@ def test_a_clips_face_is_not_swapped_for_one_that_came_later(photos):
 
 
 @needs_detector
-def test_a_clips_face_is_not_swapped_for_one_that_passes_in_front(data):
+@pytest.mark.parametrize("vanishes_at", [0, 250])
+def test_a_clips_face_is_not_swapped_for_one_that_passes_in_front(data, vanishes_at):
     still, passing = (
         ff.read_image(data / f"london/neutral_front/{n}_03.jpg")[::2, 170:510:2] for n in ("001", "005")
     )
     follow, places = Follower(face=0), []
     for left in range(480, 0, -12):
         frame = np.pad(still, ((0, 0), (240, 240), (0, 0)), "edge")
-        frame[:, left : left + 170] = passing
+        if left > vanishes_at:
+            frame[:, left : left + 170] = passing
         points = follow(frame)
         places.append(np.nan if points is None else points[:, 0].mean())
     assert np.nanmax(np.abs(np.subtract(places, places[0]))) < 25

@@ -298,3 +298,10 @@ def test_the_export_keeps_landmarks_names_and_uvs(tmp_path, rng):
     np.savez(tmp_path / "model.npz", mean=mean, modes=modes, triangles=model.triangles, uv=uv)
     for name in ("model.h5", "model.npz"):
         np.testing.assert_array_equal(ff.load_model(tmp_path / name).uv, uv)
+
+
+@pytest.mark.parametrize("indices", [{}, {"uv_triangles": [[2, 1, 0]]}])
+def test_an_archives_uvs_may_be_listed_by_point(tmp_path, rng, indices):
+    uv, path = rng.random((3, 2), np.float32), tmp_path / "model.npz"
+    np.savez(path, mean=np.eye(3), modes=rng.normal(size=(1, 3, 3)), triangles=[[0, 1, 2]], uv=uv, **indices)
+    np.testing.assert_array_equal(ff.load_model(path).uv[0], uv[::-1] if indices else uv)

@@ -15,7 +15,7 @@ from facefold.detection import ibug, to_ibug
 from facefold.geometry.camera import view_rotation
 from facefold.io.manifest import read_manifest
 from facefold.io.reading import FileWarning
-from facefold.io.video import read_frames
+from facefold.io.video import _on_one_clock, read_frames
 from facefold.shape.outline import landmarks_in_view
 from facefold.targets import Landmarks, check_gradient
 from facefold.targets.landmarks.calibration import is_from_mesh
@@ -303,11 +303,29 @@ def test_times_rise_evenly_from_zero(tmp_path, rng, name, copies):
     assert_allclose([time for time, _ in read_frames(path)], np.arange(12 * copies) / 10, atol=1e-9)
 
 
-@pytest.mark.parametrize("names", [["t0.0", "t0.04", "t0.2", "t1.0"], ["take1.2", "take1.10", "take2.1"]])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["t0.0", "t0.04", "t0.2", "t1.0"],
+        [f"t{count / 30}" for count in range(8)],
+        ["take1.2", "take1.10", "take2.1"],
+        ["take1.0", "take1.2", "take1.10", "take1.100"],
+        ["take1.09", "take1.11", "take1.100"],
+    ],
+)
 def test_frames_named_by_time_or_by_count_keep_their_order(tmp_path, names):
     for level, name in enumerate(names):
         ff.write_image(tmp_path / f"{name}.png", np.full((2, 2), level, np.uint8))
     assert [picture.max() for _, picture in read_frames(tmp_path)] == list(range(len(names)))
+
+
+def test_a_repeated_time_stamp_moves_no_other_frame():
+    stamps = [5.0, 5.1, 5.1, 5.3]
+    assert_allclose(
+        [time for time, _ in _on_one_clock(zip(stamps, "abcd", strict=True), 0.1)],
+        [0, 0.1, 0.1, 0.3],
+        atol=1e-9,
+    )
 
 
 def packets_of(path):

@@ -53,3 +53,9 @@ def test_a_shape_that_came_twice_is_refused(rng):
     shapes = rng.normal(size=(8, 2)) * 20 + rng.normal(size=(10, 8, 2))
     with pytest.raises(ValueError, match=r"shapes\[2\] and shapes\[10\] are one shape"):
         ff.evaluation.evaluate([*shapes, shapes[2].round(4) + 7], rng)
+
+
+def test_close_shapes_of_few_dimensions_are_not_taken_for_copies(rng):
+    for _ in range(5):
+        triangles = 100 * np.eye(3, 2) + rng.normal(size=(300, 3, 2))
+        assert len(ff.evaluation.evaluate(triangles, rng, remove_size=True, splits=2).generalisation)

@@ -23,7 +23,7 @@ _ENOUGH_HELD_OUT = 2000
 _MOST_SPLITS = 80
 # The share of the whole variance below which a component is rounding error.
 _ROUNDING = 1e-13
-# The share of the mean squared distance below which two shapes are one, saved twice.
+# The share of the usual squared distance between neighbours below which two are one, saved twice.
 _SAME = 1e-5
 
 
@@ -123,7 +123,9 @@ def evaluate(
 
 def _require_no_copies(gram: Floats, names: list[str]) -> None:
     squares = np.add.outer(gram.diagonal(), gram.diagonal()) - 2 * gram
-    if len(copies := np.argwhere(np.triu(squares < _SAME * squares.mean(), 1))):
+    # The second nearest, since every shape may have come twice.
+    usual = np.median(np.partition(squares, 2, axis=1)[:, 2])
+    if len(copies := np.argwhere(np.triu(squares <= _SAME * usual, 1))):
         first, second = (names[index] for index in copies[0])
         raise ValueError(f"{first} and {second} are one shape, so it cannot be left out. {OVERRULE}")
 

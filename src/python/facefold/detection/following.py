@@ -14,8 +14,8 @@ _THOROUGH_EVERY = 25
 # Of those that show it, one in this many is searched for people who have come.
 _COMPANY_EVERY = 10
 # Gaps between faces, in sides of the subject's square: of one face seen twice, of a lost face and where
-# it was, and of a neighbour, who might pass in front before the next search.
-_SAME, _NEAR, _BESIDE = 0.1, 0.5, 2
+# it was, of heads that do not overlap, and of a neighbour, who might pass in front before the next search.
+_SAME, _NEAR, _CLEAR, _BESIDE = 0.1, 0.5, 1, 2
 
 
 class Follower:
@@ -27,6 +27,7 @@ class Follower:
     def __init__(self, face: int | None = None) -> None:
         self._choice = None if face is None else as_count("face", face, 0)
         self._last: Floats | None = None
+        self._uncovered: list[Floats] = []  # its last points with nobody close, if there have been any
         self._last_frame: Image | None = None  # in which the face was followed, but nobody else was sought
         self._neighbours: list[Floats] = []
         self._alone, self._searches, self._finds = True, 0, 0
@@ -46,17 +47,19 @@ class Follower:
         self._last, self._searches, self._finds = points, 0, self._finds + 1
         if self._finds % _COMPANY_EVERY == 0:
             self._meet(points, _sure(search(pixels, across)))
+        if all(_gap(points, each) > _CLEAR for each in self._neighbours):
+            self._uncovered = [points]
         self._last_frame = pixels.copy() if self._alone else None
         return points
 
     def _unless_a_neighbours(self, pixels: Image, points: Floats | None, last: Floats) -> Floats | None:
-        """Follow the neighbours. When one face hides another, both lead to it, and it is whose moved less."""
-        neighbours, was_lost = [], self._searches > 0
+        """Follow the neighbours. A face that hides another is reached from both, and goes to the likelier."""
+        neighbours = []
         for before in self._neighbours:
             if (now := _followed(pixels, before)) is None:
                 continue
             if points is not None and _gap(points, now) < _SAME:
-                if not was_lost and _gap(points, last) < _gap(now, before):
+                if min(_change(points, each) for each in [last, *self._uncovered]) < _change(now, before):
                     continue
                 points = None
             neighbours.append(now)
@@ -100,3 +103,8 @@ def _sure(faces: list[Detection]) -> list[Floats]:
 def _gap(points: Floats, others: Floats) -> float:
     """Between two faces' middles, in sides of the first one's square."""
     return float(np.linalg.norm((points - others).mean(axis=0)) / abs(square_round(points)[1]))
+
+
+def _change(points: Floats, before: Floats) -> float:
+    """Of a face's shape and size, wherever it has gone."""
+    return float((points - before).std(axis=0).sum())

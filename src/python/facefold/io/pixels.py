@@ -25,7 +25,8 @@ def white_level(dtype: DTypeLike) -> int:
 
 def require_white_at_one(name: str, image: Image) -> None:
     """Refuse floats that run to 255."""
-    if image.dtype.kind == "f" and (level := image[::8, ::8].mean()) > OVER_RANGE:
+    colors = np.atleast_3d(image)[::8, ::8, : color_channels(image)]
+    if image.dtype.kind == "f" and (level := colors.mean()) > OVER_RANGE:
         raise ValueError(f"{name} averages {level:.3g}, but {WHITE_IS_ONE}")
 
 

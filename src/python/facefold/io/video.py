@@ -20,6 +20,8 @@ Frame = tuple[float, Image | None]
 # Playlists are left out: they would have FFmpeg open other files and addresses.
 _CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,asf,flv,ogg,mxf,yuv4mpegpipe"
 _USUAL_RATE = 25
+# Stamps may repeat, or go back by this many frames, without having started again.
+_UNEVEN = 3
 _FRACTION = re.compile(r"(?<=\d\.)\d+$")
 
 
@@ -33,9 +35,11 @@ def read_frames(path: PathLike) -> Iterator[Frame]:
 
 def _in_folder(path: PathLike) -> Iterator[Frame]:
     files = [file for file, _ in require_photographs(path)]
-    # Names may be times, in which 0.04 comes before 0.2. Only a leading zero tells those from counts.
-    if any(re.search(r"\d\.0\d*$", file.stem) for file in files):
-        files.sort(key=lambda file: natural_key(_FRACTION.sub(lambda part: part[0].ljust(9, "0"), file.stem)))
+    # Names may be times, in which 0.04 comes before 0.2. Those have leading zeros, and counts trailing ones.
+    parts = [part for file in files for part in _FRACTION.findall(file.stem)]
+    if any(part[0] == "0" for part in parts) and not any(part[1:].endswith("0") for part in parts):
+        width = max(map(len, parts))
+        files.sort(key=lambda file: natural_key(_FRACTION.sub(lambda m: m[0].ljust(width, "0"), file.stem)))
     for file in files:
         picture = None
         with sparing(as_path(path), "a frame"):
@@ -104,9 +108,9 @@ def _on_one_clock(frames: Iterable[tuple[float, Any]], period: float) -> Iterato
     """Times that rise from 0. Stamps start anywhere, go missing, and start again where files were joined."""
     offset, last = math.nan, -period
     for stamp, frame in frames:
-        if not stamp + offset > last:
+        if not stamp + offset > last - _UNEVEN * period:
             offset = last + period - stamp
-        last = last + period if math.isnan(offset) else stamp + offset
+        last = last + period if math.isnan(offset) else max(stamp + offset, last)
         yield last, frame
 
 

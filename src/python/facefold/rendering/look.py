@@ -18,7 +18,7 @@ from facefold._core.checks import (
     require_finite,
     sealed,
 )
-from facefold.io.pixels import require_white_at_one, to_working, white_level
+from facefold.io.pixels import to_working, white_level
 
 BLACK = sealed(np.zeros(3, np.float32))
 CLAY = _core.render.Surface(np.array([0.87, 0.82, 0.77], np.float32))
@@ -79,7 +79,7 @@ def textured_surface(
         raise ValueError("a texture needs uv, its coordinates on the mesh")
     if texture.dtype.kind == "f":
         require_finite("texture", texture)
-    if uv_triangles is None and np.ndim(uv) == 3:
+    if uv_triangles is None and as_array("uv", uv, (...,)).ndim == 3:
         uv = as_floats("uv", uv, (n_triangles, 3, 2)).reshape(-1, 2)
         uv_triangles = np.arange(len(uv)).reshape(-1, 3)
     coordinates, repeats = _on_first_tile(as_floats("uv", uv, ("points", 2)))
@@ -114,9 +114,7 @@ def as_background(background: ArrayLike, shape: tuple[int, int]) -> Floats:
     if values.shape[:2] != shape:
         raise ValueError(f"background must be a colour or an image of shape {shape}, not {values.shape}")
     require_finite("background", values)
-    image = as_image("background", values)
-    require_white_at_one("background", image)
-    return to_working(image, 3)
+    return to_working(as_image("background", values), 3)
 
 
 def _as_colors(name: str, values: Image) -> Floats:

@@ -126,8 +126,9 @@ class Renderer:
 
         behind, marks = as_background(background, shape), _locate(landmarks, solid.vertices)
         image = as_output(out, (*shape, 3), _image_type(dtype, out, texture), texture)
-        if texture is not None and image.dtype.kind != "f":
-            require_white_at_one("texture", texture)
+        for name, picture in (("texture", texture), ("background", behind)):
+            if picture is not None and picture.ndim > 1 and image.dtype.kind != "f":
+                require_white_at_one(name, picture)
         scene = solid.set_scene(shape, pose, camera, antialias)
         scene.draw(surface, as_light(light), behind, image)
         return Rendering(image, pose, camera, solid, antialias, marks, scene)

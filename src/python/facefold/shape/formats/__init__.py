@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from facefold._core.checks import PathLike, as_floats, as_indices, sealed
+from facefold._core.checks import PathLike, as_indices, sealed
 from facefold.io.archive import HEADER, open_npz, read_archive
 from facefold.io.reading import decoding, naming, reading
 from facefold.shape.model import ShapeModel
@@ -83,14 +83,15 @@ def _read_saved(path: Path) -> Opened:
 def _from_arguments(arrays: Mapping[str, Any], path: Path) -> Opened:
     """A plain NumPy archive that holds a ShapeModel's arguments."""
     require_arrays(arrays, ["mean", "modes"], "facefold, GNM or FLAME")
-    names = ("mean", "modes", "triangles", "landmarks", "expressions", "colors", "color_modes", "uv")
+    names = ("mean", "modes", "triangles", "landmarks", "expressions", "colors", "color_modes")
     fields = {name: sealed(arrays[name]) if name in arrays else None for name in names}
     if "landmarks68" in arrays:
         fields["landmarks"] = arrays["landmarks68"]
-    if "uv" in arrays and "triangle_uv_indices" in arrays:
-        uv = as_floats("uv", arrays["uv"], ("points", 2))
-        rows = as_indices("triangle_uv_indices", arrays["triangle_uv_indices"], ("triangles", 3), len(uv))
-        fields["uv"] = uv[rows]
+    if "uv" in arrays and "triangles" in arrays:
+        fields["uv"] = uv = arrays["uv"]
+        name = next(each for each in ("triangle_uv_indices", "uv_triangles", "triangles") if each in arrays)
+        if uv.ndim == 2:
+            fields["uv"] = uv[as_indices(name, arrays[name], ("triangles", 3), len(uv))]
     model = ShapeModel(
         **fields,  # type: ignore[arg-type]
         expression_names=strings_in(arrays, "expression_names"),
