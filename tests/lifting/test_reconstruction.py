@@ -6,6 +6,7 @@ import trimesh
 
 import facefold as ff
 from facefold import cli
+from facefold.detection import people
 from facefold.io.manifest import read_manifest
 from facefold.rendering import frame
 from facefold.shape.outline import landmarks_in_view
@@ -87,8 +88,10 @@ def test_the_unseen_back_has_hair_above_and_skin_below(head):
     assert np.median(np.abs(back.image.astype(int) - truth.image)[back.mask & truth.mask]) < 20
 
 
-@pytest.mark.parametrize("subject", ["041", "070"])
-def test_dark_hair_seen_only_from_the_front_covers_the_back(data, subject):
+@pytest.mark.parametrize("subject", ["036", "041", "070"])
+def test_dark_hair_seen_only_from_the_front_covers_the_back(data, subject, monkeypatch):
+    if subject == "036":  # His is thick, and colour alone must tell it from the backdrop.
+        monkeypatch.setattr(people, "in_wheel", lambda: False)
     photo = data / "london" / "neutral_front" / f"{subject}_03.jpg"
     back = drawn(ff.reconstruct(photo, photo.with_suffix(".pts"), size=SIZE).mesh, yaw=180).image
     assert back[90, 150].mean() < 0.7 * back[240, 150].mean()

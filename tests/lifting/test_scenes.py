@@ -137,3 +137,19 @@ def test_a_segmenter_that_misses_the_face_is_not_heard(portraits, monkeypatch):
         )
         masks.append(ff.turn(pasted(image, image[::-1]), points, 0, region="head")[0].mask)
     assert (masks[0] == masks[1]).all()
+
+
+def test_a_highlight_of_the_backdrops_colour_is_no_hole():
+    radii = np.linalg.norm(pixel_grid((80, 80)) - 40, axis=2)
+    colors = np.dstack([np.where((radii > 4) & (radii < 25), 0.2, 0.9)] * 3).astype(np.float32)
+    chance = matting.segment(colors, np.minimum((25 - radii) / 3, 3), None)
+    assert chance[radii < 23].min() > 0.9
+    assert chance[radii > 28].max() < 0.1
+
+
+def test_a_backdrop_that_is_brightest_by_the_head_is_not_taken_for_it():
+    radii = np.linalg.norm(pixel_grid((80, 80)) - 40, axis=2)
+    colors = np.dstack([np.select([radii < 15, radii < 22], [0.2, 1], 0.9)] * 3).astype(np.float32)
+    chance = matting.segment(colors, (20 - radii) / 8, None)
+    assert chance[radii < 13].min() > 0.9
+    assert chance[radii > 17].max() < 0.5

@@ -18,6 +18,8 @@ _ROUNDS = 3
 _COHESION, _NEIGHBOURHOOD = 3.0, 2.0
 # The share of each histogram that is spread evenly, for colours that it has not met.
 _UNSEEN = 0.02
+# The share of a backdrop's colour that is also given to those a step brighter and darker.
+_UNEVEN = 0.25
 # The log odds against a colour that fills the whole scene: it is a backdrop, wherever it shows.
 _BACKDROP = 8.0
 # A plain backdrop's colours each have this share of the scene, this together, and under this of the head.
@@ -54,10 +56,27 @@ def segment(colors: Floats, prior: Floats, above_shoulders: Floats | None) -> Fl
     chance, cohesion = logistic(prior), np.zeros_like(prior)
     for _ in range(_ROUNDS):
         head, scene = (_histogram(bins, np.square(np.square(share))) for share in (chance, 1 - chance))
+        scene = _in_other_light(scene)
         evidence = np.log(head / scene).clip(-most_evidence, most_evidence) - backdrop * scene
         chance = logistic(prior + evidence.take(bins) + cohesion)
         cohesion = _COHESION * (2 * blur(chance, _NEIGHBOURHOOD) - 1)
-    return chance
+    return _without_highlights(chance, prior)
+
+
+def _without_highlights(chance: Floats, prior: Floats) -> Floats:
+    """A highlight has a pale backdrop's colour, but its hole lies wholly where the head is likely."""
+    from scipy.ndimage import label
+
+    holes, count = label(chance < _FOUND)
+    is_open = np.bincount(holes[prior < _LIKELY], minlength=count + 1) > 0
+    is_open[0] = True
+    return np.where(is_open[holes], chance, 1)
+
+
+def _in_other_light(histogram: Floats) -> Floats:
+    """With a backdrop's colours a step brighter and darker too: it is often brightest by the head."""
+    padded = np.pad(histogram * (histogram > _COMMON), _LEVELS**2)
+    return np.maximum(histogram, _UNEVEN * np.maximum(padded[: len(histogram)], padded[-len(histogram) :]))
 
 
 def _is_plain(bins: Indices, prior: Floats, above_shoulders: Floats) -> bool:

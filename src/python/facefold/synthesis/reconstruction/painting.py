@@ -64,7 +64,7 @@ def sight_of(model: ShapeModel, seen: Projection, size: int) -> Sight:
     misses[~(np.linalg.norm(misses, axis=1) < _STRAY * seen.millimetre)] = 0
     places = seen.places + anatomy.influence @ misses.astype(np.float32)
     texel = seen.millimetre * _CHART / size
-    fine = cropped(seen.image, seen.box, texel, texel, 3)
+    fine = cropped(seen.image, places[anatomy.bare > 0], texel, texel, 3)
 
     crop, grid = cropped(seen.image, seen.box, step, step, 3), seen.box[0] + step * pixel_grid(mask.shape)
     colors = read_maps(crop.pixels, crop.locate(grid))

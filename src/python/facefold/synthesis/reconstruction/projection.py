@@ -16,7 +16,8 @@ from facefold.warping.filters import read_maps
 from .anatomy import anatomy_of
 
 # In mm: the pixel of the picture on which visibility is judged, and its room round the head.
-PIXEL, _ROOM = 2.0, 30.0
+# That must show more scene than hair, or thick hair is taken for the scene.
+PIXEL, _ROOM = 2.0, 80.0
 
 
 class Photograph(NamedTuple):

@@ -66,7 +66,7 @@ def _equations(model: ShapeModel, seen: Projection) -> Floats:
     occludes = seen.depth_at(seen.places[rim] + PIXEL * mm * outward) > seen.depths[rim] + _DROP
     rim, outward = rim[occludes], outward[occludes]
     lines = seen.places[rim, None] + mm * _OFFSETS[:, None] * outward[:, None]
-    crop = cropped(seen.image, seen.box, mm, PIXEL * mm, 3)
+    crop = cropped(seen.image, np.vstack([seen.places[anatomy.face], *lines]), mm, PIXEL * mm, 3)
     edges = np.linalg.norm(np.gradient(read_maps(crop.pixels, crop.locate(lines)), _OFFSETS, axis=1), axis=2)
     kept = edges.max(axis=1) > _CONTRAST
     rim, misses = rim[kept], _OFFSETS[(edges * gaussian(_OFFSETS, 0, _NEAR)).argmax(axis=1)][kept]
