@@ -175,8 +175,12 @@ def reduced(image: Image, points: Floats, shrink: float, channels: int) -> tuple
 def close_ups(images: Sequence[Image], mask: Mask, least: int, most: int) -> list[Image]:
     """The square around a mask in each image, as RGB working pixels, from ``least`` to ``most`` a side."""
     corners = mask_corners(mask)
-    width = _CLOSE_UP * max(np.ptp(corners, axis=0).max(), 1)
-    square, side = corners.mean(axis=0) + np.array([[-width], [width]]) / 2, int(np.clip(width, least, most))
+    extent, last = max(np.ptp(corners, axis=0).max(), 1), np.subtract(mask.shape[::-1], 1)
+    # It keeps within the picture where it can, since the edge's pixels are smeared beyond.
+    width = np.clip(last.min(), extent, _CLOSE_UP * extent)
+    half = np.minimum(width, last) / 2
+    middle = corners.mean(axis=0).clip(half, last - half)
+    square, side = middle + np.array([[-width], [width]]) / 2, int(np.clip(width, least, most))
     grid = np.dstack(np.meshgrid(*np.linspace(square[0], square[1], side).T))
     crops = (cropped(image, square, width / side, width / side, 3) for image in images)
     return [remap(crop.pixels, crop.locate(grid), border="edge") for crop in crops]
