@@ -10,7 +10,7 @@ import numpy as np
 
 from facefold._core.checks import Floats, Mask, Seed, as_count, as_rng
 from facefold.geometry.outliers import OVERRULE
-from facefold.geometry.pca import centred_gram, left_out_scores, spectrum
+from facefold.geometry.pca import centred_gram, left_out_scores, spectrum, squared_distances
 from facefold.io.progress import track
 from facefold.shape.training import Shapes, TrainingSet
 
@@ -122,7 +122,7 @@ def evaluate(
 
 
 def _require_no_copies(gram: Floats, names: list[str]) -> None:
-    squares = np.add.outer(gram.diagonal(), gram.diagonal()) - 2 * gram
+    squares = squared_distances(gram)
     # The second nearest, since every shape may have come twice.
     usual = np.median(np.partition(squares, 2, axis=1)[:, 2])
     if len(copies := np.argwhere(np.triu(squares <= _SAME * usual, 1))):

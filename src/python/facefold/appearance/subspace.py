@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from facefold._core.checks import Floats, as_array, as_count, as_floats, frozen
-from facefold.geometry.pca import column_blocks, left_out_scores, principal_components
+from facefold.geometry.pca import column_blocks, left_out_scores, principal_components, squared_distances
 from facefold.io.archive import Record
 
 _FOLDS = 10
@@ -76,7 +76,7 @@ def _cross_validated_count(gram: Floats) -> int:
     them. At most half are kept, since with all of them the training faces are equally far apart.
     """
     # A copy of a sample would be seen and unseen at once.
-    apart = gram.diagonal() + gram.diagonal()[:, None] - 2 * gram
+    apart = squared_distances(gram)
     is_first = ~np.tril(apart < _COPY * apart.mean(), -1).any(axis=1)
     gram = gram[np.ix_(is_first, is_first)]
     if (samples := len(gram)) < 3:

@@ -82,9 +82,10 @@ def _centred(points: Floats, shares: Floats) -> tuple[Floats, Floats]:
 
 
 def small_motions(points: Floats, shift: float = 1) -> Floats:
-    """How points (k, 3) move (7, k, 3) under a shift and a small turn along each axis, and under growth."""
-    shifts = [np.broadcast_to(shift * axis, points.shape) for axis in np.eye(3)]
-    return np.array([*shifts, *(np.cross(axis, points) for axis in np.eye(3)), points])
+    """How points (k, 3) move (7, k, 3) under a small turn and a shift on each axis, and under growth."""
+    axes = np.eye(3)[:, None]
+    turns = np.cross(axes, points)
+    return np.concatenate([turns, np.broadcast_to(shift * axes, turns.shape), points[None]])
 
 
 def size_of(points: Floats) -> float:

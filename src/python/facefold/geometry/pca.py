@@ -68,6 +68,12 @@ def centred_gram(blocks: Blocks) -> tuple[Floats, Floats]:
     return np.concatenate(means), gram
 
 
+def squared_distances(gram: Floats) -> Floats:
+    """Between every two samples, from their dot products."""
+    squares: Floats = np.add.outer(gram.diagonal(), gram.diagonal()) - 2 * gram
+    return squares
+
+
 def left_out_scores(gram: Floats, is_out: Mask, floor: float = 0.0) -> tuple[Floats, Floats]:
     """Some samples' coefficients in the PCA of the others, and that PCA's variances, from the Gram matrix."""
     products = gram[:, ~is_out] - gram[np.ix_(~is_out, ~is_out)].mean(axis=0)

@@ -299,8 +299,7 @@ class ShapeModel(Model):
         """
         shapes = as_floats("vertices", vertices, (..., *self.mean.shape))
         offsets = (shapes - self.mean).astype(self.modes.dtype, copy=False).reshape(-1, self.mean.size)
-        # Modes that are nearly dependent, as on a small crop, magnify float32's rounding.
-        if (self.gram.diagonal() * self._gram_inverse.diagonal()).max() > _MOST_INFLATION:
+        if self._is_ill_conditioned:
             offsets = offsets.astype(np.float64)
         products = offsets @ self.modes.reshape(self.n_components, -1).T
         coefficients: Floats = products @ self._gram_inverse
@@ -404,6 +403,11 @@ class ShapeModel(Model):
         cutoff = max(1e-13, 100 * float(np.finfo(self.modes.dtype).eps) ** 2)
         inverse: Floats = np.linalg.pinv(self.gram / scales, cutoff, hermitian=True) / scales
         return inverse
+
+    @cached_property
+    def _is_ill_conditioned(self) -> bool:
+        """Modes that are nearly dependent, as on a small crop, magnify float32's rounding."""
+        return bool((self.gram.diagonal() * self._gram_inverse.diagonal()).max() > _MOST_INFLATION)
 
 
 def as_shape_model(model: Any, name: str = "model") -> ShapeModel:

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from facefold import _core
 from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices, sealed, well_laid_out
-from facefold.geometry.alignment import Similarity
+from facefold.geometry.alignment import Similarity, small_motions
 from facefold.io.model_base import once_per_model
 from facefold.shape.model import ShapeModel
 from facefold.shape.surface_points import SurfacePoints
@@ -52,9 +52,7 @@ class Motion:
 
     def jacobian(self, points: Floats) -> Floats:
         """How model points (k, d) move with each freedom: (k, d, size), in the model's frame."""
-        arms = in_space(points - self.centre)[:, :, None]
-        turns = np.cross(np.eye(3), arms, axis=-2)
-        velocities = np.concatenate([turns, np.broadcast_to(np.eye(3), turns.shape), arms], axis=2)
+        velocities = small_motions(in_space(points - self.centre)).transpose(1, 2, 0)
         return velocities[:, : len(self.centre), self.free]
 
     def pull_back(self, points: Floats, gradient: Floats) -> Floats:
