@@ -1,14 +1,17 @@
 import multiprocessing
+import re
 import shutil
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import facefold as ff
 from facefold import cli
@@ -102,6 +105,31 @@ def test_a_bystander_is_found_but_needs_no_choice(data):
     assert distances(find_landmarks(both), find_landmarks(subject)).mean() < 2
     assert len(find_faces(both)) == 2
     assert find_landmarks(both, face=0).max() < 169
+
+
+@needs_detector
+@pytest.mark.parametrize(("side", "counts"), [(290, False), (400, True)])
+def test_in_a_wide_picture_a_face_counts_from_half_the_subjects_size(data, side, counts):
+    subject, other = (Image.open(data / f"london/neutral_front/{name}_03.jpg") for name in ("002", "004"))
+    wide = Image.new("RGB", (1200, 675), "white")
+    wide.paste(subject, (525, 0))
+    wide.paste(other.resize((side, side)), (60, 100))
+    assert len(find_faces(np.array(wide))) == 2
+    with pytest.raises(ValueError, match="2 faces") if counts else nullcontext():
+        assert find_landmarks(np.array(wide))[:, 0].min() > 525
+
+
+@needs_detector
+def test_a_refusal_lists_the_numbers_that_choose_those_faces(data):
+    first, second, far = (ff.read_image(data / f"london/neutral_front/00{n}_03.jpg") for n in (2, 4, 5))
+    group = np.vstack([first[100:, 100:575], second[100:, 100:575]])
+    group[:125, :100] = far[100:600:4, 140:540:4]
+    with pytest.raises(ValueError, match="choose with face=") as refusal:
+        find_landmarks(group)
+    listed = re.findall(r"(\d) at \((\d+), (\d+)\)", str(refusal.value))
+    assert len(listed) == 3
+    for number, *centre in np.array(listed, int):
+        assert find_landmarks(group, number).mean(axis=0) == pytest.approx(centre, abs=1)
 
 
 @needs_detector

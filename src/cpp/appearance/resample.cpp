@@ -83,10 +83,10 @@ void store_run(const std::array<Lanes, 4>& run, float* values) {
         unrolled<4>([&](auto i) { run[i].store_unaligned(values + i * Lanes::size); });
 }
 
-// sum = the weighted sum of `count` rows that are `stride` apart.
+// sum = the weighted sum of `count` rows that are `stride` apart. The next call will read `ahead` more.
 template <typename T>
 FACEFOLD_FLATTEN void blend_rows(const T* rows, size_t stride, const float* weights, size_t count,
-                                 float* __restrict sum, size_t size) {
+                                 size_t ahead, float* __restrict sum, size_t size) {
     constexpr size_t run = 4 * Lanes::size;
     if (size < run) {
         std::fill_n(sum, size, 0.0f);
@@ -96,8 +96,8 @@ FACEFOLD_FLATTEN void blend_rows(const T* rows, size_t stride, const float* weig
     }
     for (size_t next = 0; next < size; next += run) {
         const size_t at = std::min(next, size - run);  // the last run overlaps the one before
-        // The next row of output will want the rows below, and short rows defeat the hardware's guess.
-        for (size_t t = count; t < count + 3; ++t) prefetch(rows + t * stride + at);
+        // Short rows defeat the hardware's guess, and so do many.
+        for (size_t t = count; t < count + ahead; ++t) prefetch(rows + t * stride + at);
         std::array<Lanes, 4> sums{0.0f, 0.0f, 0.0f, 0.0f};
         for (size_t t = 0; t < count; ++t) {
             const auto values = load_run(rows + t * stride + at);
@@ -171,6 +171,7 @@ void resample(Pixels<const T> image, const Reduction& reduction, Pixels<float> o
     const Taps across = taps_along(image.width, out.width, reduction.left, reduction);
     const size_t left = across.first.front(), width = across.first.back() + across.count - left;
     const size_t stride = image.width * image.channels;
+    const auto ahead = static_cast<size_t>(std::min(reduction.step, double(down.count))) + 1;
 
     // Many channels fill the lanes by themselves.
     if (out.channels >= Batch<float>::size && out.channels == image.channels) {
@@ -179,10 +180,10 @@ void resample(Pixels<const T> image, const Reduction& reduction, Pixels<float> o
             std::vector<float> row(width * image.channels), pixel(image.channels);
             for (size_t y = begin; y < end; ++y) {
                 const T* first = image.values + down.first[y] * stride + left * image.channels;
-                blend_rows(first, stride, down.weights_of(y), down.count, row.data(), row.size());
+                blend_rows(first, stride, down.weights_of(y), down.count, ahead, row.data(), row.size());
                 for (size_t x = 0; x < out.width; ++x) {
                     const float* column = &row[(across.first[x] - left) * image.channels];
-                    blend_rows(column, image.channels, across.weights_of(x), across.count, pixel.data(),
+                    blend_rows(column, image.channels, across.weights_of(x), across.count, 0, pixel.data(),
                                pixel.size());
                     std::ranges::transform(pixel, out.values + (y * out.width + x) * out.channels,
                                            [&](float value) { return reduction.gain * value; });
@@ -200,7 +201,8 @@ void resample(Pixels<const T> image, const Reduction& reduction, Pixels<float> o
             const size_t rows = std::min(Lanes::size, end - top);
             for (size_t lane = 0; lane < rows; ++lane) {
                 const T* first = image.values + down.first[top + lane] * stride + left * channels;
-                blend_rows(first, stride, down.weights_of(top + lane), down.count, given.row(lane), length);
+                blend_rows(first, stride, down.weights_of(top + lane), down.count, ahead, given.row(lane),
+                           length);
             }
             given.rows_to_columns();
             Lanes* columns = given.columns();

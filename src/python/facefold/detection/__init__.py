@@ -20,8 +20,8 @@ def find_landmarks(image: ArrayLike | PathLike, face: int | None = None) -> Floa
     ----------
     image : (height, width) or (height, width, channels) array or path
     face : int, optional
-        Which face, counting from 0 at the left. It must be given when there are several, though people
-        far behind a portrait's subject do not count.
+        Which face, counting from 0 at the left. It must be given when there are several, though those
+        under half the size of the largest do not count.
 
     Returns
     -------
@@ -59,10 +59,15 @@ def detect(image: ArrayLike | PathLike) -> list[Detection]:
 
 def find_face(image: ArrayLike | PathLike, face: int | None) -> tuple[Detection, list[Detection]]:
     """What `find_landmarks` finds, even if it is doubtful, and all that it was chosen from."""
-    from .search import search
+    from .search import search, subjects
 
-    choice = None if face is None else as_count("face", face, 0)
-    everyone = search(as_rgb(image), bystanders=choice is not None)
+    pixels, choice = as_rgb(image), None if face is None else as_count("face", face, 0)
+    if choice is None:
+        everyone = search(pixels, bystanders=False)
+        if len(found := subjects(everyone)) < 2:
+            return choose(found or everyone, None), everyone
+    # Faces are numbered with the bystanders, in a refusal too.
+    everyone = search(pixels)
     return choose(everyone, choice), everyone
 
 

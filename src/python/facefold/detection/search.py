@@ -65,11 +65,12 @@ def search(pixels: Image, like: complex | None = None, bystanders: bool = True) 
     corners = np.array([(0, 0), pixels.shape[1::-1]], float)
     sure: list[Detection] = []
     doubtful: list[Detection] = []
-    for level in range(_LEVELS):
-        side, known = max(pixels.shape) / 2**level, len(sure)
-        if level and side < smallest:
-            break
-        reduced = _reduced(pixels, corners, side / _TILE)
+    side: float = max(pixels.shape)
+    reduced = None
+    for _ in range(_LEVELS):
+        known = len(sure)
+        if reduced is None or reduced.step > max(side / _TILE, 1):
+            reduced = _reduced(pixels, corners, side / _TILE)
         for turn in turns:
             for logit, square in _proposals(pixels.shape, reduced, side, turn):
                 face = None if _covered(square, sure) else _examine(pixels, logit, square, sure + doubtful)
@@ -77,14 +78,20 @@ def search(pixels: Image, like: complex | None = None, bystanders: bool = True) 
                     (doubtful if face.doubt else sure).append(face)
             if sure:
                 break
-        subject = max((np.ptp(face.points, axis=0).max() for face in sure), default=0)
-        if len(sure) == known > 0 or (not bystanders and _LEAST_SHARE * side < _BYSTANDER * subject):
+        fine_enough = 0 if bystanders else _least_subject(sure) / _LEAST_SHARE
+        if len(sure) == known > 0 or side <= fine_enough or (side := max(side / 2, fine_enough)) < smallest:
             break
     faces = sure
     for face in sorted(doubtful, key=lambda face: -face.confidence):
         if not _covered(square_round(face.points), faces):
             faces.append(face)
     return sorted(faces, key=lambda face: face.points[:, 0].mean())
+
+
+def subjects(faces: list[Detection]) -> list[Detection]:
+    """The sure faces that are not bystanders'."""
+    sure = [face for face in faces if not face.doubt]
+    return [face for face in sure if _span(face.points) >= _least_subject(sure)]
 
 
 def follow(pixels: Image, square: Square, in_clip: bool = False) -> Detection | None:
@@ -143,7 +150,7 @@ def _look(pixels: Image, square: Square) -> Detection | None:
     outside = ((points < 0) | (points > pixels.shape[1::-1])).any(axis=1)
     doubts = {
         "it is in profile": abs(across[2]) > np.sin(np.radians(_MOST_YAW)) * np.linalg.norm(across),
-        "it is too small": np.ptp(points, axis=0).max() < _FEWEST_PIXELS,
+        "it is too small": _span(points) < _FEWEST_PIXELS,
         "it is cut off by the picture's edge": outside.mean() > _MOST_OUTSIDE,
         "it is in profile, hidden or not a face": confidence < _LEAST_CONFIDENCE,
     }
@@ -160,6 +167,14 @@ def square_round(points: Floats, in_clip: bool = False) -> Square:
     if in_clip:
         centre = complex(level.real.mean(), centre.imag)
     return centre * right, _MARGIN * max(np.ptp(level.real), np.ptp(level.imag)) * right
+
+
+def _span(points: Floats) -> float:
+    return float(np.ptp(points, axis=0).max())
+
+
+def _least_subject(faces: list[Detection]) -> float:
+    return _BYSTANDER * max((_span(face.points) for face in faces), default=0)
 
 
 def _is_upright(square: Square) -> bool:
