@@ -11,8 +11,9 @@ from facefold.detection import ibug, to_ibug
 from facefold.geometry.alignment import fit_similarity
 from facefold.geometry.camera import view_angles, view_rotation
 from facefold.io.manifest import read_manifest
-from facefold.rendering import frame
+from facefold.rendering import Light, frame
 from facefold.shape.outline import landmarks_in_view
+from facefold.synthesis.lifting import lighting
 from facefold.synthesis.lifting.head import fit_head
 
 SHAPE = (240, 220)
@@ -66,6 +67,21 @@ def test_a_turned_picture_matches_the_true_view(head, start, end):
     compared = ndimage.binary_erosion(inside & view.mask, iterations=2)
     errors = np.abs(view.image[compared].astype(int) - aligned[compared])
     assert errors.mean() < 0.5 * np.abs(aligned[compared] - aligned[compared].mean(axis=0)).mean()
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 30), (35, 0)])
+@pytest.mark.parametrize("light", [Light((0, 0, 1)), Light((1, 0.5, 1.5))])
+def test_the_light_stays_still_while_the_head_turns(head, monkeypatch, start, end, light):
+    truth, points = photograph(head, end, light=light)
+
+    def error():
+        (view,) = ff.turn(*photograph(head, start, light=light), to=end)
+        aligned, inside = ff.warp(truth, points, view.landmarks, SHAPE, return_mask=True)
+        return np.abs(view.image.astype(int) - aligned)[ndimage.binary_erosion(inside, iterations=4)].mean()
+
+    relit = error()
+    monkeypatch.setattr(lighting, "_STRENGTH", 0)
+    assert relit < 0.85 * error()
 
 
 @pytest.mark.parametrize("angles", [{"pitch": 15}, {"pitch": -15}, {"roll": 20}], ids=str)

@@ -74,9 +74,10 @@ class Cutout:
     def locate(places: Floats) -> Floats:
         return np.asarray((places - BOUNDS[0]) / _PIXEL)
 
-    def brightness(self, places: Floats) -> Floats:
-        """The photograph's, at places (..., 2)."""
-        return read_maps(self._colors @ np.full(3, 1 / 3, np.float32), self.locate(places))
+    def brightness_and_head(self, places: Floats) -> Floats:
+        """The photograph's brightness and the `head` matte (2, n), at places (n, 2)."""
+        maps = np.dstack([self._colors @ np.full(3, 1 / 3, np.float32), self.head])
+        return read_maps(maps, self.locate(places)).T
 
     @cached_property
     def face(self) -> Floats:

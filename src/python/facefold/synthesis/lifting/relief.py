@@ -117,6 +117,12 @@ class Relief:
         """Maps of the nodes, at places (..., 2)."""
         return read_maps(maps, self._steps_from_nose(places) - self._first)
 
+    def normals(self) -> Floats:
+        """Three maps, of the smoothed unit normals' x, y and z."""
+        x, y, depth = np.moveaxis(self.points, 2, 0)
+        down, across = np.gradient(blur(depth, 0.7), y[:, 0], x[0])
+        return np.asarray([across, down, -np.ones_like(depth)] / np.sqrt(1 + across**2 + down**2))
+
     def follow(self, pixels: Floats, yaws: Floats) -> list[Floats]:
         """Where pixels (k, 2) of the face go, at each yaw."""
         points = self.read(self.points, self.placement.inverse()(pixels)) @ self.rotation

@@ -45,7 +45,7 @@ class Sheet:
         matte: Floats,
         opacity: Floats,
         flip: int,
-        gains: Floats | float,
+        gains: Floats,
     ) -> Mask:
         """Paint it with its nodes at targets (n, 2), and return where it is opaque. -1 flips its winding."""
         points = targets[:, 0] + 1j * targets[:, 1]

@@ -22,6 +22,7 @@ from facefold.warping.filters import blur
 from .cutout import PLACES, Cutout
 from .gaze import gaze_shift
 from .head import fit_head
+from .lighting import Lighting
 from .relief import Relief
 from .sheet import Sheet
 from .uv_map import FADE
@@ -31,8 +32,6 @@ Region: TypeAlias = Literal["picture", "head", "face"]
 # Half the head is mirrored if the photograph's yaw is over this, and the view keeps under this share of it.
 _MIRRORED_YAW, _MIRRORED_SHARE = 19, 0.5
 _SEAM_WIDTH = 8
-# How far from the midline the skin is levelled, and by at most what gain.
-_LEVELLED, _MOST_GAIN = 10, 1.35
 # How firmly the outline is held: at the crown, and on the side that comes into view. Between these turns the
 # other side lets go, and this one is held from the cheek back, to stand in for the unseen side of the head.
 _CROWN, _NEAR_SIDE, _FLANK, _FAR_TURNS = 0.9, 0.25, 0.55, (20, 55)
@@ -74,6 +73,10 @@ class Turner:
             self._sheet.take, (*maps, relief.inside)
         )
         self._points, y = np.array(points), points[1]
+        brightness, is_head = cutout.brightness_and_head(self._points[:2].T)
+        normals = np.array([self._sheet.take(each) for each in relief.normals()])
+        self._lighting = Lighting(normals, brightness, is_head * (inside > FADE))
+        self._is_relit = is_head * self._mobility
         # Far from the skull and neck the matte is a guess, so what lies there is held too.
         is_remote = smoothstep(skull, 1.05, 1.5) * smoothstep(neck, 1, 1.5)
         self._held = self._rim * np.maximum(_CROWN * smoothstep(y, -30, -80), is_remote)
@@ -110,15 +113,15 @@ class Turner:
         to_front = side * was_yaw - max(side * yaw, 0)
         matte, mask = self._matte, np.zeros(image.shape[:2], bool)
         parts, points = [(1, np.ones_like(self._rim))], self._points
-        gains: Floats | float = 1
         if abs(was_yaw) > _MIRRORED_YAW and yaw / was_yaw < _MIRRORED_SHARE:
             matte = self._seamless if color is None else matte
             parts = self._halves(-1 if side * yaw < 0 else 1)
-            points, gains = self._looking_ahead, self._levelling
+            points = self._looking_ahead
         for flip, opacity in parts:
             turn = (rotation * [flip, 1, 1] @ relief.rotation.T).astype(np.float32)
             back = float(smoothstep(to_front, 0, 15) * smoothstep(flip * side * yaw, -15, 0))
             targets = relief.placement(self._turned(points, turn, flip, back, spin).T + shift)
+            gains = 1 + self._is_relit * (self._lighting.gains(turn) - 1)
             mask |= self._sheet.draw(canvas, targets, turn[2] @ self._points, matte, opacity, flip, gains)
         if image.dtype.kind == "f":  # Bicubic interpolation overshoots.
             np.clip(canvas, *self._range, out=canvas)
@@ -145,15 +148,6 @@ class Turner:
         margin = relief.read(relief.rim, PLACES) * (1 - before_throat)
         tight = smoothstep(blur(self._cutout.head, 1), 0.65, 1)
         return np.asarray(tight + margin * (self._matte - tight))
-
-    @cached_property
-    def _levelling(self) -> Floats:
-        """Gains that lift the midline to the brightness beside it, lest its mirrored shade be a crease."""
-        relief, places = self.relief, self._points[:2].T
-        sideways = np.sign(relief.angles[0]) * relief.rotation[:, 0]
-        steps = (sideways @ self._points + _LEVELLED).clip(0, 2 * _LEVELLED) * (1 - self._rim)
-        own, beside = self._cutout.brightness(np.array([places, places - steps[:, None] * sideways[:2]]))
-        return np.asarray((beside / own.clip(1e-6)).clip(1, _MOST_GAIN))
 
     @cached_property
     def _looking_ahead(self) -> Floats:
