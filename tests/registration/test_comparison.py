@@ -55,6 +55,33 @@ def test_a_difference_is_found_where_it_is(population, rng):
     assert np.flatnonzero(found.p_values < 0.01).tolist() == [66]
 
 
+@pytest.mark.parametrize("remove_size", [False, True])
+def test_vertices_that_are_left_out_have_no_effect(population, rng, remove_size):
+    shapes = population.decode(population.sample(12, rng))
+    where = population.mean[:, 0] > np.median(population.mean[:, 0])
+    spoilt = shapes.copy()
+    spoilt[6:, ~where] += (3, 0, 10)
+    options = {"where": where, "remove_size": remove_size}
+    inner = np.setdiff1d(
+        np.flatnonzero(where), population.triangles[~where[population.triangles].all(axis=1)]
+    )
+
+    found, expected = (
+        ff.comparison.group_difference(each[:6], each[6:], population.triangles, check=False, **options)
+        for each in (spoilt, shapes)
+    )
+    assert found.p_value == pytest.approx(expected.p_value, abs=0.002)
+    assert found.values[inner] == pytest.approx(expected.values[inner], abs=0.02)
+    found, expected = (ff.comparison.deviation(population, each[6], **options) for each in (spoilt, shapes))
+    np.testing.assert_allclose(found.values, expected.values, atol=1e-6)
+    assert np.array_equal(np.isnan(found.values), ~where)
+
+
+def test_too_few_vertices_to_align_are_refused(population):
+    with pytest.raises(ValueError, match="aligning needs three"):
+        ff.comparison.deviation(population, population.mean, where=np.arange(population.n_vertices) < 2)
+
+
 def test_the_models_own_shapes_deviate_by_one(population, rng):
     # A mode that only moves the whole is no variation of shape.
     model = population.replace(modes=np.vstack([population.modes, np.full((1, *population.mean.shape), 30)]))

@@ -25,7 +25,7 @@ from facefold._core.checks import (
     gathered,
 )
 from facefold.fitting.registration import register, wound_outwards
-from facefold.geometry.alignment import fit_similarity, size_of
+from facefold.geometry.alignment import align_all, dimensions_spanned, fit_similarity, size_of
 from facefold.geometry.normals import vertex_normals
 from facefold.geometry.outliers import GROWTH
 from facefold.geometry.pca import BLOCK_VALUES
@@ -101,7 +101,7 @@ def group_difference(
     permutations : int
         How many times the groups are drawn again at random.
     where : (vertices,) bool array, optional
-        The vertices to compare, such as those that the scans showed. The others get NaN, and are not tested.
+        The vertices to align and compare, such as those that the scans showed. The others get NaN.
     remove_size, check : bool
         As for `ShapeModel.train`.
     """
@@ -113,10 +113,14 @@ def group_difference(
         raise ValueError(f"each group needs at least 2 shapes; they have {sizes[0]} and {sizes[1]}")
     data = TrainingSet(groups[0] + groups[1], remove_size=remove_size, check=check)
     shapes = np.hstack(list(data.blocks())).reshape(len(data), -1, data[0].shape[1])
+    used = _as_where(where, shapes[0])
+    if not used.all():
+        motions = align_all(shapes[:, used], scale=remove_size)[1]
+        shapes = np.array([motion(shape) for motion, shape in zip(motions, shapes, strict=True)])
     mean = shapes.mean(axis=0)
     if (faces := data.triangles if triangles is None else triangles) is None:
         raise ValueError("the shapes have no triangles, which a map needs; give meshes, or triangles")
-    used, faces = _as_where(where, len(mean)), wound_outwards(mean, as_triangles(faces, len(mean)))
+    faces = wound_outwards(mean, as_triangles(faces, len(mean)))
     shapes = (shapes - mean) * used[:, None]
     heights = np.vecdot(shapes, vertex_normals(mean, faces))
     # The pooled deviation is the same in every permutation, and these scores rank them as Student's t does.
@@ -135,7 +139,9 @@ def group_difference(
     return GroupDifference(mean, faces, values, displacements, p_value, p_values + blank)
 
 
-def deviation(model: ShapeModel, vertices: ArrayLike, *, remove_size: bool = False) -> ShapeMap:
+def deviation(
+    model: ShapeModel, vertices: ArrayLike, *, where: ArrayLike | None = None, remove_size: bool = False
+) -> ShapeMap:
     """How far a shape stands out from a model's mean, in the model's standard deviations at each vertex.
 
     Parameters
@@ -144,6 +150,8 @@ def deviation(model: ShapeModel, vertices: ArrayLike, *, remove_size: bool = Fal
         Trained on a reference group that the shape was not in.
     vertices : (vertices, 3) array
         Registered to it, in any pose. The map is in the model's frame.
+    where : (vertices,) bool array, optional
+        As for `group_difference`.
     remove_size : bool
         Compare shape alone. This also allows other units than the model's. A model that was trained without
         size always does so.
@@ -158,13 +166,17 @@ def deviation(model: ShapeModel, vertices: ArrayLike, *, remove_size: bool = Fal
     ratio = size_of(shape) / size_of(mean)
     if not remove_size and not 1 / GROWTH < ratio < GROWTH:
         raise ValueError(f"the shape is {ratio:.3g} times the model's size; change its units, or remove size")
-    shape = fit_similarity(shape, mean, scale=remove_size)(shape)
-    # The model's variation is aligned as the shape was, since a mode may hold a motion of the whole.
-    varied = (mean + mode for mode in model.modes)
-    offsets = (fit_similarity(each, mean, scale=remove_size)(each) - mean for each in varied)
-    spread = np.sqrt(sum(np.vecdot(offset, normals) ** 2 for offset in offsets))
-    values = np.vecdot(shape - mean, normals) / np.where(spread > 0, spread, np.nan)
-    return ShapeMap(shape, faces, values, shape - mean)
+    used = _as_where(where, mean)
+
+    def aligned(points: Floats) -> Floats:
+        return fit_similarity(points, mean, used * 1.0, scale=remove_size)(points)
+
+    # The model's variation is aligned as the shape is, since a mode may hold a motion of the whole.
+    spread = np.sqrt(sum(np.vecdot(aligned(mean + mode) - mean, normals) ** 2 for mode in model.modes))
+    shape = aligned(shape)
+    offsets = np.where(used[:, None], shape - mean, np.nan)
+    values = np.vecdot(offsets, normals) / np.where(spread > 0, spread, np.nan)
+    return ShapeMap(shape, faces, values, offsets)
 
 
 def asymmetry(vertices: ArrayLike, triangles: ArrayLike, *, where: ArrayLike | None = None) -> ShapeMap:
@@ -174,7 +186,7 @@ def asymmetry(vertices: ArrayLike, triangles: ArrayLike, *, where: ArrayLike | N
     marks the vertices that a scan showed; a vertex is compared only if its counterpart is among them too.
     """
     model = ShapeModel.from_mesh(vertices, triangles)
-    shape, used = model.mean, _as_where(where, model.n_vertices)
+    shape, used = model.mean, _as_where(where, model.mean)
     faces = wound_outwards(shape, model.topology.triangles)
     reflection = shape * [-1, 1, 1]
     result = register(model, Scan(reflection, faces[:, ::-1]))
@@ -189,8 +201,9 @@ def asymmetry(vertices: ArrayLike, triangles: ArrayLike, *, where: ArrayLike | N
     return ShapeMap(shape, faces, values, offsets)
 
 
-def _as_where(where: ArrayLike | None, count: int) -> Mask:
+def _as_where(where: ArrayLike | None, shape: Floats) -> Mask:
+    count = len(shape)
     used = np.ones(count, bool) if where is None else as_array("where", where, (count,)).astype(bool)
-    if not used.any():
-        raise ValueError("no vertex is left to compare")
+    if not used.any() or dimensions_spanned(shape[used]) < 2:
+        raise ValueError("too few vertices are left to compare: aligning needs three, not on one line")
     return used

@@ -52,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     outputs = picture, colored, table = [arguments.out / f"map.{end}" for end in ("png", "ply", "csv")]
     options.protect_inputs([arguments.out, *outputs], [*arguments.inputs, arguments.groups, arguments.model])
+    options.protect_others(outputs, table.is_file() and table.read_bytes().startswith(b"value,dx,dy,dz"))
     found, title = _one_shape(arguments) if arguments.model or arguments.asymmetry else _two_groups(arguments)
     top = _MOST_DEVIATIONS if arguments.model else float(f"{np.nanmax(np.abs(found.values)):.2g}") or 1.0
     columns = {"value": found.values, **dict(zip(("dx", "dy", "dz"), found.displacements.T, strict=True))}
@@ -92,10 +93,10 @@ def _one_shape(arguments: argparse.Namespace) -> tuple[ShapeMap, str]:
             found = ff.comparison.asymmetry(mesh.vertices, mesh.triangles, where=matched)
             title = "its mirror image"
         else:
-            found = ff.comparison.deviation(model, mesh.vertices, remove_size=arguments.remove_size)
+            found = ff.comparison.deviation(
+                model, mesh.vertices, where=matched, remove_size=arguments.remove_size
+            )
             title = f"the mean of {Path(arguments.model).name}, in standard deviations"
-    if matched is not None:
-        found.values[~matched] = found.displacements[~matched] = np.nan
     return found, f"{path.name} less {title}"
 
 
