@@ -88,6 +88,14 @@ def test_every_image_type_gives_the_same_face(photos):
 
 
 @needs_detector
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_a_cameras_few_bits_in_sixteen_give_the_same_face(photos, bits):
+    image = photos[0].image
+    dim = image.astype(np.uint16) << (bits - 8)
+    assert distances(find_landmarks(dim), find_landmarks(image)).mean() < 0.5
+
+
+@needs_detector
 def test_several_faces_need_a_choice(photos):
     group = np.hstack([photo.image for photo in photos])
     with pytest.raises(ValueError, match=r"3 faces; choose with face=, from: 0 at \("):
@@ -310,6 +318,10 @@ def test_the_command_marks_a_folder_and_keeps_corrections(data, photos, tmp_path
     assert not stale.exists()
     assert "3 kept" in capsys.readouterr().out
     assert {(tmp_path / name).read_bytes() for name in written} == {corrected}
+
+    ff.write_landmarks(tmp_path / "a.pts", photos[0].landmarks / 2)
+    assert cli.main(["landmarks", str(tmp_path / "a.png")]) == 1
+    assert "a.pts does not lie on a face" in capsys.readouterr().err
 
 
 @needs_detector

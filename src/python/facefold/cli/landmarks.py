@@ -3,11 +3,13 @@
 A file that is already there is never replaced, so corrections are safe; delete
 it to have it made again. Sheets in overlays/ show every face with its points.
 Doubtful points are drawn in red, and written to overlays/ only: correct them
-and move them beside their photograph. The status is 1 if any has no file.
+and move them beside their photograph. The status is 1 if any has no file,
+or one that does not lie on its face.
 """
 
 import argparse
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ import numpy as np
 import facefold as ff
 from facefold import detection
 from facefold._core.checks import Image, as_count
+from facefold.appearance.landmark_checks import require_own_landmarks
 from facefold.batch import in_order
 from facefold.io.folders import find_photographs
 from facefold.io.sheets import contact_sheet, in_rows, overlay, thumbnail
@@ -85,7 +88,7 @@ def _mark(photograph: Path, file: Path, arguments: argparse.Namespace) -> tuple[
     try:
         image = ff.read_image(photograph)
         if file.exists():
-            return overlay(image, ff.read_landmarks(file), _KEPT, _SIDE), "kept", None
+            return _kept(image, file)
         face, _ = detection.find_face(image, arguments.face)
     except ValueError as error:
         return thumbnail(image, _SIDE), "failed", describe(error, arguments)
@@ -95,3 +98,14 @@ def _mark(photograph: Path, file: Path, arguments: argparse.Namespace) -> tuple[
         ff.write_landmarks(file, points)
     picture = overlay(image, points, _DOUBTFUL if face.doubt else _SURE, _SIDE)
     return picture, "doubtful" if face.doubt else "found", face.doubt
+
+
+def _kept(image: Image, file: Path) -> tuple[Image, str, str | None]:
+    points = ff.read_landmarks(file)
+    picture = partial(overlay, image, points, side=_SIDE)
+    try:
+        require_own_landmarks(file.name, points, image)
+    except ValueError:
+        fault = f"{file} does not lie on a face in it; correct that file, or delete it to have it made again"
+        return picture(_DOUBTFUL), "doubtful", fault
+    return picture(_KEPT), "kept", None

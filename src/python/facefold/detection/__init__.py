@@ -98,4 +98,7 @@ def as_rgb(image: ArrayLike | PathLike) -> Image:
     require_white_at_one("image", pixels)
     if pixels.dtype == np.uint8 and pixels.shape[2:] == (3,):
         return pixels
-    return from_working(to_working(pixels, 3), np.uint8)
+    colors = to_working(pixels, 3)
+    if pixels.dtype == np.uint16:  # Laboratory cameras keep their 10 or 12 bits at the low end.
+        colors *= 2 ** (16 - max(round(colors.max() * 65535).bit_length(), 8))
+    return from_working(colors, np.uint8)
