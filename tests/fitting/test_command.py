@@ -116,6 +116,14 @@ def test_detection_passes_over_a_photographs_file_and_leaves_other_inputs_alone(
     assert mesh["kind"] == "vertices"
 
 
+@pytest.mark.parametrize(("option", "focal_length"), [("", None), ("--focal-length 400", 400)])
+def test_the_camera_is_recorded(fit, tmp_path, option, focal_length):
+    assert fit(f"near.png left.png {option}") == 0
+    camera = json.loads((tmp_path / "fit/near.json").read_text())["inputs"][0]["camera"]
+    assert (camera and camera["focal_length"]) == focal_length
+    assert read_table(tmp_path / "fits.csv").text("focal_length") == ["400.0" if focal_length else ""] * 2
+
+
 def test_a_failed_fit_says_so_and_still_shows_its_picture(fit, tmp_path, capsys):
     assert fit("egg.ply") == 1
     assert "pose was not found" in capsys.readouterr().err

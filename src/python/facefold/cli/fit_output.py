@@ -105,6 +105,8 @@ def table_row(given: Input, result: ff.FitResult, model: ff.ShapeModel) -> dict[
     row |= {name: getattr(result, name) for name in ("residual", "unit", "distinctiveness", "capped")}
     if result.angles is not None:
         row |= dict(zip(("yaw", "pitch", "roll"), result.angles.tolist(), strict=True))
+    if given.in_picture:
+        row["focal_length"] = given.camera and given.camera.focal_length
     row["size"] = _size([given], result)
     row |= {f"coefficient_{number}": value for number, value in enumerate(result.coefficients.tolist(), 1)}
     for index, value in enumerate([] if result.expression is None else result.expression.tolist()):
@@ -132,7 +134,8 @@ def _summary(model: ff.ShapeModel, inputs: list[Input], result: ff.FitResult) ->
         pose = {name: plain(value) for name, value in vars(part.pose).items()}
         entry = {"file": str(given.files[0]), "kind": given.kind, "unit": part.unit, "pose": pose}
         measures = "angles", "residual", "expression", "distances"
-        parts.append(entry | {name: plain(getattr(part, name)) for name in measures})
+        camera = {"camera": given.camera and vars(given.camera)}
+        parts.append(entry | camera | {name: plain(getattr(part, name)) for name in measures})
     facts = {name: getattr(result, name) for name in ("converged", "reason", "capped", "distinctiveness")}
     facts |= {"size": _size(inputs, result), "expression_names": model.expression_names}
     return facts | {"inputs": parts}
