@@ -307,6 +307,7 @@ def test_times_rise_evenly_from_zero(tmp_path, rng, name, copies):
     "names",
     [
         ["t0.0", "t0.04", "t0.2", "t1.0"],
+        ["t0", "t0.25", "t0.5", "t0.75", "t1", "t1.25"],
         [f"t{count / 30}" for count in range(8)],
         ["take1.2", "take1.10", "take2.1"],
         ["take1.0", "take1.2", "take1.10", "take1.100"],

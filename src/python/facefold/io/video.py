@@ -35,9 +35,12 @@ def read_frames(path: PathLike) -> Iterator[Frame]:
 
 def _in_folder(path: PathLike) -> Iterator[Frame]:
     files = [file for file, _ in require_photographs(path)]
-    # Names may be times, in which 0.04 comes before 0.2. Those have leading zeros, and counts trailing ones.
+    # Names may be times, in which 0.25 comes before 0.5. Counts differ: they reach a trailing zero, or are
+    # all of one take and have no leading zero.
     parts = [part for file in files for part in _FRACTION.findall(file.stem)]
-    if any(part[0] == "0" for part in parts) and not any(part[1:].endswith("0") for part in parts):
+    wholes = {_FRACTION.sub("", file.stem) for file in files}
+    are_times = len(wholes) > 1 or any(part[0] == "0" for part in parts)
+    if parts and are_times and not any(part[1:].endswith("0") for part in parts):
         width = max(map(len, parts))
         files.sort(key=lambda file: natural_key(_FRACTION.sub(lambda m: m[0].ljust(width, "0"), file.stem)))
     for file in files:
