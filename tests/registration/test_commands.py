@@ -159,6 +159,32 @@ def test_mistakes_are_refused(here, capsys, line, message):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [
+        ("register scans --model template.obj --out mine", "landmarks/s1.csv"),
+        ("compare scans/s1.ply --asymmetry --out mine", "map.csv"),
+        ("compare scans/s1.ply --asymmetry --out mine", "map.ply"),
+        ("train scans --out mine/people.csv", "people.csv"),
+    ],
+)
+def test_a_users_file_is_not_replaced(here, capsys, line, file):
+    own = here / "mine" / file
+    own.parent.mkdir(parents=True)
+    own.write_text("1,2,3")
+    assert run(line) == 1
+    assert "choose another --out" in capsys.readouterr().err
+    assert own.read_text() == "1,2,3"
+
+
+def test_a_model_replaces_a_model_but_no_other_archive(here):
+    np.savez("mine.npz", heights=[170, 180])
+    assert run("register scans --model template.obj") == 0
+    assert run("train registered --out mine.npz") == 1
+    assert np.load("mine.npz")["heights"].tolist() == [170, 180]
+    assert run("train registered --out model.npz") == run("train registered --out model.npz") == 0
+
+
 def test_what_the_scans_do_not_show_is_not_compared(here, capsys):
     template = ff.read_mesh("template.obj").vertices
     scan = ff.read_mesh("scans/s7.ply")
@@ -167,6 +193,7 @@ def test_what_the_scans_do_not_show_is_not_compared(here, capsys):
     )
     (here / "groups.csv").write_text("name,group\n" + "".join(f"S0{n},{'ab'[n // 4]}\n" for n in range(8)))
     assert run("register scans --model template.obj") == run("compare registered --groups groups.csv") == 0
+    assert run("compare registered --groups groups.csv") == 0  # which replaces its own files
     assert run("train registered") == run("compare registered/s7.ply --model model.ffm -o one") == 0
     for file, column in (
         ("comparison/map.csv", "value"),

@@ -211,6 +211,18 @@ def test_specimens_in_files_of_their_own_keep_their_scales(rng, tmp_path):
     found, expected = (ff.ShapeModel.train(each) for each in (sorted(tmp_path.iterdir()), shapes))
     assert_allclose(found.gram.diagonal(), expected.gram.diagonal(), rtol=1e-4)
 
+    (tmp_path / "11.tps").write_text(f"LM=30\n{rows}\n")
+    with pytest.raises(ValueError, match=r"0\.tps has a SCALE and .*11\.tps lacks one"):
+        ff.ShapeModel.train(sorted(tmp_path.iterdir()))
+    assert ff.ShapeModel.train(sorted(tmp_path.iterdir()), remove_size=True).size_removed
+
+
+def test_saving_does_not_replace_a_statismo_file(model, tmp_path):
+    (tmp_path / "basel.h5").write_bytes(b"the original")
+    with pytest.raises(ValueError, match="use export_statismo"):
+        model.save(tmp_path / "basel.h5")
+    assert (tmp_path / "basel.h5").read_bytes() == b"the original"
+
 
 def test_a_templates_uvs_stay_with_their_triangles(model, rng):
     template = model.replace(uv=rng.random((3, 3, 2)))

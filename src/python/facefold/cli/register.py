@@ -154,7 +154,7 @@ def _plan(model: ff.ShapeModel, arguments: argparse.Namespace) -> list[_Job]:
     summaries = [arguments.out / "scans.csv", *options.numbered_sheets(arguments.out, ".png")]
     options.protect_others(summaries, records.exists())
     for job in jobs.values():
-        options.protect_others([job.outputs.mesh], job.outputs.picture.exists())
+        options.protect_others(job.outputs, job.outputs.picture.exists())
     # These go first, so that a stopped run leaves no account of an earlier one.
     for file in [*summaries, *_left_by_other_scans(arguments.out, jobs)]:
         file.unlink(missing_ok=True)

@@ -11,12 +11,14 @@ written for Statismo and Scalismo.
 """
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 import facefold as ff
 from facefold.io import images, meshes
+from facefold.io.archive import is_archive
 from facefold.io.folders import find_photographs
 from facefold.io.manifest import read_manifest
 from facefold.io.model_base import Model
@@ -82,7 +84,7 @@ def _train_on_photographs(folder: Path, arguments: argparse.Namespace) -> Model:
     _refuse_unused(arguments, "photographs", _FOR_SHAPES)
     pairs = find_photographs(folder, arguments.landmarks)
     files = [file for pair in pairs for file in pair]
-    options.protect_inputs([arguments.out], files)
+    _protect([arguments.out], files)
     options.name_left_out(folder, files)
     settings = {"suffix": arguments.landmarks, "eyes": arguments.eyes, "check": arguments.check}
     return ff.stimuli.PhotoSpace.train(folder, arguments.components, progress=True, **settings)
@@ -91,7 +93,7 @@ def _train_on_photographs(folder: Path, arguments: argparse.Namespace) -> Model:
 def _train_on_manifest(manifest: Path, arguments: argparse.Namespace) -> Model:
     _refuse_unused(arguments, "a manifest", _FOR_SHAPES + _FOR_PHOTOGRAPHS)
     listed = [str(file) for sample in read_manifest(manifest) for file in (sample.image, sample.landmarks)]
-    options.protect_inputs([arguments.out], [manifest, *listed])
+    _protect([arguments.out], [manifest, *listed])
     return ff.PoseModel.train(manifest, arguments.components, check=arguments.check, progress=True)
 
 
@@ -100,7 +102,7 @@ def _train_on_shapes(arguments: argparse.Namespace) -> Model:
     files, out = options.list_files(arguments.inputs), arguments.out
     table, picture = out.with_name(f"{out.stem}-evaluation.csv"), out.with_name(f"{out.stem}-evaluation.png")
     outputs = [out, table, picture] if arguments.evaluate else [out]
-    options.protect_inputs(outputs, [*files, arguments.template])
+    _protect(outputs, [*files, arguments.template])
     named = arguments.template
     template = options.open_model(named, ff.ShapeModel) if named else _template(files[0])
     settings = {"remove_size": arguments.remove_size, "check": arguments.check, "progress": True}
@@ -141,6 +143,14 @@ def _template(file: Path) -> "ff.ShapeModel | None":
 
 def _is_statismo(path: Path) -> bool:
     return path.suffix.lower() in (".h5", ".hdf5")
+
+
+def _protect(outputs: list[Path], inputs: Iterable[Path | str | None]) -> None:
+    """The model, which is the first output, may replace only a model."""
+    options.protect_inputs(outputs, inputs)
+    out = outputs[0]
+    is_model = out.suffix.lower() == ".ffm" or _is_statismo(out) or is_archive(out)
+    options.protect_others([out], is_model or (out.is_file() and not out.stat().st_size))
 
 
 def _refuse_unused(arguments: argparse.Namespace, kind: str, names: tuple[str, ...]) -> None:

@@ -97,6 +97,11 @@ def write_archive(path: PathLike, kind: str, record: Record) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
+def is_archive(path: Path) -> bool:
+    """Whether a file is a saved model, whatever its name."""
+    return zipfile.is_zipfile(path) and zipfile.Path(path, f"{HEADER}.npy").exists()
+
+
 def read_archive(path: PathLike) -> tuple[str, Record]:
     """The kind of model in a file, and its record."""
     with reading(path, math.inf) as file, open_npz(file) as arrays:

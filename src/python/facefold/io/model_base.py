@@ -10,6 +10,7 @@ import facefold as ff
 from facefold._core.checks import PathLike
 
 from .archive import Record, write_archive
+from .reading import as_path
 
 
 class Model(ABC):
@@ -28,6 +29,8 @@ class Model(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the model for `facefold.load_model`. If that fails, an earlier file stays whole."""
+        if as_path(path).suffix.lower() in (".h5", ".hdf5"):
+            raise ValueError(f"{path}: save writes no HDF5; end the name in .ffm, or use export_statismo")
         write_archive(path, self.kind, self.to_record())
 
     def _set(self, **fields: Any) -> None:

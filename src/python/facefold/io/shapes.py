@@ -26,12 +26,17 @@ def holds_specimens(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() in landmarks.SUFFIXES
 
 
-def read_specimens(path: PathLike) -> list[tuple[str, meshes.Mesh | Floats]]:
-    """Every shape in a file, for training, with what to call it. A .tps file's SCALE is applied."""
-    if as_path(path).suffix.lower() not in landmarks.SUFFIXES:
+def read_specimens(path: PathLike, scaled: dict[bool, PathLike]) -> list[tuple[str, meshes.Mesh | Floats]]:
+    """Every shape in a file, for training, with what to call it.
+
+    A .tps file's SCALE is applied, and the file is entered in ``scaled`` under whether it had one.
+    """
+    if (suffix := as_path(path).suffix.lower()) not in landmarks.SUFFIXES:
         return [(str(path), read_shape(path))]
     faces = landmarks.read_faces(path)
     scales = [face.scale for face in faces if face.scale]
+    if suffix == ".tps":
+        scaled.setdefault(len(scales) == len(faces), path)
     if len(scales) < len(faces):
         if scales:
             warn(path, "only some specimens have a SCALE, so none is applied")

@@ -42,17 +42,23 @@ class TrainingSet(Sequence[Floats]):
         self._is_narrow = False
         is_stream = not isinstance(shapes, np.ndarray | list | tuple)
         self.names: list[str] = []
+        scaled: dict[bool, PathLike] = {}
         for index, shape in enumerate(track(shapes, "Reading shapes", progress)):
             specimens: list[tuple[str, Any]] = [(f"shapes[{index}]", shape)]
             if is_file := isinstance(shape, str | OsPath):
                 from facefold.io.shapes import read_specimens
 
-                specimens = read_specimens(shape)
+                specimens = read_specimens(shape, scaled)
             for name, specimen in specimens:
                 self.names.append(name)
                 self._add(self._checked(name, specimen), copy=is_stream or is_file)
         if len(self.shapes) < 2:
             raise ValueError(f"training needs at least 2 shapes, not {len(self.shapes)}")
+        if len(scaled) > 1 and not remove_size:
+            raise ValueError(
+                f"{scaled[True]} has a SCALE and {scaled[False]} lacks one, so their units differ; "
+                "add it, or use remove_size=True (--remove-size)"
+            )
         if check:
             require_no_outliers(self, self.names, same_size=not remove_size, same_place=not align)
         self.precision = np.dtype(np.float32) if self._is_narrow else self.dtype
