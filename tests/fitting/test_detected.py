@@ -254,7 +254,7 @@ def write_video(path, images, rotation=0, codec="mpeg4", mirrored=False, **optio
     av = pytest.importorskip("av")
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, 10, options={"qmax": "2", **options})
-        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         stream.set_display_rotation(rotation, hflip=mirrored)
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
@@ -381,7 +381,7 @@ def test_a_damaged_picture_costs_the_clip_one_row(head, tmp_path, capsys):
     (tmp_path / "1.png").write_bytes(b"")
     assert cli.main(["track", str(tmp_path), "--out", str(tmp_path / "out")]) == 0
     rows = csv.DictReader((tmp_path / "out/track.csv").read_text().splitlines())
-    assert [row["found"] for row in rows] == ["1", "0", "1"]
+    assert [(row["file"], row["found"]) for row in rows] == [("0.png", "1"), ("1.png", "0"), ("2.png", "1")]
     assert capsys.readouterr().err.count("1.png") == 1
 
 

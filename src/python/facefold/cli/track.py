@@ -26,7 +26,7 @@ from facefold.io.atomic import write_json
 from facefold.io.reading import FileWarning
 from facefold.io.sheets import thumbnail, write_animation
 from facefold.io.tables import write_table
-from facefold.io.video import read_frames
+from facefold.io.video import frame_files, read_frames
 
 from . import options
 
@@ -61,6 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
             camera = centred_camera(arguments.focal_length, image.shape)
     arguments.out.mkdir(parents=True, exist_ok=True)
     settings = {"camera": camera, "face": arguments.face, "smooth": arguments.smooth}
+    files = frame_files(arguments.clip) if arguments.clip.is_dir() else []
     clip = ff.track(model, arguments.clip, progress=True, **settings)
 
     names = "yaw", "pitch", "roll", "x", "y", "z" if camera else "scale"
@@ -68,9 +69,12 @@ def run(arguments: argparse.Namespace) -> None:
     columns["confidence"] = clip.confidence
     columns |= dict(zip(names, [*clip.angles.T, *clip.positions.T], strict=True)) | clip.blendshapes
     cells = [np.where(np.isnan(each), np.array(None), each.round(4)).tolist() for each in columns.values()]
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+    for row, file in zip(rows, files, strict=False):
+        row["file"] = file.name
     asked = {name: getattr(arguments, name) for name in ("face", "focal_length", "smooth")}
     write_json(record, {"clip": arguments.clip.name, **asked, **options.origin(arguments.model, model)})
-    write_table(table, [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)])
+    write_table(table, rows)
     ff.write_mesh(mesh, model.decode(clip.coefficients), model.triangles)
     preview.unlink(missing_ok=True)  # It may be of an earlier clip.
     if arguments.preview and model.triangles is not None:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,8 +34,9 @@ def read_frames(path: PathLike) -> Iterator[Frame]:
     return one_ahead(_in_folder(path) if as_path(path).is_dir() else _in_video(path))
 
 
-def _in_folder(path: PathLike) -> Iterator[Frame]:
-    files = [file for file, _ in require_photographs(path)]
+def frame_files(folder: PathLike) -> list[Path]:
+    """A folder's pictures, in the order of their frames."""
+    files = [file for file, _ in require_photographs(folder)]
     # Names may be times, in which 0.25 comes before 0.5. Counts differ: they reach a trailing zero, or are
     # all of one take and have no leading zero.
     parts = [part for file in files for part in _FRACTION.findall(file.stem)]
@@ -43,7 +45,11 @@ def _in_folder(path: PathLike) -> Iterator[Frame]:
     if parts and are_times and not any(part[1:].endswith("0") for part in parts):
         width = max(map(len, parts))
         files.sort(key=lambda file: natural_key(_FRACTION.sub(lambda m: m[0].ljust(width, "0"), file.stem)))
-    for file in files:
+    return files
+
+
+def _in_folder(path: PathLike) -> Iterator[Frame]:
+    for file in frame_files(path):
         picture = None
         with sparing(as_path(path), "a frame"):
             picture = read_image(file)
