@@ -33,6 +33,14 @@ Array<T> decode(const Basis<T>& basis, const Doubles& weights) {
 }
 
 template <typename T>
+Array<T> sum_rows(const Array<T>& weights, const Array<T>& rows) {
+    const auto factors = input(weights, {any_length}), values = input(rows, {weights.size(), any_length});
+    Array<T> sum(rows.shape(1));
+    without_gil([&, out = output(sum, {any_length})] { weighted_sum(factors, values, out); });
+    return sum;
+}
+
+template <typename T>
 Doubles pull_back(const Basis<T>& basis, const Array<T>& field) {
     const auto values = input(field, {std::ssize(basis.mean()) / 3, 3});
     std::vector<double> products(basis.size());
@@ -200,6 +208,7 @@ void bind_basis(py::module_& module, const char* name) {
         .def("decode", &decode<T>)
         .def("pull_back", &pull_back<T>)
         .def("gather", &gather<T>);
+    module.def("weighted_sum", sum_rows<T>, exact("weights"), exact("rows"));
     module.def("apply_pose", pose_points<T, float>, py::arg("pose"), exact("points"), exact("posed"));
     module.def("apply_pose", pose_points<T, double>, py::arg("pose"), exact("points"), exact("posed"));
 }

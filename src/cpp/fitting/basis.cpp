@@ -80,6 +80,22 @@ void dot_group(Group<T> group, const T* field, std::size_t begin, std::size_t en
 }  // namespace
 
 template <typename T>
+void weighted_sum(std::span<const T> weights, std::span<const T> rows, std::span<T> sum) {
+    std::vector<const T*> starts;
+    std::vector<std::size_t> used;
+    std::vector<double> factors;
+    for (std::size_t row = 0; row < weights.size(); ++row) {
+        starts.push_back(rows.data() + row * sum.size());
+        if (weights[row] != 0) used.push_back(row), factors.push_back(weights[row]);
+    }
+    constexpr std::size_t part_size = Basis<T>::part_size, values_per_task = 1 << 18;
+    const std::size_t parts = chunk_count(values_per_task, part_size * (used.size() + 1));
+    parallel_for(sum.size(), parts * part_size, [&](std::size_t begin, std::size_t end) {
+        add_modes(starts, used, factors, sum.data(), begin, end);
+    });
+}
+
+template <typename T>
 Basis<T>::Basis(std::span<const T> mean, std::vector<const T*> modes)
     : mean_(mean), modes_(std::move(modes)), movers_(chunk_count(mean.size(), part_size)) {
     parallel_for(mean.size(), part_size, [&](std::size_t begin, std::size_t end) {
@@ -231,6 +247,8 @@ bool Decoder<T>::interpolate(std::span<const double> weights) {
     return true;
 }
 
+template void weighted_sum(std::span<const float>, std::span<const float>, std::span<float>);
+template void weighted_sum(std::span<const double>, std::span<const double>, std::span<double>);
 template class Basis<float>;
 template class Basis<double>;
 template class Decoder<float>;

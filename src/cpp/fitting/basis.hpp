@@ -15,6 +15,10 @@
 
 namespace facefold::fitting {
 
+// sum = the sum of weights[i] * row i. The rows lie one after another, and each is as long as the sum.
+template <typename T>
+void weighted_sum(std::span<const T> weights, std::span<const T> rows, std::span<T> sum);
+
 // The whole shape, a mode at a time. Each pass is bound by memory, and reads every mode at most once.
 // A rough pass reads the packed copy, which the first one makes. In double precision none is rough.
 template <typename T>

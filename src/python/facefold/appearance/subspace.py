@@ -8,7 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from facefold._core.checks import Floats, as_array, as_count, as_floats, frozen
-from facefold.geometry.pca import column_blocks, left_out_scores, principal_components, squared_distances
+from facefold.geometry.pca import (
+    column_blocks,
+    combine,
+    left_out_scores,
+    principal_components,
+    squared_distances,
+)
 from facefold.io.archive import Record
 
 _FOLDS = 10
@@ -55,12 +61,13 @@ class Subspace:
         """The coefficients (..., n) of the nearest points of the subspace to values (..., rows, columns)."""
         offsets = as_array("values", values, (..., *self.mean.shape)) - self.mean
         flat = offsets.reshape(*offsets.shape[:-2], self.mean.size).astype(self.mean.dtype, copy=False)
-        return np.asarray(flat @ self._basis.T / self.variances)
+        # One face's product is not worth waking BLAS's threads.
+        products = np.vecdot(self._basis, flat) if flat.ndim == 1 else flat @ self._basis.T
+        return np.asarray(products / self.variances)
 
     def decode(self, coefficients: ArrayLike) -> Floats:
         """The values (..., rows, columns) that coefficients (..., n) stand for."""
-        weights = as_floats("coefficients", coefficients, (..., self.n_components), dtype=self.mean.dtype)
-        values: Floats = (weights @ self._basis).reshape(*weights.shape[:-1], *self.mean.shape)
+        values = combine("coefficients", coefficients, self.modes)
         values += self.mean
         return values
 

@@ -1,12 +1,24 @@
 """Principal components of data too wide to copy: it is read a block of columns at a time."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from facefold._core.checks import Floats, Mask, Seed, as_count, as_number, as_rng, sealed
+from facefold import _core
+from facefold._core.checks import (
+    Floats,
+    Mask,
+    Seed,
+    as_count,
+    as_floats,
+    as_number,
+    as_rng,
+    sealed,
+    well_laid_out,
+)
 
 # Called once for each pass over the data, it yields the (samples, some columns) blocks from left to right.
 Blocks: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
@@ -20,6 +32,18 @@ def column_blocks(data: NDArray[Any]) -> Blocks:
     """A (samples, d) array of any number type, as blocks."""
     step = max(BLOCK_VALUES // len(data), 1)
     return lambda: (data[:, start : start + step] for start in range(0, data.shape[1], step))
+
+
+def combine(name: str, weights: ArrayLike, modes: Floats) -> Floats:
+    """Sums of modes (n, ...) by weights (..., n), in the modes' own type so that they are never converted."""
+    factors = as_floats(name, weights, (..., len(modes)), dtype=modes.dtype)
+    batch, item = factors.shape[:-1], modes.shape[1:]
+    rows = modes.reshape(len(modes), math.prod(item))
+    if batch:
+        return (factors.reshape(math.prod(batch), len(rows)) @ rows).reshape(batch + item)
+    # BLAS's threads would spin long after so short a job, on the cores that the next kernel needs.
+    sums = _core.fitting.weighted_sum(well_laid_out(factors, rows.dtype), well_laid_out(rows, rows.dtype))
+    return sums.reshape(item)
 
 
 def count_components(n_components: float | None, variances: Floats) -> int:

@@ -1,6 +1,5 @@
 """The linear shape model."""
 
-import math
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any, Self
@@ -24,7 +23,13 @@ from facefold._core.checks import (
 from facefold.geometry.alignment import fit_similarity, size_of
 from facefold.geometry.normals import Topology
 from facefold.geometry.outliers import OVERRULE
-from facefold.geometry.pca import column_blocks, count_components, principal_components, random_coefficients
+from facefold.geometry.pca import (
+    column_blocks,
+    combine,
+    count_components,
+    principal_components,
+    random_coefficients,
+)
 from facefold.io.archive import Record
 from facefold.io.model_base import Model
 
@@ -277,19 +282,19 @@ class ShapeModel(Model):
 
     def decode(self, coefficients: ArrayLike, expression: ArrayLike | None = None) -> Floats:
         """The shapes (..., vertices, d) for coefficients (..., n) and expression weights (..., e)."""
-        shapes = _combine("coefficients", coefficients, self.modes)
+        shapes = combine("coefficients", coefficients, self.modes)
         shapes += self.mean
         if expression is None:
             return shapes
         if self.expressions is None:
             raise ValueError("expression was given, but this model has no expressions")
-        return shapes + _combine("expression", expression, self.expressions)
+        return shapes + combine("expression", expression, self.expressions)
 
     def decode_colors(self, coefficients: ArrayLike) -> Floats:
         """The vertex colours (..., vertices, 3), from 0 to 1, for colour coefficients (..., c)."""
         if self.colors is None or self.color_modes is None:
             raise ValueError("this model has no color_modes")
-        return np.clip(self.colors + _combine("coefficients", coefficients, self.color_modes), 0, 1)
+        return np.clip(self.colors + combine("coefficients", coefficients, self.color_modes), 0, 1)
 
     def encode(self, vertices: ArrayLike, *, check: bool = True) -> Floats:
         """The least-squares coefficients (..., n) of shapes (..., vertices, d) in the model's own frame.
@@ -427,11 +432,3 @@ def _selection(vertices: ArrayLike | slice, count: int) -> Indices:
     if not len(kept) or len(np.unique(kept)) != len(kept):
         raise ValueError("vertices must select at least one vertex, and none twice")
     return kept
-
-
-def _combine(name: str, weights: ArrayLike, basis: Floats) -> Floats:
-    """Weighted sums of a basis's rows, in the basis's own type so that it is never converted."""
-    rows = as_floats(name, weights, (..., len(basis)), dtype=basis.dtype)
-    batch, item = rows.shape[:-1], basis.shape[1:]
-    sums = rows.reshape(math.prod(batch), len(basis)) @ basis.reshape(len(basis), math.prod(item))
-    return sums.reshape(batch + item)

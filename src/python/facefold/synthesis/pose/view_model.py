@@ -21,6 +21,7 @@ from facefold._core.checks import (
     sealed,
 )
 from facefold.appearance import AppearanceModel, ReferenceFrame, Subspace
+from facefold.geometry.pca import combine
 from facefold.io.archive import Record
 from facefold.io.pixels import with_channels
 from facefold.io.reading import naming
@@ -169,7 +170,7 @@ class ViewModel:
 
     def coarse_picture(self, coefficients: Floats) -> Floats:
         """The mean face (height, width, channels), plus the shading and colouring of these coefficients."""
-        return np.tensordot(np.append(1, coefficients).astype(np.float32), self._coarse_basis, 1)
+        return combine("coefficients", np.append(1, coefficients), self._coarse_basis)
 
     def unexplained(self, people: Indices, coefficients: Floats) -> Floats:
         """Some `faces`, less the grey `coarse_picture` of each one's coefficients."""
