@@ -31,7 +31,9 @@ else()
   list(APPEND FLAGS_avx512 -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   set(LIGHT_OPTIMISATION $<$<NOT:$<CONFIG:Debug>>:-O1>)
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)  # false in a unity build
-  add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno $<$<BOOL:${FACEFOLD_WERROR}>:-Werror>)
+  # With errno or traps to keep, GCC leaves loops that take roots or clip values scalar. No value changes.
+  add_compile_options(-fno-math-errno -fno-trapping-math)
+  add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${FACEFOLD_WERROR}>:-Werror>)
 endif()
 if(FACEFOLD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
