@@ -7,7 +7,7 @@ import pytest
 
 import facefold as ff
 from facefold._core.caching import cached_property
-from facefold._core.checks import as_floats, as_image, as_indices, frozen, gathered
+from facefold._core.checks import as_floats, as_image, as_indices, frozen, gathered, require_finite
 
 
 @pytest.mark.parametrize(
@@ -77,3 +77,11 @@ def test_threads_do_not_queue_for_different_objects_cached_properties():
 
     with ThreadPoolExecutor(2) as pool:
         assert sorted(pool.map(lambda each: each.arrival, [Meeting(), Meeting()])) == [0, 1]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_every_float_type_is_checked_for_values_that_are_not_finite(dtype, value):
+    require_finite("values", np.array([1, 65000], dtype))
+    with pytest.raises(ValueError, match="values"):
+        require_finite("values", np.array([1, value], dtype))

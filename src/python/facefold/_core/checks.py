@@ -83,6 +83,8 @@ def require_finite(name: str, array: NDArray[Any], *, allow_nan: bool = False) -
     """Refuse infinities, values too large to compute with and, unless allowed, NaN."""
     if magnitude.surely_within(array) or array.size == 0 or array.dtype in (np.uint8, np.uint16):
         return
+    if array.dtype == np.float16 and np.isfinite(array).all():  # Its minimum is slow to find.
+        return
     if -MAX_MAGNITUDE <= float(array.min()) <= float(array.max()) <= MAX_MAGNITUDE:
         return
     bad = ~(np.abs(array) <= np.float64(MAX_MAGNITUDE))
