@@ -310,6 +310,7 @@ def test_times_rise_evenly_from_zero(tmp_path, rng, name, copies):
         ["t0", "t0.25", "t0.5", "t0.75", "t1", "t1.25"],
         [f"t{count / 30}" for count in range(8)],
         ["take1.2", "take1.10", "take2.1"],
+        [f"take{take}.{count}" for take in (1, 2) for count in (1, 3, 9, 11)],
         ["take1.0", "take1.2", "take1.10", "take1.100"],
         ["take1.09", "take1.11", "take1.100"],
     ],

@@ -37,12 +37,12 @@ def read_frames(path: PathLike) -> Iterator[Frame]:
 def frame_files(folder: PathLike) -> list[Path]:
     """A folder's pictures, in the order of their frames."""
     files = [file for file, _ in require_photographs(folder)]
-    # Names may be times, in which 0.25 comes before 0.5. Counts differ: they reach a trailing zero, or are
-    # all of one take and have no leading zero.
+    # Names may be times, in which 0.25 comes before 0.5. Those have leading zeros, or whole seconds with no
+    # fraction, and only counts have trailing zeros.
     parts = [part for file in files for part in _FRACTION.findall(file.stem)]
-    wholes = {_FRACTION.sub("", file.stem) for file in files}
-    are_times = len(wholes) > 1 or any(part[0] == "0" for part in parts)
-    if parts and are_times and not any(part[1:].endswith("0") for part in parts):
+    wholes = {file.stem.rpartition(".")[0] for file in files if _FRACTION.search(file.stem)}
+    are_times = any(file.stem in wholes for file in files) or any(part[0] == "0" for part in parts)
+    if are_times and not any(part[1:].endswith("0") for part in parts):
         width = max(map(len, parts))
         files.sort(key=lambda file: natural_key(_FRACTION.sub(lambda m: m[0].ljust(width, "0"), file.stem)))
     return files
