@@ -84,6 +84,17 @@ def test_the_light_stays_still_while_the_head_turns(head, monkeypatch, start, en
     assert relit < 0.85 * error()
 
 
+def test_a_head_rolled_over_is_lit_on_its_other_cheek(head):
+    image, points = photograph(head, 0, light=Light((1, 0, 1)))
+    (view,) = ff.turn(image, points, to=0, roll=180)
+    upright, inside = ff.warp(view.image, view.landmarks, points, SHAPE, return_mask=True)
+    is_left = np.arange(SHAPE[1]) < points[30, 0]
+    before, after = (
+        each[inside & is_left].mean() / each[inside & ~is_left].mean() for each in (image, upright)
+    )
+    assert abs(np.log(after)) < 0.6 * abs(np.log(before))
+
+
 @pytest.mark.parametrize("angles", [{"pitch": 15}, {"pitch": -15}, {"roll": 20}], ids=str)
 def test_pitch_and_roll_match_the_true_view(head, photo, angles):
     (view,) = ff.turn(*photo, 20, **angles)

@@ -102,7 +102,8 @@ class Turner:
         was_yaw, was_pitch, was_roll = relief.angles
         pitch, roll = was_pitch if pitch is None else pitch, was_roll if roll is None else roll
         rotation = view_rotation(yaw, pitch)
-        spin = (view_rotation(yaw, pitch, roll - was_roll) @ rotation.T)[:2, :2]
+        rolling = view_rotation(yaw, pitch, roll - was_roll) @ rotation.T
+        spin = rolling[:2, :2]
         landmarks = relief.to_head(self._head.landmarks(rotation))
         # A face with no head round it keeps its place.
         middle = (landmarks.min(axis=0) + landmarks.max(axis=0)) / 2 * (self._region == "face")
@@ -121,7 +122,7 @@ class Turner:
             turn = (rotation * [flip, 1, 1] @ relief.rotation.T).astype(np.float32)
             back = float(smoothstep(to_front, 0, 15) * smoothstep(flip * side * yaw, -15, 0))
             targets = relief.placement(self._turned(points, turn, flip, back, spin).T + shift)
-            gains = 1 + self._is_relit * (self._lighting.gains(turn) - 1)
+            gains = 1 + self._is_relit * (self._lighting.gains(rolling.astype(np.float32) @ turn) - 1)
             mask |= self._sheet.draw(canvas, targets, turn[2] @ self._points, matte, opacity, flip, gains)
         if image.dtype.kind == "f":  # Bicubic interpolation overshoots.
             np.clip(canvas, *self._range, out=canvas)
