@@ -104,7 +104,7 @@ def _kept(image: Image, file: Path) -> tuple[Image, str, str | None]:
     points = ff.read_landmarks(file)
     picture = partial(overlay, image, points, side=_SIDE)
     try:
-        require_own_landmarks(file.name, points, image)
+        require_own_landmarks(file.name, points, detection.as_rgb(image))
     except ValueError:
         fault = f"{file} does not lie on a face in it; correct that file, or delete it to have it made again"
         return picture(_DOUBTFUL), "doubtful", fault
