@@ -166,6 +166,8 @@ def test_mistakes_are_refused(here, capsys, line, message):
         ("compare scans/s1.ply --asymmetry --out mine", "map.csv"),
         ("compare scans/s1.ply --asymmetry --out mine", "map.ply"),
         ("train scans --out mine/people.csv", "people.csv"),
+        ("train scans --out mine/people.h5", "people.h5"),
+        ("train scans --out mine/people.ffm --evaluate", "people-evaluation.csv"),
     ],
 )
 def test_a_users_file_is_not_replaced(here, capsys, line, file):
@@ -182,7 +184,8 @@ def test_a_model_replaces_a_model_but_no_other_archive(here):
     assert run("register scans --model template.obj") == 0
     assert run("train registered --out mine.npz") == 1
     assert np.load("mine.npz")["heights"].tolist() == [170, 180]
-    assert run("train registered --out model.npz") == run("train registered --out model.npz") == 0
+    for out in "model.npz", "model.h5", "model.ffm --evaluate":
+        assert run(f"train registered --out {out}") == run(f"train registered --out {out}") == 0
 
 
 def test_what_the_scans_do_not_show_is_not_compared(here, capsys):

@@ -12,6 +12,7 @@ written for Statismo and Scalismo.
 
 import argparse
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +104,7 @@ def _train_on_shapes(arguments: argparse.Namespace) -> Model:
     table, picture = out.with_name(f"{out.stem}-evaluation.csv"), out.with_name(f"{out.stem}-evaluation.png")
     outputs = [out, table, picture] if arguments.evaluate else [out]
     _protect(outputs, [*files, arguments.template])
+    options.protect_others(outputs[1:], table.is_file() and table.read_bytes().startswith(b"components,"))
     named = arguments.template
     template = options.open_model(named, ff.ShapeModel) if named else _template(files[0])
     settings = {"remove_size": arguments.remove_size, "check": arguments.check, "progress": True}
@@ -148,9 +150,15 @@ def _is_statismo(path: Path) -> bool:
 def _protect(outputs: list[Path], inputs: Iterable[Path | str | None]) -> None:
     """The model, which is the first output, may replace only a model."""
     options.protect_inputs(outputs, inputs)
-    out = outputs[0]
-    is_model = out.suffix.lower() == ".ffm" or _is_statismo(out) or is_archive(out)
-    options.protect_others([out], is_model or (out.is_file() and not out.stat().st_size))
+    if (out := outputs[0]).is_file() and out.stat().st_size:
+        options.protect_others([out], _is_model(out))
+
+
+def _is_model(path: Path) -> bool:
+    if _is_statismo(path):
+        with suppress(ValueError):
+            return isinstance(ff.load_model(path), Model)
+    return path.suffix.lower() == ".ffm" or is_archive(path)
 
 
 def _refuse_unused(arguments: argparse.Namespace, kind: str, names: tuple[str, ...]) -> None:

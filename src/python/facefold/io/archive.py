@@ -8,7 +8,7 @@ import math
 import operator
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -99,7 +99,9 @@ def write_archive(path: PathLike, kind: str, record: Record) -> None:
 
 def is_archive(path: Path) -> bool:
     """Whether a file is a saved model, whatever its name."""
-    return zipfile.is_zipfile(path) and zipfile.Path(path, f"{HEADER}.npy").exists()
+    with suppress(OSError, ValueError), open_npz(path) as arrays:
+        return HEADER in arrays
+    return False
 
 
 def read_archive(path: PathLike) -> tuple[str, Record]:
