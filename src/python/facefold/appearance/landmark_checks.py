@@ -181,4 +181,5 @@ def _scores(points: Floats, image: Image, reach: float) -> Floats:
     shift = max(round(reach * radius / crop.step), 1)
     columns, rows = (np.rint(crop.locate(middles)).clip(-1, edges.shape[::-1]).astype(int) + 1).T
     around = sliding_window_view(np.pad(edges, shift + 1), (2 * shift + 1,) * 2)[rows, columns]
+    # A matrix product would wake BLAS's threads, which then spin.
     return np.asarray(np.einsum("n,nyx->yx", normals.conj(), around).real / (np.abs(normals).sum() + 1e-9))

@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     outputs = picture, colored, table = [arguments.out / f"map.{end}" for end in ("png", "ply", "csv")]
     options.protect_inputs([arguments.out, *outputs], [*arguments.inputs, arguments.groups, arguments.model])
-    options.protect_others(outputs, table.is_file() and table.read_bytes().startswith(b"value,dx,dy,dz"))
+    options.protect_others(outputs, options.has_header(table, b"value,dx,dy,dz"))
     found, title = _one_shape(arguments) if arguments.model or arguments.asymmetry else _two_groups(arguments)
     top = _MOST_DEVIATIONS if arguments.model else float(f"{np.nanmax(np.abs(found.values)):.2g}") or 1.0
     columns = {"value": found.values, **dict(zip(("dx", "dy", "dz"), found.displacements.T, strict=True))}

@@ -190,6 +190,14 @@ def read_record(path: Path, key: str) -> dict[str, Any]:
     return {}
 
 
+def has_header(table: Path, header: bytes) -> bool:
+    """Whether a table exists, and starts as an earlier run's would."""
+    if not table.is_file():
+        return False
+    with table.open("rb") as file:
+        return file.read(len(header)) == header
+
+
 def protect_others(outputs: Iterable[Path], are_ours: object) -> None:
     """Refuse to go on if an output exists, unless an earlier run of this command is known to have made it."""
     for path in () if are_ours else outputs:

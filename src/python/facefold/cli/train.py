@@ -22,7 +22,7 @@ from facefold.io import images, meshes
 from facefold.io.archive import is_archive
 from facefold.io.folders import find_photographs
 from facefold.io.manifest import read_manifest
-from facefold.io.model_base import Model
+from facefold.io.model_base import Model, has_hdf5_name
 from facefold.io.shapes import holds_specimens
 from facefold.io.tables import write_table
 
@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
         model = _train_on_photographs(first, arguments)
     else:
         model = _train_on_shapes(arguments)
-    if isinstance(model, ff.ShapeModel) and _is_statismo(arguments.out):
+    if isinstance(model, ff.ShapeModel) and has_hdf5_name(arguments.out):
         ff.export_statismo(model, arguments.out)
     else:
         model.save(arguments.out)
@@ -104,7 +104,7 @@ def _train_on_shapes(arguments: argparse.Namespace) -> Model:
     table, picture = out.with_name(f"{out.stem}-evaluation.csv"), out.with_name(f"{out.stem}-evaluation.png")
     outputs = [out, table, picture] if arguments.evaluate else [out]
     _protect(outputs, [*files, arguments.template])
-    options.protect_others(outputs[1:], table.is_file() and table.read_bytes().startswith(b"components,"))
+    options.protect_others(outputs[1:], options.has_header(table, b"components,"))
     named = arguments.template
     template = options.open_model(named, ff.ShapeModel) if named else _template(files[0])
     settings = {"remove_size": arguments.remove_size, "check": arguments.check, "progress": True}
@@ -143,10 +143,6 @@ def _template(file: Path) -> "ff.ShapeModel | None":
     return None
 
 
-def _is_statismo(path: Path) -> bool:
-    return path.suffix.lower() in (".h5", ".hdf5")
-
-
 def _protect(outputs: list[Path], inputs: Iterable[Path | str | None]) -> None:
     """The model, which is the first output, may replace only a model."""
     options.protect_inputs(outputs, inputs)
@@ -155,14 +151,15 @@ def _protect(outputs: list[Path], inputs: Iterable[Path | str | None]) -> None:
 
 
 def _is_model(path: Path) -> bool:
-    if _is_statismo(path):
+    if has_hdf5_name(path):
         with suppress(ValueError):
-            return isinstance(ff.load_model(path), Model)
+            ff.load_model(path)
+            return True
     return path.suffix.lower() == ".ffm" or is_archive(path)
 
 
 def _refuse_unused(arguments: argparse.Namespace, kind: str, names: tuple[str, ...]) -> None:
-    if kind != "shapes" and _is_statismo(arguments.out):
+    if kind != "shapes" and has_hdf5_name(arguments.out):
         raise ValueError(f"{arguments.out}: a Statismo file holds only a shape model; end the name in .ffm")
     for name in names:
         if getattr(arguments, name):

@@ -13,6 +13,11 @@ from .archive import Record, write_archive
 from .reading import as_path
 
 
+def has_hdf5_name(path: PathLike) -> bool:
+    """Whether a name asks for Statismo's format, which `Model.save` does not write."""
+    return as_path(path).suffix.lower() in (".h5", ".hdf5")
+
+
 class Model(ABC):
     """A subclass declares its fields, fills them once with `_set`, and says what its record holds."""
 
@@ -29,7 +34,7 @@ class Model(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the model for `facefold.load_model`. If that fails, an earlier file stays whole."""
-        if as_path(path).suffix.lower() in (".h5", ".hdf5"):
+        if has_hdf5_name(path):
             raise ValueError(f"{path}: save writes no HDF5; end the name in .ffm, or use export_statismo")
         write_archive(path, self.kind, self.to_record())
 
