@@ -15,6 +15,8 @@ from facefold.rendering import Light, frame
 from facefold.shape.outline import landmarks_in_view
 from facefold.synthesis.lifting import lighting
 from facefold.synthesis.lifting.head import fit_head
+from facefold.synthesis.lifting.relief import Relief
+from facefold.synthesis.lifting.sheet import _antialias
 
 SHAPE = (240, 220)
 GREEN = (0, 255, 0)
@@ -352,3 +354,31 @@ def test_no_backdrop_is_left_under_a_frontalised_chin(head, yaw, seed):
     (view,) = ff.turn(*photograph(head, yaw, seed), to=[0])
     x, y = view.landmarks[ibug.CHIN].astype(int)
     assert greenness(view.image[y - 3 : y + 9, x - 8 : x + 9]).max() < 0
+
+
+@pytest.mark.parametrize("yaw", [-45, 40])
+def test_seen_from_the_side_the_ridge_of_the_nose_keeps_near_the_midline(head, yaw):
+    fitted = fit_head(head, photograph(head, yaw)[1])
+    relief = Relief(fitted)
+    tip = relief.to_head(head.landmark_points.locate(fitted.vertices))[30] @ relief.rotation.T
+    assert abs(relief.read(relief.points, tip[:2]) @ relief.rotation[:, 0]) < 7
+
+
+def test_a_frontalised_jaw_is_no_wider_than_its_landmarks(london):
+    beyond = []
+    for sample in [each for each in london.values() if each.yaw == 45][:8]:
+        (view,) = ff.turn(sample.image, sample.landmarks, 0, region="head")
+        x, y = view.landmarks[11]  # on the far side, where the neck is not in the way
+        beyond.append((np.flatnonzero(view.mask[round(y)]).max() - x) / np.ptp(view.landmarks[:, 0]))
+    assert abs(np.mean(beyond)) < 0.015
+
+
+@pytest.mark.parametrize("slope", [0.2, -0.7, 1.5, -6])
+def test_a_smoothed_contour_gives_each_pixel_its_share(slope):
+    y, x = np.mgrid[: 20 * 16, : 20 * 16] / 16 - 15 / 32
+    exact = (y - 9.6 > slope * (x - 9.3)).reshape(20, 16, 20, 16).mean(axis=(1, 3))
+    mask = exact > 0.5
+    canvas, reach = mask[..., None].astype(float), 30 * np.array([[1, slope]])
+    _antialias(canvas, mask, np.subtract((9.3, 9.6), reach), np.add((9.3, 9.6), reach))
+    assert np.abs(canvas[..., 0] - exact)[1:-1, 1:-1].max() < 0.13
+    assert (canvas[mask] == 1).all()

@@ -35,6 +35,8 @@ _PIVOTS, _NECKS = np.array([[0, -20, 15], [0, -20, -5]]), np.array([[0, -120, 25
 _SKULL, _SKULL_RADII, _NECK_RADII = (0, 25, -5), (79, 95, 100), (54, 130, 56)
 # How far an ear's rim is behind the top of the jaw, and out from it.
 _EAR_BACK, _EAR_OUT = 55, 15
+# How far the jaw overhangs the neck. Without this step, the neck would turn out as a square jaw.
+_OVERHANG = 12
 # The grid's step at the nose, and the distance from there at which it starts to grow.
 _STEP, _FINE_REACH = 3.0, 55.0
 # In degrees: how far beyond the face's edge its mesh goes.
@@ -104,8 +106,11 @@ class Relief:
         ahead += 18 * smoothstep(y - chin_y, -40, -10)  # The whole chin counts, or its tip would lag behind.
         is_ahead = sideways * smoothstep(ahead, -10, 15) * smoothstep(y - chin_y, 35, 15)
         if is_ahead.any():
-            level = blur(inpaint(depth[..., None], known)[..., 0], 3)
+            # The nose is not levelled, or its ridge would cross the midline and be lost in the mirror.
+            level = np.minimum(blur(inpaint(depth[..., None], known)[..., 0], 3), depth)
             depth += is_ahead * smoothstep(blur(on_face, 4), 0.98, 0.75) * (level - depth)
+        is_under_jaw = smoothstep(near_face, 0.65, 0.15) * smoothstep(y - chin_y, -85, -45) * (1 - is_ahead)
+        depth += _OVERHANG * is_under_jaw
         self.points = np.dstack([places, depth]).astype(np.float32)
 
         with_face = smoothstep(near_face, 0.02, 0.4)

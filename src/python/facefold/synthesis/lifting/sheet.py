@@ -11,9 +11,6 @@ from facefold.warping.regions import Window, has_alpha
 from .cutout import Cutout
 from .relief import Relief
 
-# The colour inside a contour is read this many pixels from it.
-_CLEAR = 0.8
-
 
 class Sheet:
     """The part of a relief that a matte covers, with its photograph.
@@ -69,24 +66,35 @@ class Sheet:
             canvas[..., -1] = alpha
 
         # The matte softens the outline, but not the contours where the sheet folds away.
-        is_seen, back = np.zeros(len(points), bool), self._corners.compress(~faces_viewer, axis=1)
-        is_seen[front] = True
-        edges = np.stack([back, back[[1, 2, 0]]]).reshape(2, -1)
-        _antialias(np.atleast_3d(canvas), mask, *points.take(edges[::flip, is_seen.take(edges).all(axis=0)]))
+        contours = _shared_edges(front, self._corners.compress(~faces_viewer, axis=1), len(points))
+        _antialias(np.atleast_3d(canvas), mask, *targets[contours])
         return mask
 
 
+def _shared_edges(front: Indices, back: Indices, count: int) -> Indices:
+    """The edges (2, e) between two sets of triangles (3, t) on ``count`` nodes."""
+    is_behind = np.bincount(back.ravel(), minlength=count) > 0
+    front = front.compress(is_behind.take(front).any(axis=0), axis=1)
+    # Neighbours run along their common edge in opposite directions.
+    shared = np.intersect1d(front * count + front[[1, 2, 0]], back[[1, 2, 0]] * count + back)
+    return np.array(np.divmod(shared, count))
+
+
 def _antialias(canvas: Image, mask: Mask, starts: Floats, ends: Floats) -> None:
-    """Smooth the steps along edges that run clockwise round a shape, by fading it out over one more pixel."""
-    counts = np.ceil(np.abs(ends - starts)).astype(int)
-    if not counts.any():
-        return
-    tangents = np.repeat(np.exp(1j * np.angle(ends - starts)), counts)
-    along = np.arange(len(tangents)) - np.repeat(counts.cumsum() - counts, counts)
-    points, outwards = np.repeat(starts, counts) + along * tangents, -1j * tangents
-    pixels = np.round(points + np.array([[-_CLEAR], [0.5]]) * outwards)
-    x, y, beyond = pixels.real.astype(int), pixels.imag.astype(int), ((pixels[1] - points) / outwards).real
-    kept = ((x >= 0) & (y >= 0) & (x < mask.shape[1]) & (y < mask.shape[0])).all(axis=0)
-    kept[kept] = mask[y[0, kept], x[0, kept]] & (beyond[kept] > 0) & (beyond[kept] < 1)
-    inner, outer = canvas[y[:, kept], x[:, kept]].astype(float)
-    canvas[y[1, kept], x[1, kept]] = inner + beyond[kept, None] * (outer - inner)
+    """Geometric post-process anti-aliasing (Persson 2011) of the edges between points (e, 2).
+
+    The part of a pixel that an edge cuts off takes the colour of the neighbour on that side, and so the pixel
+    stays in the mask only if that is in it.
+    """
+    steps = ends - starts
+    major = np.eye(2, dtype=bool)[np.abs(steps).argmax(axis=1)]
+    first, last = np.ceil(np.sort([starts[major], ends[major]], axis=0)).astype(int)
+    edge = np.repeat(np.arange(len(steps)), last - first)
+    along = last[edge] + np.arange(len(edge)) - (last - first).cumsum()[edge]
+    crossings = starts[edge] + ((along - starts[major][edge]) / steps[major][edge])[:, None] * steps[edge]
+    offsets = (crossings - (pixels := np.rint(crossings))) * ~major[edge]
+    pairs = np.array([pixels, pixels + np.sign(offsets)], int).clip(0, np.subtract(mask.shape[::-1], 1))
+    x, y = np.moveaxis(pairs, 2, 0)
+    own, beside = canvas[y, x].astype(float)
+    canvas[y[0], x[0]] = own + (0.5 - np.abs(offsets).sum(axis=1, keepdims=True)) * (beside - own)
+    np.logical_and.at(mask, (y[0], x[0]), mask[y[1], x[1]])

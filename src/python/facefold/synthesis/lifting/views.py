@@ -89,12 +89,7 @@ class Turner:
         self._flank = (_FLANK * is_flank + (1 - _FLANK) * self._rim * smoothstep(y, -15, -50)) * (
             region != "face"
         )
-        self._is_throat = smoothstep(y, 40, 65) * smoothstep(inside, FADE + 1, 1) * smoothstep(neck, 1.3, 1.1)
-        # From the side, what lies behind the nape is a ponytail, which has no twin.
-        nape = smoothstep(y, -60, -20) * float(np.interp(abs(relief.angles[0]), (20, 40), (1 / 6, 1 / 3)))
-        is_on_skull = smoothstep(skull + nape, 1.5, 1.25) * smoothstep(y, 55, 15)
-        is_under_jaw = smoothstep(neck, 1, 0.8) * smoothstep(self._mobility, 0.2, 0.9)
-        self._is_symmetric = np.max([is_on_skull, is_under_jaw, smoothstep(inside, -2 * FADE, -FADE)], axis=0)
+        self._skull, self._neck, self._inside = skull, neck, inside
 
     def __call__(self, yaw: float, pitch: float | None = None, roll: float | None = None) -> View:
         """The view at these angles; None keeps the photograph's."""
@@ -158,14 +153,29 @@ class Turner:
         eye = relief.to_head(landmarks[ibug.EYES[relief.angles[0] < 0]]) @ relief.rotation[:2].T
         return self._points + gaze_shift(self._cutout.image, relief, eye, self._points)
 
+    @cached_property
+    def _is_symmetric(self) -> Floats:
+        y = self._points[1]
+        # From the side, what lies behind the nape is a ponytail, which has no twin.
+        nape = smoothstep(y, -60, -20) * float(
+            np.interp(abs(self.relief.angles[0]), (20, 40), (1 / 6, 1 / 3))
+        )
+        is_on_skull = smoothstep(self._skull + nape, 1.5, 1.25) * smoothstep(y, 55, 15)
+        is_under_jaw = smoothstep(self._neck, 1, 0.8) * smoothstep(self._mobility, 0.2, 0.9)
+        is_face, is_ear = smoothstep(self._inside, -2 * FADE, -FADE), smoothstep(np.abs(self._ear), 0.25, 0.6)
+        return np.max([is_on_skull, is_under_jaw, is_face, is_ear], axis=0)
+
     def _halves(self, nearer: int) -> list[tuple[int, Floats]]:
         """The opacity of each part of the relief (1) or its mirror image (-1), from the back to the front."""
         far = np.sign(self.relief.angles[0]) * self.relief.rotation[:, 0] @ self._points
+        y = self._points[1]
+        is_throat = (
+            smoothstep(y, 40, 65) * smoothstep(self._inside, FADE + 1, 1) * smoothstep(self._neck, 1.3, 1.1)
+        )
         # The plate has the throat, where the relief has the gap before it.
-        shown = 1 - self._is_throat * smoothstep(
-            far - 20 * smoothstep(self._mobility, 0.6, 0.95), -45, -30
-        ) * (self._color is None)
-        unpaired = np.maximum(1 - self._is_symmetric, smoothstep(self._points[1], -100, -120))
+        is_gap = is_throat * smoothstep(far - 20 * smoothstep(self._mobility, 0.6, 0.95), -45, -30)
+        shown = 1 - is_gap * (self._color is None)
+        unpaired = np.maximum(1 - self._is_symmetric, smoothstep(y, -100, -120))
         parts = [(1, shown * unpaired * (far > -2 * _SEAM_WIDTH))]
         for flip, end in (-nearer, 2 * _SEAM_WIDTH), (nearer, 0):
             kept = smoothstep(far - end, _SEAM_WIDTH / 2, -_SEAM_WIDTH / 2)
