@@ -180,3 +180,24 @@ def test_a_real_scans_landmarks_improve_on_the_fits(ict, data):
     result = ff.register(ict.crop(slice(9409)), Scan(scan.vertices, scan.triangles))
     misses = np.linalg.norm(result.vertices[ict.landmarks] - marks, axis=1)
     assert misses[17:].mean() < 3.4
+
+
+@pytest.mark.parametrize("is_cloud", [False, True])
+def test_a_lining_stays_under_the_skin(plaque, is_cloud):
+    """As the lips' does. The scan shows only the skin, which is within reach of it."""
+    lining = (np.abs(plaque.mean[plaque.triangles, :2] - 80) < 30).all(axis=(1, 2))
+    used, corners = np.unique(plaque.triangles[lining], return_inverse=True)
+    vertices = np.vstack([plaque.mean, plaque.mean[used] - [0, 0, 1.2]])
+    model = ff.ShapeModel.from_mesh(vertices, np.vstack([plaque.triangles, corners + plaque.n_vertices]))
+    scan, triangles = sheet(113, relief)
+    result = ff.register(model, Scan(scan, None if is_cloud else triangles))
+    assert result.matched[: plaque.n_vertices].mean() > 0.85
+    assert result.matched[plaque.n_vertices :].mean() < 0.05
+    assert np.median(result.distances[plaque.n_vertices :]) > 0.7
+
+
+def test_a_whole_heads_teeth_stay_behind_a_real_scans_lips(ict, data):
+    scan = ff.read_mesh(data / "scan" / "james.obj", texture=False)
+    result = ff.register(ict, Scan(scan.vertices, scan.triangles))
+    mouth = np.r_[11248:13294, 14062:21451]  # its lining, the gums, the tongue and the teeth
+    assert result.matched[mouth].mean() < 0.01

@@ -21,8 +21,8 @@ constexpr int stages = 8, most_steps_per_stage = 4;
 // It stays above some times the median distance, or the mesh would slide to fit the scan's noise.
 constexpr float lengths_per_median = 12;
 // What lies farther than the first from the fit is no part of the shape. Within the second, a vertex has
-// reached the scan.
-constexpr float reach = 0.2f, tolerance = 0.03f;
+// reached the scan, or within the third if it is hidden.
+constexpr float reach = 0.2f, tolerance = 0.03f, touching = 0.003f;
 // Where the fit is unsure of a fold's slope, the surfaces may cross at up to 75 degrees.
 constexpr float least_cosine = 0.25f;
 // A scan's normals tell its outside if this share of them agree with the mesh's.
@@ -80,7 +80,7 @@ class Refinement {
         const Field before = x_;
         start_matching();
         const int stride = std::clamp(int(x_.cols() / enough_for_a_median), 1, turns);
-        match_vertices(number % stride, stride);
+        match_vertices(number % stride, stride, false);
         if (number == 0) side_ = agreed_side();
         // Half as often, once all the samples have come in.
         if (number % (searches_ < turns ? 2 : 4) == 0) search_for_samples(searches_++ % turns);
@@ -105,10 +105,11 @@ class Refinement {
     void finish(std::span<double> vertices, std::span<bool> matched) {
         constexpr int until_unfolded = 1000;
         start_matching();
-        match_vertices(0, 1);
+        match_vertices(0, 1, true);
         std::ranges::fill(matched, false);
         for (const Match& match : matches_) {
-            if (!is_plausible(match) || match.offset.norm() > tolerance) continue;
+            const float limit = mesh_.exposed[vertex_of(match)] ? tolerance : touching;
+            if (!is_plausible(match) || match.offset.norm() > limit) continue;
             x_.col(vertex_of(match)) += match.offset;
             matched[vertex_of(match)] = true;
         }
@@ -156,8 +157,9 @@ class Refinement {
 
     bool is_plausible(const Match& match) const {
         const int vertex = vertex_of(match);
-        // What is hidden, such as teeth, has a match only where the scan plainly has it too.
-        if (is_covered_[vertex] || (!mesh_.exposed[vertex] && match.offset.norm() > tolerance)) return false;
+        // What is hidden has a match only where the scan plainly has it too, facing the same way.
+        if (!mesh_.exposed[vertex] && (side_ == 0 || match.offset.norm() > tolerance)) return false;
+        if (is_covered_[vertex]) return false;
         return (side_ != 0 ? side_ * match.cosine : std::abs(match.cosine)) > least_cosine &&
                is_in_reach(match);
     }
@@ -192,11 +194,12 @@ class Refinement {
             is_covered_[vertex] = is_raised[vertex] && roughness[regions[vertex]] > limit;
     }
 
-    // Every `stride`th vertex's closest point on the scan.
-    void match_vertices(int first, int stride) {
+    // Every `stride`th vertex's closest point on the scan. A hidden vertex, as in the lining of the lips,
+    // would find the skin over it, so it moves only if the scan's samples seek it.
+    void match_vertices(int first, int stride, bool hidden_too) {
         std::vector<int> chosen;
         for (int vertex = first; vertex < x_.cols(); vertex += stride)
-            if (corners_[vertex] >= 0) chosen.push_back(vertex);
+            if (corners_[vertex] >= 0 && (hidden_too || mesh_.exposed[vertex])) chosen.push_back(vertex);
         const Points queries = to_world(x_(Eigen::all, chosen));
         Points points(3, chosen.size()), planes(3, chosen.size());
         std::vector<double> distances(chosen.size());

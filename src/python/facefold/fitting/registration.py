@@ -1,6 +1,5 @@
 """Dense registration: a model's fit to a scan, and then non-rigid ICP on to the scan's surface."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +13,7 @@ from facefold.geometry.surface import Surface, facing_out, golden_sequence
 from facefold.io.model_base import once_per_model
 from facefold.shape.gaussian_process import are_generic
 from facefold.shape.model import ShapeModel, as_shape_model
-from facefold.shape.skin import skin_of
+from facefold.shape.skin import seen_squarely, skin_of
 from facefold.targets import Scan
 
 from .fit import fit
@@ -92,7 +91,7 @@ def register(model: ShapeModel, scan: Scan, **options: Any) -> Registration:
             # Such modes carry a template to the scan, but know no better than it where its vertices belong.
             template = model.decode(np.zeros(model.n_components), start.expression)
             rest = fit_similarity(template, vertices)(template)
-        mesh = vertices[kept], rest[kept], triangles, _exposed(model)[kept]
+        mesh = vertices[kept], rest[kept], triangles, seen_squarely(vertices[kept], triangles)
         size, samples = skin_of(model).size * start.pose.scale, _samples(surface, vertices)
         moved, found = _core.nonrigid.refine(
             *mesh, size, surface.compiled, *samples, surface.triangles is None
@@ -135,17 +134,6 @@ def _welded(model: ShapeModel) -> tuple[Indices, Indices, Indices]:
     kept, welded = np.unique(np.where(together, twins, np.arange(len(twins))), return_inverse=True)
     triangles = welded[wound_outwards(model.mean, model.triangles)]
     return kept.astype(np.int32), welded.astype(np.int32), well_laid_out(triangles, np.int32)
-
-
-@once_per_model
-def _exposed(model: ShapeModel) -> Mask:
-    """The skin's vertices and those between them, since a fine model's skin is thinned."""
-    skin, triangles = skin_of(model).vertices, np.asarray(model.triangles)
-    exposed = np.zeros(model.n_vertices, bool)
-    exposed[skin] = True
-    for _ in range(round(math.sqrt(model.n_vertices / len(skin)))):
-        exposed[triangles[exposed[triangles].any(axis=1)]] = True
-    return exposed
 
 
 def _samples(scan: Surface, fitted: Floats) -> tuple[Floats, Floats]:

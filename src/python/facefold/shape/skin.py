@@ -99,7 +99,7 @@ def skin_of(model: ShapeModel) -> Skin:
         drawn = drawn[~trimmings(model.triangles, areas)[drawn]]
         areas = areas[drawn] * max(len(mean) / _CANDIDATES, 1)
         normals = vertex_normals(mean, facing_out(mean, model.triangles))[drawn]
-        seen = _exposed(surface, mean[drawn], normals, areas)
+        seen = _exposed(surface, mean[drawn], normals, areas, _SIGHTS)
     if seen.sum() < _FEWEST:
         raise ValueError(f"the model has {seen.sum()} vertices on an outer surface; a scan needs {_FEWEST}")
 
@@ -112,7 +112,13 @@ def skin_of(model: ShapeModel) -> Skin:
     return Skin(drawn[seen], points, normals[seen], areas, interest, size)
 
 
-def _exposed(surface: Surface, points: Floats, normals: Floats, areas: Floats) -> Mask:
+def seen_squarely(vertices: Floats, triangles: Indices) -> Mask:
+    """Which vertices of a mesh, wound outwards, are exposed along their own normals."""
+    normals, areas = vertex_normals(vertices, triangles), vertex_areas(vertices, triangles)
+    return _exposed(Surface(vertices, triangles), vertices, normals, areas, _SIGHTS[:1])
+
+
+def _exposed(surface: Surface, points: Floats, normals: Floats, areas: Floats, sights: Floats) -> Mask:
     usable = np.flatnonzero(normals.any(axis=1) & (areas > 0))
     frames = frames_of(normals[usable])
     origins = points[usable] + _CLEARANCE * np.sqrt(areas[usable, None]) * normals[usable]
@@ -121,7 +127,7 @@ def _exposed(surface: Surface, points: Floats, normals: Floats, areas: Floats) -
     if np.linalg.norm(front) <= _ONE_SIDED:
         front = np.zeros(3)
     hidden = np.arange(len(usable))
-    for sight in _SIGHTS:
+    for sight in sights:
         directions = np.tensordot(frames.take(hidden, axis=0), sight, 1)
         hidden = hidden[~surface.visible(origins[hidden], directions) | (directions @ front < _BEHIND)]
     seen = np.zeros(len(points), bool)
