@@ -178,7 +178,14 @@ BAD = [
     ("a.xyz", "3\n1 2 3\n4 5 6\n", "declares 3 points"),
     ("a.xyz", "x,y,z,a\n1,,3,4\n", "columns that line 1 names is empty"),
     ("a.xyz", "x,y,z\nabout 1,2,3\n4,5,6\n", "line 2: 'about 1' is not a number"),
+    ("a.csv", "0,1,2\n1.5,2,3\n4,5,6\n", "may be a point or pandas's header"),
 ]
+
+
+def test_a_clouds_row_numbers_are_not_its_x(put, rng):
+    points = rng.normal(size=(9, 3)).round(3)
+    text = "".join(f"{number} {x} {y} {z}\n" for number, (x, y, z) in enumerate(points, 1))
+    np.testing.assert_allclose(ff.read_mesh(put("a.xyz", text)).vertices, points)
 
 
 @pytest.mark.parametrize(("name", "content", "cause"), BAD, ids=[f"{name} {cause}" for name, _, cause in BAD])

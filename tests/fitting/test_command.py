@@ -150,6 +150,18 @@ def test_a_mistake_is_one_line_and_writes_nothing(fit, tmp_path, capsys, line, c
     assert not any(tmp_path.iterdir())
 
 
+def test_a_normal_maps_alpha_is_its_mask(fit, tmp_path):
+    normals, mask = ff.read_image("map.png"), ff.read_image("mask.png") > 0
+    mask[len(mask) * 2 // 3 :] = False
+    ff.write_image(tmp_path / "part.png", mask)
+    ff.write_image(tmp_path / "alpha.png", np.dstack([normals, ~np.zeros_like(normals[..., 0]) * mask]))
+    found = []
+    for inputs in f"map.png --mask {tmp_path / 'part.png'}", tmp_path / "alpha.png":
+        assert fit(f"{inputs} --as normal-map --landmarks map-marks.pts") == 0
+        found.append(read_table(tmp_path / "coefficients.csv").numbers("coefficient"))
+    np.testing.assert_allclose(*found, atol=1e-6)
+
+
 def test_a_file_of_several_faces_asks_for_the_option_that_chooses(fit, tmp_path, capsys):
     np.save(tmp_path / "both.npy", [ff.read_landmarks(name) for name in ("left.pts", "right.pts")])
     assert fit(str(tmp_path / "both.npy")) == 1

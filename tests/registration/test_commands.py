@@ -207,3 +207,59 @@ def test_what_the_scans_do_not_show_is_not_compared(here, capsys):
         assert is_blank[template[:, 1] > 130].all()
         assert is_blank[template[:, 1] < 110].mean() < 0.1
     assert "Left out" not in capsys.readouterr().out
+
+
+def test_a_scan_does_not_take_the_place_of_its_namesake(here, capsys):
+    assert run("register scans/s1.ply --model template.obj") == 0
+    shutil.copytree("scans", "after")  # with the same sizes and dates
+    assert run("register after/s1.ply --model template.obj") == 1
+    assert "was made from" in capsys.readouterr().err
+    shutil.rmtree("scans")
+    assert run("register after/s1.ply --model template.obj") == 0
+    assert "Kept 1 of 1" in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore::facefold.io.reading.FileWarning")
+def test_a_result_is_made_again_with_a_cut_template_or_a_texture_that_was_missing(here):
+    materials = (here / "scans/s0.mtl").rename("s0.mtl")
+    line, template = "register scans/s0.obj --model template.obj", ff.read_mesh("template.obj")
+    assert run(line) == 0
+    materials.rename("scans/s0.mtl")
+    assert run(line) == 0
+    assert ff.read_mesh("registered/s0.ply").colors is not None
+    model = ff.ShapeModel.from_mesh(template.vertices, template.triangles)
+    for triangles in template.triangles, template.triangles[100:]:
+        model.replace(triangles=triangles).save("model.ffm")
+        assert run("register scans/s0.obj --model model.ffm") == 0
+        assert len(ff.read_mesh("registered/s0.ply").triangles) == len(triangles)
+
+
+def test_indices_choose_among_all_of_a_files_landmarks_and_a_cloud_may_be_a_table(here):
+    flat = ff.read_mesh("template.obj").vertices[[*MARKS, 40]]
+    ff.write_landmarks("marks.csv", flat)
+    ff.write_landmarks("cloud.csv", ff.read_mesh("scans/s1.ply").vertices)
+    np.save("cloud.npy", flat)
+    options = "--model template.obj --model-landmarks marks.csv --landmarks npy --indices 0 1 2 3 4"
+    assert run(f"register cloud.csv {options}") == 0
+
+
+def test_a_mesh_that_has_lost_its_order_is_not_compared_but_is_fitted_as_a_scan(head, here, rng, capsys):
+    order = rng.permutation(head.n_vertices)
+    ff.write_mesh("lost.ply", head.mean[order], np.argsort(order)[head.triangles])
+    ff.write_mesh("mirrored.ply", head.mean * [-1, 1, 1], head.triangles)
+    for name in "lost", "mirrored":
+        assert run(f"compare {name}.ply --model synthetic") == 1
+        assert "not in the model's order" in capsys.readouterr().err
+    assert run("fit lost.ply") == 0
+    assert "(scan)" in capsys.readouterr().out
+
+
+def test_compare_names_missing_records_and_other_templates(here, capsys):
+    ff.write_mesh("coarse.obj", *sheet(25, relief))
+    assert run("register scans/s1.ply scans/s3.ply --model template.obj -o a") == 0
+    assert run("register scans/s5.ply scans/s7.ply --model coarse.obj -o b") == 0
+    assert run("compare a b") == 1
+    assert "register all with one template" in capsys.readouterr().err
+    shutil.rmtree("a/matched")
+    run("compare a/s1.ply --asymmetry")
+    assert "s1.npy is not there" in capsys.readouterr().out

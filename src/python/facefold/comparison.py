@@ -4,6 +4,7 @@ Shapes are aligned by Procrustes, and every map measures along the surface's nor
 Goodall's (1991) by permutation, with Westfall and Young's (1993) max-T correction at each vertex.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
@@ -25,7 +26,13 @@ from facefold._core.checks import (
     gathered,
 )
 from facefold.fitting.registration import register, wound_outwards
-from facefold.geometry.alignment import align_all, dimensions_spanned, fit_similarity, size_of
+from facefold.geometry.alignment import (
+    align_all,
+    dimensions_spanned,
+    fit_similarity,
+    procrustes_distance,
+    size_of,
+)
 from facefold.geometry.normals import vertex_normals
 from facefold.geometry.outliers import GROWTH
 from facefold.geometry.pca import BLOCK_VALUES
@@ -39,6 +46,8 @@ __all__ = ["GroupDifference", "ShapeMap", "asymmetry", "deviation", "group_diffe
 
 # A strip down the middle, with under this share of what was scanned, does not fix the plane of symmetry.
 _LEAST_PAIRED = 0.4
+# No deformity takes a shape this far, in Procrustes distance, beyond a model's own variation.
+_UNLIKE = 0.25
 # Statistics that differ by rounding alone are ties.
 _TIE = 1 - 1e-9
 
@@ -167,6 +176,9 @@ def deviation(
     if not remove_size and not 1 / GROWTH < ratio < GROWTH:
         raise ValueError(f"the shape is {ratio:.3g} times the model's size; change its units, or remove size")
     used = _as_where(where, mean)
+    variation = math.sqrt(model.gram.trace() / len(mean)) / size_of(mean)
+    if procrustes_distance(mean, shape) > _UNLIKE + 2 * variation:
+        raise ValueError("the shape is mirrored, or its vertices are not in the model's order; register it")
 
     def aligned(points: Floats) -> Floats:
         return fit_similarity(points, mean, used * 1.0, scale=remove_size)(points)

@@ -113,18 +113,25 @@ def _two_groups(arguments: argparse.Namespace) -> tuple[ShapeMap, str]:
         raise ValueError(f"two groups are needed, not {len(groups)}: {', '.join(groups)}")
     first, second = groups.values()
     settings = {"rng": arguments.seed, "remove_size": arguments.remove_size, "check": arguments.check}
-    masks = [mask for mask in map(_matched, groups.values()) if mask is not None]
-    where = np.logical_and.reduce(masks) if masks else None
+    where = _matched(first, second)
     found = ff.comparison.group_difference(first, second, where=where, **settings)
     names = [f"{name} ({len(files)})" for name, files in groups.items()]
     return found, f"{names[1]} less {names[0]}: p = {found.p_value:.2g}"
 
 
-def _matched(meshes: list[Path]) -> Mask | None:
-    """The vertices that nearly all of these meshes' scans showed, if ``register`` has recorded that."""
-    files = [mesh.parent / "matched" / f"{mesh.stem}.npy" for mesh in meshes]
-    masks = [np.load(file) for file in files if file.exists()]
-    return np.mean(masks, axis=0) >= _ENOUGH_MATCHED if masks else None
+def _matched(*groups: list[Path]) -> Mask | None:
+    """The vertices that nearly all of each group's scans showed, if ``register`` has recorded that."""
+    files = {mesh: mesh.parent / "matched" / f"{mesh.stem}.npy" for group in groups for mesh in group}
+    masks = {mesh: np.load(file) for mesh, file in files.items() if file.exists()}
+    if missing := [file for mesh, file in files.items() if mesh not in masks]:
+        more = f" and {len(missing) - 1} more are" if missing[1:] else " is"
+        print(f"{missing[0]}{more} not there, so what such a mesh's scan lacked is compared too")
+    if len(counts := {len(mask): mesh for mesh, mask in masks.items()}) > 1:
+        listed = " and ".join(f"{mesh} has {count:,} vertices" for count, mesh in counts.items())
+        raise ValueError(f"{listed}; register all with one template")
+    known = [[masks[mesh] for mesh in group if mesh in masks] for group in groups]
+    shares = [np.mean(each, axis=0) for each in known if each]
+    return np.min(shares, axis=0) >= _ENOUGH_MATCHED if shares else None
 
 
 def _listed_groups(folder: Path, path: Path) -> dict[str, list[Path]]:

@@ -11,6 +11,7 @@ import facefold as ff
 from facefold._core.checks import Floats, Image, as_indices
 from facefold.appearance.sources import read_landmarks_beside
 from facefold.detection import MESH_COUNTS, find_landmarks, ibug, to_ibug
+from facefold.geometry.alignment import procrustes_distance
 from facefold.geometry.camera import centred_camera
 from facefold.io import images, meshes
 from facefold.io.folders import find_photographs, find_shapes
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 KINDS = ("scan", "vertices", "normals", "landmarks", "normal-map")
 # An unlabelled table of at least this many 3D points is a cloud.
 _CLOUD = 500
+# A mesh that is this unlike the mean has lost its vertices' order, as it does in an STL file.
+_OUT_OF_ORDER = 0.5
 _DETECT = [Path("detect")]
 # Each file that was named or lies in a named folder, with the landmark file given for it.
 Sources: TypeAlias = list[tuple[Path, Path | None]]
@@ -78,7 +81,7 @@ def read_input(path: Path, marks: Path | None, model: ff.ShapeModel, arguments: 
     mask = ff.read_image(arguments.mask) if arguments.mask else None
     with naming(" with ".join(map(str, given.files))):
         if given.landmarks is not None:
-            given.landmarks = _in_scheme(given.landmarks, model, arguments.indices)
+            given.landmarks = in_scheme(given.landmarks, model, arguments.indices)
         given.target = _target(given, model, mask, arguments)
         if given.kind == "landmarks" and given.image is not None and not arguments.indices:
             given.photograph = _photograph(given, model, arguments.check and len(given.files) > 1)
@@ -104,7 +107,11 @@ def _read(path: Path, is_marked: bool, model: ff.ShapeModel, arguments: argparse
     mesh = shape if isinstance(shape, ff.Mesh) else ff.Mesh(shape, None)
     count, dimensions = mesh.vertices.shape
     if kind is None and mesh.vertices.shape == model.mean.shape and not is_marked:
-        kind = "vertices"
+        is_renumbered = mesh.triangles is not None and not np.array_equal(
+            mesh.triangles, np.asarray(model.triangles)
+        )
+        is_scan = is_renumbered and procrustes_distance(model.mean, mesh.vertices) > _OUT_OF_ORDER
+        kind = "scan" if is_scan else "vertices"
     elif kind is None:
         is_scan = isinstance(shape, ff.Mesh) or (dimensions == 3 and count >= _CLOUD)
         kind = "scan" if is_scan else "landmarks"
@@ -117,7 +124,7 @@ def _landmarks_of_photograph(given: Input, model: ff.ShapeModel, arguments: argp
     def suits(points: Floats) -> bool:
         wanted = len(arguments.indices or model.landmark_points)
         counts = [wanted] if arguments.indices else [wanted, ibug.COUNT, *MESH_COUNTS]
-        return len(_in_scheme(points, model, arguments.indices)) in counts
+        return len(in_scheme(points, model, arguments.indices)) in counts
 
     wants_file = arguments.landmarks != _DETECT
     if wants_file and (beside := read_landmarks_beside(given.files[0], suits, arguments.face)):
@@ -143,7 +150,7 @@ def _photograph(given: Input, model: ff.ShapeModel, check: bool) -> "Photograph 
     return Photograph(given.image, given.landmarks, given.camera)
 
 
-def _in_scheme(points: Floats, model: ff.ShapeModel, indices: list[int] | None) -> Floats:
+def in_scheme(points: Floats, model: ff.ShapeModel, indices: list[int] | None) -> Floats:
     """Only the points that ``indices`` names, if all were given; of the detector's, among iBUG's."""
     count = len(model.landmark_points)
     if indices and count == ibug.COUNT and len(points) in MESH_COUNTS and points.shape[1] == 2:
@@ -158,11 +165,10 @@ def _target(given: Input, model: ff.ShapeModel, mask: Image | None, arguments: a
     if given.kind == "normal-map":
         assert given.image is not None
         inside = None if mask is None else to_working(mask, 1)[..., 0] > 0.5
-        normals = given.image[..., :3] if given.image.ndim == 3 else given.image
         if given.landmarks is not None and len(given.landmarks) in MESH_COUNTS and not indices:
             given.landmarks = to_ibug(given.landmarks)
         return ff.targets.NormalMap(
-            normals, inside, given.landmarks, indices, axes=arguments.axes, noise=noise
+            given.image, inside, given.landmarks, indices, axes=arguments.axes, noise=noise
         )
     if given.mesh is None:
         assert given.landmarks is not None

@@ -11,11 +11,11 @@ Run it again to carry on after a stop. The output folder goes straight into trai
 
 import argparse
 import hashlib
-import json
+import os
 import pickle
 import sys
 from collections.abc import Container
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ from facefold._core.checks import Floats, Image, import_extra
 from facefold.batch import map_with_model
 from facefold.geometry.alignment import size_of
 from facefold.geometry.surface import Surface
-from facefold.io import meshes
+from facefold.io import images, meshes
 from facefold.io.atomic import replacing, write_json
 from facefold.io.meshes.mesh import GREY
 from facefold.io.model_base import once_per_model
@@ -40,6 +40,7 @@ from facefold.rendering import frame
 from facefold.warping.sampling import remap
 
 from . import describe, options
+from .fit_inputs import in_scheme
 from .shape_views import Scene, framed, upright
 
 _SIDE, _SCANS_ACROSS, _SCANS_A_SHEET = 260, 2, 16
@@ -75,16 +76,24 @@ class _Job:
 
     @property
     def source(self) -> str:
-        files = [file.stat() for file in (self.scan, self.marks) if file and file.exists()]
+        textures = (self.scan.with_suffix(suffix) for suffix in (".mtl", *images.SUFFIXES))
+        files = [file.stat() for file in (self.scan, self.marks, *textures) if file and file.exists()]
         return repr([self.model_digest, self.indices, [(file.st_size, file.st_mtime_ns) for file in files]])
 
     def finished_row(self) -> dict[str, Any] | None:
         mesh, _, matched, picture, record = self.outputs
-        with suppress(OSError, ValueError):
-            source, row = json.loads(record.read_bytes())
-            if source == self.source and mesh.exists() and matched.exists() and picture.exists():
-                return dict(row)
-        return None
+        earlier, is_whole = (
+            options.read_record(record, "row"),
+            all(map(Path.exists, (mesh, matched, picture))),
+        )
+        return earlier["row"] if is_whole and earlier.get("source") == self.source else None
+
+    def protect_namesake(self) -> None:
+        """Refuse to replace the mesh of another scan of this name. One that has gone may have moved."""
+        if scan := options.read_record(self.outputs.record, "scan").get("scan"):
+            other, mesh = (self.out / scan).resolve(), self.outputs.mesh
+            if mesh.exists() and other.exists() and other != self.scan.resolve():
+                raise ValueError(f"{mesh} was made from {other}; delete it, or choose another --out")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -134,11 +143,12 @@ def _plan(model: ff.ShapeModel, arguments: argparse.Namespace) -> list[_Job]:
     if arguments.landmarks and model.landmarks is None:
         raise ValueError(f"{arguments.model} has no landmarks to match; give its own with --model-landmarks")
     scans = options.list_files(arguments.inputs)
-    if not any(scan.suffix.lower() in meshes.SUFFIXES for scan in scans):
-        scans[0].stat()  # A mistyped folder is reported as missing.
+    if not any(scan.suffix.lower() in meshes.SUFFIXES or scan in arguments.inputs for scan in scans):
         raise ValueError(f"{arguments.inputs[0]} holds no scans: {', '.join(meshes.SUFFIXES)}")
+    scans[0].stat()  # A mistyped folder is reported as missing.
     record = model.to_record()
-    digest = hashlib.sha256(pickle.dumps([record[name] for name in ("mean", "modes", "landmarks")]))
+    parts = [record[name] for name in ("mean", "modes", "triangles", "landmarks", "expressions")]
+    digest = hashlib.sha256(pickle.dumps(parts))
     jobs: dict[str, _Job] = {}
     for scan in map(Path.absolute, scans):
         marks = scan.with_suffix(f".{arguments.landmarks.lstrip('.')}") if arguments.landmarks else None
@@ -155,6 +165,7 @@ def _plan(model: ff.ShapeModel, arguments: argparse.Namespace) -> list[_Job]:
     options.protect_others(summaries, records.exists())
     for job in jobs.values():
         options.protect_others(job.outputs, job.outputs.picture.exists())
+        job.protect_namesake()
     # These go first, so that a stopped run leaves no account of an earlier one.
     for file in [*summaries, *_left_by_other_scans(arguments.out, jobs)]:
         file.unlink(missing_ok=True)
@@ -182,7 +193,9 @@ def _register(model: ff.ShapeModel, job: _Job) -> dict[str, Any]:
     for stale in job.outputs:
         stale.unlink(missing_ok=True)
     scan = ff.read_mesh(job.scan)
-    marks = (ff.read_landmarks(job.marks), job.indices) if job.marks and job.marks.exists() else (None, None)
+    marks: tuple[Any, ...] = ()
+    if job.marks and job.marks.exists():
+        marks = in_scheme(ff.read_landmarks(job.marks), model, job.indices), job.indices
     target = ff.targets.Scan(scan.vertices, scan.triangles, *marks)
     result = ff.register(model, target)
     colors = _colors_at(result.vertices, scan, target.surface)
@@ -210,7 +223,8 @@ def _register(model: ff.ShapeModel, job: _Job) -> dict[str, Any]:
         **{f"c{number}": value for number, value in enumerate(result.fit.coefficients, 1)},
     }
     row = {"failure": None} | {name: float(f"{value:.6g}") for name, value in figures.items()}
-    write_json(record_file, [job.source, row])
+    place = os.path.relpath(job.scan.resolve(), job.out.resolve())
+    write_json(record_file, {"scan": place, "source": job.source, "row": row})
     return row
 
 

@@ -94,6 +94,11 @@ def size_of(points: Floats) -> float:
     return math.sqrt(np.vdot(offsets, offsets) / len(points))
 
 
+def procrustes_distance(source: Floats, target: Floats) -> float:
+    """What the best similarity leaves, over the target's size: 0 for one shape, and 1 for unrelated ones."""
+    return size_of(fit_similarity(source, target)(source) - target) / (size_of(target) or 1)
+
+
 def dimensions_spanned(points: Floats) -> int:
     """0 if points (k, d) coincide, 1 if they lie on a line, and so on, to within rounding."""
     offsets = points - points[0]

@@ -8,7 +8,13 @@ from numpy.typing import ArrayLike
 
 from facefold import _core
 from facefold._core.checks import Floats, as_floats, frozen, well_laid_out
-from facefold.geometry.alignment import Similarity, dimensions_spanned, fit_similarity, size_of
+from facefold.geometry.alignment import (
+    Similarity,
+    dimensions_spanned,
+    fit_similarity,
+    procrustes_distance,
+    size_of,
+)
 from facefold.io.model_base import once_per_model
 
 from .basis import Basis, Motion, centre_and_size, in_space, packed, patches_of, whole_motion
@@ -105,7 +111,7 @@ class _VertexTerm(Term):
         if not self.motion.size:
             return f"{miss}; are they in the model's frame?"
         mirrored = self._few_points(weights) * [-1, 1, 1][: goal.shape[1]]
-        if size_of(fit_similarity(mirrored, goal)(mirrored) - goal) < residual / 2:
+        if procrustes_distance(mirrored, goal) < residual / size / 2:
             return f"{miss}; they look mirrored"
         return f"{miss}; are they in the model's order?"
 

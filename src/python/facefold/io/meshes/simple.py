@@ -67,6 +67,9 @@ def read_cloud(path: Path, texture: bool) -> Mesh:
         if any(gap in body for gap in (b",,", b";;", b"\t\t", b"\n,", b"\n;")):
             raise ValueError("it has empty cells")
         rows = as_rows(*_core.io.numbers(body.replace(b",", comma).replace(b";", b" ")), 3)
+        is_numbered = rows.shape[1] == 4 and len(rows) > 4 and (np.diff(rows[:, 0]) == 1).all()
+        if not header[0] and (is_numbered or body.startswith((b"0,1,2\n", b"0,1,2\r"))):
+            raise ValueError("it has row numbers, or pandas's header")
     except ValueError:  # a spreadsheet's table, which has a slower reader and better messages
         if len(faces := plain.read(path)) != 1:
             raise ValueError("it holds several sets of landmarks; read it as landmarks") from None
