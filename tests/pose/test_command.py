@@ -35,17 +35,33 @@ def test_a_stopped_run_carries_on_and_the_table_lists_every_view(folder, monkeyp
     with monkeypatch.context() as killed:
         killed.setattr("facefold.cli.turn_output.Output.__exit__", lambda *_: None)
         assert turn("photos/ana.jpg --to 20 --pitch 10") == 0
-    written = (folder / "turned/ana_yaw+20.png").stat().st_ino
+    written = (folder / "turned/ana_yaw+20_pitch+10.png").stat().st_ino
     assert turn("photos --to 20 --pitch 10") == 0
-    assert (folder / "turned/ana_yaw+20.png").stat().st_ino == written
+    assert (folder / "turned/ana_yaw+20_pitch+10.png").stat().st_ino == written
     assert turn("photos/ben.jpg --to 20 --pitch -5") == 0
     with (folder / "turned/views.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [(row["image"], float(row["pitch"])) for row in rows] == [
-        ("ana_yaw+20.png", 10),
-        ("ben_yaw+20.png", -5),
+        ("ana_yaw+20_pitch+10.png", 10),
+        ("ben_yaw+20_pitch+10.png", 10),
+        ("ben_yaw+20_pitch-5.png", -5),
     ]
-    assert float(rows[1]["y67"]) == pytest.approx(ff.read_landmarks("turned/ben_yaw+20.pts")[67, 1], abs=0.01)
+    assert rows[2]["photograph"] == "photos/ben.jpg"
+    chin = ff.read_landmarks("turned/ben_yaw+20_pitch-5.pts")[67, 1]
+    assert float(rows[2]["y67"]) == pytest.approx(chin, abs=0.01)
+
+
+def test_a_later_run_adds_yaws_and_a_replaced_view_takes_its_mask_with_it(folder):
+    assert turn("photos/ana.jpg --to 0 --write views masks animation") == 0
+    (folder / "turned/ana_yaw+0.png").write_text("retouched")
+    sweep = (folder / "turned/ana_turning.gif").read_bytes()
+    assert turn("photos/ana.jpg --to 0 10 --write views animation") == 0
+    assert (folder / "turned/ana_yaw+0.png").read_text() == "retouched"
+    assert (folder / "turned/ana_turning.gif").read_bytes() != sweep
+    assert (folder / "turned/ana_yaw+0_mask.png").exists()
+    assert turn("photos/ana.jpg --frontal 64") == 0
+    assert ff.read_image("turned/ana_yaw+0.png").shape[:2] == (64, 64)
+    assert not (folder / "turned/ana_yaw+0_mask.png").exists()
 
 
 def test_everyone_in_a_group_gets_an_aligned_crop(folder, monkeypatch):

@@ -29,7 +29,7 @@ from .turn_output import KINDS, Output, Row
 AnyModel: TypeAlias = "ff.ShapeModel | ff.PoseModel"
 
 # The options, besides the model and the landmarks, that change a view.
-_SETTINGS = ("region", "pitch", "roll", "frontal", "yaw", "face", "to")
+_SETTINGS = ("region", "pitch", "roll", "frontal", "yaw", "face")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -85,7 +85,9 @@ def run(arguments: argparse.Namespace) -> int:
     settings = " ".join(f"{name}={getattr(arguments, name)}" for name in _SETTINGS)
     origin = options.origin(arguments.model, model) | {"method": method, "settings": settings}
     yaws = [0] if arguments.frontal else arguments.to
-    output = Output(arguments.out, arguments.write, yaws, origin, [paths[0] for paths in people])
+    angles = {name: angle for name in ("pitch", "roll") if (angle := getattr(arguments, name)) is not None}
+    tilt = "".join(f"_{name}{angle:+zg}" for name, angle in angles.items())
+    output = Output(arguments.out, arguments.write, yaws, tilt, origin, [paths[0] for paths in people])
     # Landmark files are inputs too, and a view's own may have the name of one.
     inputs = [*photographs, *(path.with_suffix(".pts") for path in photographs)]
     outputs = (arguments.out / (path.stem + ending) for path in photographs for ending in output.endings)

@@ -30,7 +30,6 @@ RECORD = "turned.json"
 _JOURNAL = "turned.journal"
 
 _ENDS = {"views": (".png", ".pts"), "masks": ("_mask.png",)}
-_ANIMATION = "_turning.gif"
 _FRAME_DEGREES = 5
 _ROWS_A_SHEET = 12
 # The least and the most pixels across a picture in a sheet, and in an animation.
@@ -51,7 +50,8 @@ class Output(AbstractContextManager["Output"]):
 
     The record gives each file's photographs and ``origin``. A file is replaced only by one from the same
     photographs; for any other, the name gets a number. ``yaws`` are the views that are needed of each person:
-    those asked for, and then the frames of the animation. Several threads may call `add`.
+    those asked for, and then the frames of the animation. ``tilt`` names any pitch and roll that were set.
+    Several threads may call `add`.
     """
 
     def __init__(
@@ -59,17 +59,19 @@ class Output(AbstractContextManager["Output"]):
         folder: Path,
         kinds: Collection[str],
         asked: Sequence[float],
+        tilt: str,
         origin: dict[str, str],
         photographs: list[Path],
     ) -> None:
         self._folder, self._kinds, self._origin = folder, kinds, origin
-        self._stills = {f"_yaw{yaw:+zg}": yaw for yaw in asked if set(kinds) - {"animation"}}
+        self._stills = {f"_yaw{yaw:+zg}{tilt}": yaw for yaw in asked if set(kinds) - {"animation"}}
         frames = math.ceil((max(asked) - min(asked)) / _FRAME_DEGREES) + 1 if "animation" in kinds else 0
         self.yaws = [*self._stills.values(), *np.linspace(min(asked), max(asked), frames)]
         self.endings = [
             still + end for still in self._stills for kind in kinds for end in _ENDS.get(kind, ())
         ]
-        self.endings += [_ANIMATION] * bool(frames)
+        self._animation, self._sweep = f"{tilt}_turning.gif", f"{min(asked):g} to {max(asked):g}"
+        self.endings += [self._animation] * bool(frames)
         self._earlier, self._written = self._read_record(), dict[str, dict[str, Any]]()
         self._rows: list[Row] = []
         self.sheets: list[str] = []
@@ -98,7 +100,7 @@ class Output(AbstractContextManager["Output"]):
     ) -> list[Row]:
         """Write one person's views, which ``turn`` makes at ``yaws``, and return their row of any sheet.
 
-        Nothing is made if an earlier run wrote them from the same photographs, origin and other ``inputs``.
+        A file is kept if an earlier run wrote it from the same photographs, origin and other ``inputs``.
         """
         chosen = f" face {face}" if isinstance(face, int) else ""
         sources = [
@@ -107,31 +109,36 @@ class Output(AbstractContextManager["Output"]):
         ]
         entry = {"photographs": sources, **self._origin, "inputs": inputs}
         name = self._claim(paths[0].stem, [suffix + end for end in self.endings], sources, paths[0]) + suffix
-        files = [name + ending for ending in self.endings]
         if name != paths[0].stem + suffix:
             report(f"{paths[0]} is written as {name}, since other files have its name")
-        if "sheet" not in self._kinds and all(
-            entry.items() <= self._earlier.get(file, {}).items() and (self._folder / file).exists()
-            for file in files
-        ):
-            self._note({file: self._earlier[file] for file in files})
+        entries: dict[str, dict[str, Any]] = {name + ending: entry for ending in self.endings}
+        if (animation := name + self._animation) in entries:
+            entries[animation] = entry | {"sweep": self._sweep}
+        kept = {file: self._earlier[file] for file, each in entries.items() if self._is_current(file, each)}
+        self._note(kept)
+        if "sheet" not in self._kinds and len(kept) == len(entries):
             return []
 
-        views = turn()
-        entries: dict[str, dict[str, Any]] = dict.fromkeys(files, entry)
-        self._note({file: {"photographs": sources} for file in files})
+        views, entries = turn(), {file: each for file, each in entries.items() if file not in kept}
+        self._note({file: {"photographs": sources} for file in entries})
         stills, frames = views[: len(self._stills)], views[len(self._stills) :]
         for still, view in zip(self._stills, stills, strict=True):
-            if "views" in self._kinds:
-                ff.write_image(self._folder / f"{name}{still}.png", view.image)
-                ff.write_landmarks(self._folder / f"{name}{still}.pts", view.landmarks)
+            picture, points, mask = files = [name + still + end for end in chain(*_ENDS.values())]
+            for file in files:
+                is_ours = self._earlier.get(file, {}).get("photographs") == sources
+                if is_ours and not self._is_current(file, entry):  # such as the mask of the view before
+                    (self._folder / file).unlink(missing_ok=True)
+            if picture in entries:
+                ff.write_image(self._folder / picture, view.image)
+            if points in entries:
+                ff.write_landmarks(self._folder / points, view.landmarks)
                 angles = {angle: getattr(view, angle) for angle in ("yaw", "pitch", "roll")}
-                entries[f"{name}{still}.pts"] = entry | {"view": {"subject": name, **angles}}
-            if "masks" in self._kinds:
-                ff.write_image(self._folder / f"{name}{still}_mask.png", view.mask)
-        if frames:
+                entries[points] = entry | {"view": {"subject": name, **angles, "photograph": str(paths[0])}}
+            if mask in entries:
+                ff.write_image(self._folder / mask, view.mask)
+        if animation in entries:
             pictures = _close_ups([view.image for view in frames], frames, _FRAME_SIDES)
-            write_animation(self._folder / (name + _ANIMATION), pictures + pictures[-2:0:-1])
+            write_animation(self._folder / animation, pictures + pictures[-2:0:-1])
         self._note(entries)
         if "sheet" not in self._kinds:
             return []
@@ -142,6 +149,9 @@ class Output(AbstractContextManager["Output"]):
         self._rows += rows
         if len(self._rows) >= _ROWS_A_SHEET:
             self._finish_sheet()
+
+    def _is_current(self, file: str, entry: dict[str, Any]) -> bool:
+        return entry.items() <= self._earlier.get(file, {}).items() and (self._folder / file).exists()
 
     def _write_table(self) -> None:
         """A row for every view in the folder, whichever run made it."""
