@@ -319,6 +319,9 @@ def test_the_command_marks_a_folder_and_keeps_corrections(data, photos, tmp_path
     assert "3 kept" in capsys.readouterr().out
     assert {(tmp_path / name).read_bytes() for name in written} == {corrected}
 
+    assert cli.main(["landmarks", str(tmp_path / "a.png"), "--format", "csv", "--points", "68"]) == 1
+    assert "a.csv has 478 points, not 68" in capsys.readouterr().err
+
     ff.write_landmarks(tmp_path / "a.pts", photos[0].landmarks / 2)
     assert cli.main(["landmarks", str(tmp_path / "a.png")]) == 1
     assert "a.pts does not lie on a face" in capsys.readouterr().err

@@ -179,3 +179,31 @@ def test_far_fetched_stimuli_are_no_mistakes(london):
     made = [*map(stimuli.antiface, seen[:4]), *stimuli.caricatures(seen[0], [0, 2])]
     for view in stimuli.show(made):
         assert space.face(view.image, view.landmarks).distinctiveness < 2.5
+
+
+def test_a_face_that_was_corrected_in_another_format_is_read_if_its_scheme_is_the_same(tmp_path, rng):
+    for name in "abcde":
+        (tmp_path / f"{name}.jpg").touch()
+    for name, count in {
+        "a.pts": 9,
+        "b.pts": 9,
+        "c.pts": 9,
+        "d.pts": 9,
+        "b.tem": 9,
+        "c.tem": 7,
+        "e.tem": 9,
+    }.items():
+        ff.write_landmarks(tmp_path / name, rng.uniform(0, 99, (count, 2)))
+    assert [file.name for _, file in find_photographs(tmp_path)] == [
+        "a.pts",
+        "b.tem",
+        "c.pts",
+        "d.pts",
+        "e.tem",
+    ]
+    assert find_photographs(tmp_path, ".pts")[1][1].name == "b.pts"
+
+
+def test_a_sets_previews_are_not_read_as_faces(photos, faces, tmp_path):
+    stimuli.write(stimuli.morph(*faces[:2], 2), tmp_path / "set")
+    assert [face.name for face in photos.faces(tmp_path / "set", check=False)] == ["morph_01", "morph_02"]

@@ -289,3 +289,14 @@ def test_a_face_is_never_drawn_from_another_photograph_at_its_path(london, front
     shutil.copy(front / "002_03.jpg", tmp_path / "upload.jpg")
     with pytest.raises(ValueError, match="has changed since its face was made"):
         stimuli.show([face], WHOLE)
+
+
+def test_a_highlight_on_a_kept_forehead_is_not_kept_as_a_fringe(people):
+    last = stimuli.morph(people["042"], people["002"], 2, keep="first")[-1]
+    (view,) = stimuli.show([last], WHOLE)
+    left, right = view.landmarks[:2]  # the pupils
+    x, y = np.rint((left + right) / 2 - (0, 0.6 * (right - left)[0])).astype(int)
+    red, _, blue = np.moveaxis(
+        gaussian_filter1d(view.image[y - 15 : y + 15, x - 20 : x + 30] * 1.0, 2, 1), 2, 0
+    )
+    assert (red - blue).min() > 0.6 * np.median(red - blue)

@@ -8,6 +8,7 @@ import pytest
 import facefold as ff
 from facefold import stimuli
 from facefold.cli import main
+from facefold.io.tables import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* was not learned")
 
@@ -165,3 +166,30 @@ def test_a_traits_stimuli_record_how_it_was_learned(london, data):
     (face,) = trait.apply(london[2][0], 0.5)
     expected = {"towards": "male", "hold": "age", "part": "shape", "nuisance": False}
     assert face.parameters.items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("?", "'\\?' is not a number"), ("99", "but for 99"), (".", None)]
+)
+def test_a_mark_for_a_missing_rating_is_never_taken_for_one(meshes, rng, tmp_path, cell, cause):
+    faces = named(meshes, rng, [f"p{number}" for number in range(24)])
+    rows = [(face.name, rng.normal(), number % 3 if number else cell) for number, face in enumerate(faces)]
+    arguments = faces, table(tmp_path, "id,rating,children", rows), "rating", ["children"]
+    if cause:
+        with pytest.raises(ValueError, match=cause):
+            stimuli.learn_trait(*arguments)
+    else:
+        assert stimuli.learn_trait(*arguments).people == 23
+
+
+def test_folders_tell_namesakes_apart(head, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = ["women/1.obj", "women/2.obj", "men/1.obj", "men/2.obj"]
+    for file, shape in zip(files, head.decode(head.sample(4, 0)), strict=True):
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        ff.write_mesh(file, shape, head.triangles)
+    table(tmp_path, "file,age", zip(files, ["old", "young", "young", "old"], strict=True))
+    assert (
+        main(["stimuli", "average", "women", "men", "--table", "t.csv", "--by", "age", "--out", "made"]) == 0
+    )
+    assert read_table("made/stimuli.csv").text("members") == ["women/1+men/2", "women/2+men/1"]

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, help="of photographs, or one photograph")
     add("-o", "--out", type=Path, help="the folder to write (default: that of the photographs)")
-    add("--points", type=int, choices=(478, 68), default=478, help="the detector's own (default), or iBUG's")
+    add("--points", type=int, choices=(478, 68), help="the detector's own (default), or iBUG's")
     add("--format", choices=("pts", "tem", "csv"), default="pts", help="of the files (default: pts)")
     add("--face", type=int, help="which of several faces, from 0 at the left")
 
@@ -88,7 +88,7 @@ def _mark(photograph: Path, file: Path, arguments: argparse.Namespace) -> tuple[
     try:
         image = ff.read_image(photograph)
         if file.exists():
-            return _kept(image, file)
+            return _kept(image, file, arguments)
         face, _ = detection.find_face(image, arguments.face)
     except ValueError as error:
         return thumbnail(image, _SIDE), "failed", describe(error, arguments)
@@ -100,12 +100,15 @@ def _mark(photograph: Path, file: Path, arguments: argparse.Namespace) -> tuple[
     return picture, "doubtful" if face.doubt else "found", face.doubt
 
 
-def _kept(image: Image, file: Path) -> tuple[Image, str, str | None]:
+def _kept(image: Image, file: Path, arguments: argparse.Namespace) -> tuple[Image, str, str | None]:
     points = ff.read_landmarks(file)
     picture = partial(overlay, image, points, side=_SIDE)
     try:
         require_own_landmarks(file.name, points, detection.as_rgb(image))
     except ValueError:
         fault = f"{file} does not lie on a face in it; correct that file, or delete it to have it made again"
+        return picture(_DOUBTFUL), "doubtful", fault
+    if len(points) != (arguments.points or len(points)):
+        fault = f"{file} has {len(points)} points, not {arguments.points}; delete it to have it made again"
         return picture(_DOUBTFUL), "doubtful", fault
     return picture(_KEPT), "kept", None

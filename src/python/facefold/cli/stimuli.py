@@ -271,8 +271,8 @@ def _read_face(space: Space, word: str, check: bool) -> Face:
 
 
 def _read_faces(space: Space, words: Iterable[str], check: bool) -> list[Face]:
-    """The faces that words name, where a word may also be a folder."""
-    faces = []
+    """The faces that words name, where a word may also be a folder. Folders tell namesakes apart."""
+    faces, folders = list[Face](), list[str]()
     for word in words:
         if isinstance(space, MeshSpace) and options.holds_photographs(Path(word)):
             raise _needs_photographs(f"{word} holds photographs")
@@ -280,7 +280,10 @@ def _read_faces(space: Space, words: Iterable[str], check: bool) -> list[Face]:
             faces += space.faces(word, check=check, progress=True)
         else:
             faces.append(_read_face(space, word, check))
-    return faces
+        folder = Path(word) if Path(word).is_dir() else Path(word).parent
+        folders += [folder.absolute().name] * (len(faces) - len(folders))
+    placed = [face.named(f"{folder}/{face.name}") for face, folder in zip(faces, folders, strict=True)]
+    return placed if len({face.name for face in placed}) > len({face.name for face in faces}) else faces
 
 
 def _out_folder(names: list[str], arguments: Namespace) -> Path:

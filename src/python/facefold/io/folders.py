@@ -4,6 +4,8 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
@@ -17,20 +19,33 @@ _BESIDE = (".tem", ".pts", ".ljson", ".asf", ".tps", ".csv", ".txt", ".npy")
 _SHAPES = (*_BESIDE, ".fcsv", ".pp", ".tlms", ".tsv", ".json")
 # A file with one of these suffixes need not hold landmarks.
 ALSO_TEXT = (".txt", ".csv", ".tsv", ".json")
+# The folders that our commands write have one of these records, and such pictures beside the faces.
+_RECORDS = {"stimuli.json", "turned.json"}
+_PREVIEW = re.compile(r"sheet(_\d+)?\.png|animation\.gif|.+_turning\.gif|.+_yaw.+_mask\.png")
 
 
 def find_photographs(folder: PathLike, landmarks: str | None = None) -> list[tuple[Path, Path | None]]:
     """Each image in a folder, with the landmark file of the same name, or None if it has none.
 
     ``landmarks`` is a suffix. By default it is the one that most images have, and .tem before .pts,
-    so that schemes are never mixed.
+    so that schemes are never mixed. A file of a preferred format is taken too if it has as many points,
+    as when one face was corrected in another program.
     """
     files = _list(folder)
     by_name = {folded(file.name): file for file in files}
     photographs = [file for file in files if file.suffix.lower() in images.SUFFIXES]
+    if by_name.keys() & _RECORDS:
+        photographs = [file for file in photographs if not _PREVIEW.fullmatch(file.name)]
     suffixes = [f".{landmarks.lstrip('.')}"] if landmarks else _BESIDE
     choices = ([_partner(image, suffix, by_name) for image in photographs] for suffix in suffixes)
-    return list(zip(photographs, min(choices, key=lambda found: found.count(None)), strict=True))
+    usual = min(choices, key=lambda found: found.count(None))
+    example, count = next(filter(None, usual), None), cache(_count_points)
+
+    def preferred(image: Path, file: Path | None) -> Path | None:
+        first = next(filter(None, (_partner(image, suffix, by_name) for suffix in suffixes)), None)
+        return first if first and example and first != file and 0 < count(first) == count(example) else file
+
+    return [(image, preferred(image, file)) for image, file in zip(photographs, usual, strict=True)]
 
 
 def require_photographs(folder: PathLike, landmarks: str | None = None) -> list[tuple[Path, Path | None]]:
@@ -79,6 +94,14 @@ def name_words(name: str) -> tuple[str, ...]:
     file = PureWindowsPath(normalize("NFKC", name).casefold())
     bare = file.stem if file.suffix in (*images.SUFFIXES, *meshes.SUFFIXES) else file.name
     return tuple(word.lstrip("0") for word in re.findall(r"[^\W\d_]+|\d+", bare))
+
+
+def _count_points(file: Path) -> int:
+    from .landmarks import read_landmarks
+
+    with suppress(ValueError):
+        return len(read_landmarks(file))
+    return 0
 
 
 def _partner(image: Path, suffix: str, by_name: dict[str, Path]) -> Path | None:

@@ -19,7 +19,7 @@ from .reading import folded, naming, read_text, reading
 
 SEPARATORS = ",;\t|"
 # "None" is left out, since it can be a category: a beard, say.
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
+MISSING = {"", ".", "na", "n/a", "#n/a", "nan", "null"}
 _PLAIN_SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", ",": ".", "_": "?"})
 # What a spreadsheet would run as a formula or rewrite as a number or a date, and PsychoPy evaluate as a list.
 _AT_RISK = re.compile(r"\s*([=+\-@\[].*|0\d+|\d{16,}|\d+([-/:.,]\d+)+|[\d.]+e[-+]?\d+)\s*", re.I | re.S)

@@ -4,11 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from pathlib import PureWindowsPath
 
 import numpy as np
 
 from facefold._core.checks import Floats, Indices, PathLike
 from facefold.io.folders import name_words
+from facefold.io.reading import folded
 from facefold.io.tables import MISSING, read_table
 
 from .face import Face, space_of
@@ -16,6 +18,8 @@ from .face import Face, space_of
 _PERSON_COLUMNS = ("subject", "person")
 # On London, one person's faces are 0.7 as far apart as strangers', and those of one sex and age 0.99.
 _ALIKE = 0.9
+# Statisticians write these, of either sign, for a value that is missing.
+_CODES = (99, 999, 9999)
 _STARTS_AS_NUMBER = re.compile(r"[-+.,]*\d")
 
 
@@ -31,9 +35,8 @@ class People:
     ) -> None:
         space_of(faces)
         self._faces, self._table = faces, read_table(path, [*columns, *([key] if key else [])])
-        names = [name_words(face.name) for face in faces]
         candidates = [key] if key else [name for name in self._table.columns if name and name not in columns]
-        matches = {name: self._match(names, name) for name in candidates or self._table.columns[:1]}
+        matches = {name: self._match(name) for name in candidates or self._table.columns[:1]}
         found = {name: sum(len(rows) == 1 for rows in matches[name]) for name in matches}
         self.key = max(found, key=found.__getitem__)
         for face, rows in zip(faces, matches[self.key], strict=True):
@@ -79,13 +82,18 @@ class People:
             )
         return _numbered(self._rows)
 
-    def _match(self, names: list[tuple[str, ...]], column: str) -> list[list[int]]:
-        """For each name, the rows whose key is the longest start of it."""
-        rows_by_key: dict[tuple[str, ...], list[int]] = {}
-        for row, text in enumerate(self._table.text(column)):
+    def _match(self, column: str) -> list[list[int]]:
+        """For each face, the rows whose key is the longest start of its name, but for its namesakes'."""
+        texts, rows_by_key, matches = self._table.text(column), dict[tuple[str, ...], list[int]](), []
+        for row, text in enumerate(texts):
             rows_by_key.setdefault(name_words(text), []).append(row)
-        starts = ([name[:length] for length in range(len(name), 0, -1)] for name in names)
-        return [next((rows_by_key[key] for key in keys if key in rows_by_key), []) for keys in starts]
+        folders = {_folder_of(face.name) for face in self._faces} - {""}
+        for face in self._faces:
+            words, others = name_words(face.name), folders - {_folder_of(face.name)}
+            starts = (words[:length] for length in range(len(words), 0, -1))
+            rows = next((rows_by_key[key] for key in starts if key in rows_by_key), [])
+            matches.append([row for row in rows if _folder_of(texts[row]) not in others])
+        return matches
 
     def labels(self, column: str) -> list[str | None]:
         """Each face's value as text in lower case, or None where it is missing."""
@@ -106,12 +114,27 @@ class People:
         levels = sorted({label for label in labels if label})
         if sum(bool(_STARTS_AS_NUMBER.match(level)) for level in levels) > len(levels) / 2:
             try:
-                return self._table.numbers(column)[self._rows, None]
+                values = self._table.numbers(column)[self._rows]
             except ValueError:
-                if len(levels) > len(labels) / 4:  # A slip among numbers, and not a few bands like 18-24.
+                # A slip among numbers, or a mark such as ?, and not a few bands like 18-24.
+                if len(levels) > len(labels) / 4 or not all(re.search(r"\w", level) for level in levels):
                     raise
+            else:
+                self._refuse_codes(column, values)
+                return values[:, None]
         indicators = [[label == level if label else np.nan for level in levels[1:]] for label in labels]
         return np.array(indicators, float)
+
+    def _refuse_codes(self, column: str, values: Floats) -> None:
+        """Refuse a code for a missing value, if it is farther from the others than they are apart."""
+        is_code = np.isin(np.abs(values), _CODES)
+        others = np.unique(values[~is_code & np.isfinite(values)])
+        for code in values[is_code] if len(others) > 1 else ():
+            if np.abs(others - code).min() > np.ptp(others):
+                raise ValueError(
+                    f"{self._table.path}: column {column!r} runs from {others[0]:g} to {others[-1]:g} "
+                    f"but for {code:g}; empty that cell, or write {code:g}.01 if it is real"
+                )
 
 
 def group_by(
@@ -126,6 +149,10 @@ def group_by(
         if label:
             groups.setdefault(label, []).append(face)
     return dict(sorted(groups.items()))
+
+
+def _folder_of(name: str) -> str:
+    return folded(PureWindowsPath(name).parent.name)
 
 
 def _look_alike(faces: Sequence[Face], owners: Indices) -> bool:

@@ -228,9 +228,8 @@ class PhotoSpace(Model, Space):
         return self.face(view.image[:, ::-1], points, check=False)
 
     def faces(self, folder: PathLike, *, check: bool = True, progress: bool = False) -> list[Face]:
-        first = self._file_beside(require_photographs(folder)[0][0])
-        pairs = require_photographs(folder, first.suffix if first else None)
-        return list(in_order(lambda pair: self.face(*pair, check=check), pairs, "Reading faces", progress))
+        files = [file for file, _ in require_photographs(folder)]
+        return list(in_order(lambda file: self.face(file, check=check), files, "Reading faces", progress))
 
     def draw(self, faces: Sequence[Face], presentation: Presentation) -> Iterator[View]:
         is_whole = presentation.region != "face"

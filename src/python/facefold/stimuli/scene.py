@@ -113,6 +113,8 @@ class Scene:
 
     def set_face(self, picture: Floats, face: Floats, window: Window) -> None:
         """Lay a face's pixels over a window of the picture, whose skin takes on their colour."""
+        from scipy.ndimage import binary_fill_holes
+
         old, covered, inside = downsample(picture, self._step), picture[window].copy(), self._face.mask
         picture[window] = face
         new, picture[window] = downsample(picture, self._step), covered
@@ -143,9 +145,10 @@ class Scene:
             changes = upsample(tint, self._step, strip.shape, top)
             _core.layers.tint(strip, changes, upsample(skin, spacing, strip.shape, top), usual, white)
 
-        # Above the brows, a fringe is the picture's own or none.
+        # Above the brows, a fringe is the picture's own or none. What skin encloses is a highlight instead.
         brows = np.quantile(self._landmarks[:, 1], 0.1) / self._step
-        hair = smoothstep(self._cells[..., 1], brows + 1, brows - 1) * (1 - blur(both, 1))
+        is_bare = np.maximum(both, binary_fill_holes(both > 0.8))
+        hair = smoothstep(self._cells[..., 1], brows + 1, brows - 1) * (1 - blur(is_bare, 1))
         opacity = smoothstep(self._distance[..., 0] + 1 / self._size, 0, -_FEATHER / 2) * (1 - hair)
         layer = Layer.unwarped(face)
         matte = Layer(opacity, layer.mesh, (layer.source + window.corner) / self._step)
