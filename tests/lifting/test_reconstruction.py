@@ -194,3 +194,14 @@ def test_a_model_keeps_the_layout_of_its_latest_size_only(head):
     assert layout_of(head, 64) is first()
     layout_of(head, 65)
     assert first() is None
+
+
+def test_a_side_view_alone_leaves_no_line_down_the_nose(head, data):
+    pose, ratios = frame(head.mean, SHAPE), []
+    for sample in [each for each in read_manifest(data / "london/test.csv") if each.yaw == 45][:6]:
+        mesh = ff.reconstruct(sample.image, sample.landmarks).mesh
+        picture = drawn(mesh, pose=pose, landmarks=head.landmark_points)
+        x, y = np.rint(picture.landmarks[28]).astype(int)
+        across = picture.image[y - 3 : y + 4, x - 5 : x + 6].mean(axis=(0, 2))
+        ratios.append(across[4:7].min() / across[[0, -1]].mean())
+    assert np.mean(ratios) > 0.92

@@ -7,7 +7,7 @@ from facefold.datasets.coloring import scalp_of
 from facefold.datasets.eye_parts import opaque_triangles
 from facefold.detection import ibug
 from facefold.geometry.alignment import unit_rows
-from facefold.geometry.curves import smoothstep
+from facefold.geometry.curves import gaussian, smoothstep
 from facefold.geometry.surface import pieces_of
 from facefold.io.model_base import once_per_model
 from facefold.shape.model import ShapeModel
@@ -20,7 +20,7 @@ _FEATURE_REACH = 10.0
 _SLACK = 0.01
 # Seen from here, the eyes and lips face forward, so a frontal photograph paints them all.
 _BACK = (0, -30, -80)
-_BROW = 15.0
+_BROW, _RIDGE = 15.0, 8.0
 _CELL = 30.0
 _DOUBT, _DOUBT_GROWTH = 2.0, 0.2
 # Below the chin, clothes take over from the neck.
@@ -44,6 +44,8 @@ class Anatomy:
         How far, in mm, the person's surface may be from the fitted one. It grows away from the landmarks.
     outward : (v, 3) array
         The way that the head as a whole faces there.
+    ridge : (v,) array
+        1 on the ridge of the nose, and 0 away from it.
     partners : (v,) int array
         Each vertex's mirror image.
     influence : (v, features) array
@@ -71,6 +73,7 @@ class Anatomy:
         distances = cdist(points, marks)
         self.doubt = (_DOUBT + _DOUBT_GROWTH * distances.min(axis=1)).astype(np.float32)
         self.outward = unit_rows((points - _BACK) * [1, 0.5, 1])
+        self.ridge = gaussian(distances[:, ibug.NOSE_TOP : ibug.NOSE_TOP + 3].min(axis=1), 0, _RIDGE)
         # Normals tell apart the lips, which touch.
         places = np.hstack([points, model.topology.vertex_normals(model.mean)])
         self.partners = KDTree(places, balanced_tree=False).query(places * np.tile([-1, 1, 1], 2))[1]

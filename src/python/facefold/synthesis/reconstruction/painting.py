@@ -30,6 +30,8 @@ _HAIR, _DOUBT_OUTSIDE = 5.0, 20.0
 _GRAZING = (0.15, 0.45)
 # A landmark that is missed by more is taken for a mistake.
 _STRAY = 10.0
+# The ridge of the nose is read this much nearer a viewer who is in profile.
+_CLEAR = 8.0
 # The width of skin across the face's chart.
 _CHART = 300.0
 # A mirror image counts for this much, and the best view wins by this power of its merit.
@@ -63,6 +65,9 @@ def sight_of(model: ShapeModel, seen: Projection, size: int) -> Sight:
     misses = (seen.landmarks - model.landmark_points.locate(seen.places))[FEATURES]
     misses[~(np.linalg.norm(misses, axis=1) < _STRAY * seen.millimetre)] = 0
     places = seen.places + anatomy.influence @ misses.astype(np.float32)
+    # From the side, the ridge of the nose lies at its dark outline, which a mirror would draw as a line.
+    toward = -seen.rotation[2]
+    places += np.outer(anatomy.ridge, _CLEAR * seen.millimetre * toward[0] * seen.rotation[:2, 0])
     texel = seen.millimetre * _CHART / size
     fine = cropped(seen.image, places[anatomy.bare > 0], texel, texel, 3)
 
@@ -80,7 +85,7 @@ def sight_of(model: ShapeModel, seen: Projection, size: int) -> Sight:
     within_hair = read_maps(PIXEL * distance_within(on_head), seen.coarse(places))
     within = np.minimum(within_hair, read_maps(inside.clip(0), seen.coarse(places)))
 
-    toward, behind = -seen.rotation[2], seen.depths - seen.depth_at(seen.places)
+    behind = seen.depths - seen.depth_at(seen.places)
     cosines = np.where(anatomy.regions[:, 2], toward[2], seen.normals @ toward)
     facing = anatomy.average(anatomy.average(cosines))
     shown = (smoothstep(behind, *_HIDDEN) * (within_hair > _HAIR) * anatomy.bare).astype(np.float32)
