@@ -182,9 +182,10 @@ BAD = [
 ]
 
 
-def test_a_clouds_row_numbers_are_not_its_x(put, rng):
+@pytest.mark.parametrize("colors", ["", " 200 100 50"])
+def test_a_clouds_row_numbers_are_not_its_x(put, rng, colors):
     points = rng.normal(size=(9, 3)).round(3)
-    text = "".join(f"{number} {x} {y} {z}\n" for number, (x, y, z) in enumerate(points, 1))
+    text = "".join(f"{number**2} {x} {y} {z}{colors}\n" for number, (x, y, z) in enumerate(points, 3))
     np.testing.assert_allclose(ff.read_mesh(put("a.xyz", text)).vertices, points)
 
 

@@ -200,6 +200,11 @@ def test_a_jump_between_frames_is_not_taken_for_an_expression(ict, neutral):
     assert np.mean([clip.expressions.sum(axis=1) for clip in clips]) < 0.15
 
 
+def test_a_clip_in_fractions_is_refused_though_its_turned_frames_could_be_a_square_pictures(ict, neutral):
+    with pytest.raises(ValueError, match="fractions"):
+        ff.track(ict, [neutral[yaw][0] / (900, 675) for yaw in (-45, 0, -45)])
+
+
 def test_a_smile_that_is_held_through_a_clip_is_the_photographs(ict, smiling):
     held = [ff.track(ict, [points] * 6).expressions[0, SMILES] for points in smiling[0]]
     alone = [ff.fit(ict, Landmarks(points)).expression[SMILES] for points in smiling[0]]

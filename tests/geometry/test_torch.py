@@ -347,3 +347,11 @@ def test_the_spheres_maps_are_numpys_and_smooth_at_any_angle(rng, angle):
     pair = tensors(base, point)
     assert fft.sphere.distance(*pair).item() == pytest.approx(angle, abs=1e-14)
     assert all(part.isfinite().all() for part in gradients(fft.sphere.distance, pair))
+
+
+def test_one_colour_image_is_shared_by_a_batch_of_points():
+    image, points = torch.rand(12, 12, 3), torch.tensor([[1.0, 1], [10, 1], [5, 10]])
+    mesh, sources = ff.PiecewiseAffine(points.numpy(), (12, 12)), torch.stack([points, points / 2])
+    assert_close(
+        fft.warp(image, sources, mesh), torch.stack([fft.warp(image, each, mesh) for each in sources])
+    )

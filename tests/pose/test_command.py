@@ -58,7 +58,8 @@ def test_a_later_run_adds_yaws_and_a_replaced_view_takes_its_mask_with_it(folder
     assert turn("photos/ana.jpg --to 0 10 --write views animation") == 0
     assert (folder / "turned/ana_yaw+0.png").read_text() == "retouched"
     assert (folder / "turned/ana_turning.gif").read_bytes() != sweep
-    assert (folder / "turned/ana_yaw+0_mask.png").exists()
+    assert turn("photos/ana.jpg --to 0 --region head --write sheet") == 0
+    assert len(list(folder.glob("turned/ana_yaw+0*"))) == 3
     assert turn("photos/ana.jpg --frontal 64") == 0
     assert ff.read_image("turned/ana_yaw+0.png").shape[:2] == (64, 64)
     assert not (folder / "turned/ana_yaw+0_mask.png").exists()

@@ -196,6 +196,17 @@ def test_a_lining_stays_under_the_skin(plaque, is_cloud):
     assert np.median(result.distances[plaque.n_vertices :]) > 0.7
 
 
+def test_a_deep_bowl_is_matched_to_a_cloud_though_its_normals_meet_its_wall():
+    def bowl(u, v):
+        x, y, z = relief(u, v)
+        return x, y, z + 900 * ((u - 0.5) ** 2 + (v - 0.5) ** 2)
+
+    vertices, triangles = sheet(45, bowl)
+    for winding in 1, -1:
+        model = ff.ShapeModel.from_mesh(vertices, triangles[:, ::winding])
+        assert ff.register(model, Scan(sheet(200, bowl)[0]), solve_pose=False).matched.mean() > 0.85
+
+
 def test_a_whole_heads_teeth_stay_behind_a_real_scans_lips(ict, data):
     scan = ff.read_mesh(data / "scan" / "james.obj", texture=False)
     result = ff.register(ict, Scan(scan.vertices, scan.triangles))

@@ -115,6 +115,14 @@ def test_training_ignores_pose_and_keeps_size(rng):
     assert size_of(sized.mean) == pytest.approx(np.mean([size_of(shape) for shape in shapes]), rel=0.01)
 
 
+def test_without_size_a_slightly_larger_shape_has_nearly_the_same_coefficients(head):
+    shapes = head.truncate(8).decode(head.truncate(8).sample(30, 0))
+    model = ff.ShapeModel.train(shapes, None, remove_size=True)
+    shape, centre = model.decode(model.sample(1, 0)[0]), model.mean.mean(axis=0)
+    larger = model.encode(centre + 1.02 * (shape - centre), check=False)
+    assert_allclose(larger, 1.02 * model.encode(shape), atol=0.05)
+
+
 def test_training_never_mirrors(rng):
     shape = rng.normal(size=(30, 2))
     model = ff.ShapeModel.train([shape, shape * [-1, 1]], None, check=False)

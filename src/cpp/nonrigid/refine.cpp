@@ -21,8 +21,8 @@ constexpr int stages = 8, most_steps_per_stage = 4;
 // It stays above some times the median distance, or the mesh would slide to fit the scan's noise.
 constexpr float lengths_per_median = 12;
 // What lies farther than the first from the fit is no part of the shape. Within the second, a vertex has
-// reached the scan, or within the third if it is hidden.
-constexpr float reach = 0.2f, tolerance = 0.03f, touching = 0.003f;
+// reached the scan, unless it is hidden and another part of the mesh is nearer there by the third.
+constexpr float reach = 0.2f, tolerance = 0.03f, rivalled = 0.003f;
 // Where the fit is unsure of a fold's slope, the surfaces may cross at up to 75 degrees.
 constexpr float least_cosine = 0.25f;
 // A scan's normals tell its outside if this share of them agree with the mesh's.
@@ -107,9 +107,15 @@ class Refinement {
         start_matching();
         match_vertices(0, 1, true);
         std::ranges::fill(matched, false);
-        for (const Match& match : matches_) {
-            const float limit = mesh_.exposed[vertex_of(match)] ? tolerance : touching;
-            if (!is_plausible(match) || match.offset.norm() > limit) continue;
+        std::erase_if(matches_, [&](const Match& match) { return !is_plausible(match); });
+        Points found(3, matches_.size());
+        for (int i = 0; const Match& match : matches_)
+            found.col(i++) = (x_.col(vertex_of(match)) + match.offset).head<3>().cast<double>();
+        const std::vector<double> gaps = nearest_triangles(found).second;
+        for (int i = 0; const Match& match : matches_) {
+            const double gap = gaps[i++], distance = match.offset.norm();
+            if (distance > tolerance || (!mesh_.exposed[vertex_of(match)] && distance > gap + rivalled))
+                continue;
             x_.col(vertex_of(match)) += match.offset;
             matched[vertex_of(match)] = true;
         }
@@ -157,9 +163,8 @@ class Refinement {
 
     bool is_plausible(const Match& match) const {
         const int vertex = vertex_of(match);
-        // What is hidden has a match only where the scan plainly has it too, facing the same way.
-        if (!mesh_.exposed[vertex] && (side_ == 0 || match.offset.norm() > tolerance)) return false;
-        if (is_covered_[vertex]) return false;
+        // What is hidden has a match only where the scan plainly has it too.
+        if (is_covered_[vertex] || (!mesh_.exposed[vertex] && match.offset.norm() > tolerance)) return false;
         return (side_ != 0 ? side_ * match.cosine : std::abs(match.cosine)) > least_cosine &&
                is_in_reach(match);
     }
@@ -222,16 +227,21 @@ class Refinement {
         }
     }
 
-    // Finds the nearest triangle of the samples whose turn it is.
-    void search_for_samples(int turn) {
+    // Each point's, and its distance.
+    std::pair<std::vector<std::int32_t>, std::vector<double>> nearest_triangles(const Points& points) const {
         const Eigen::Matrix3Xf vertices = x_.topRows<3>();
         const surface::Surface surface(as_span(vertices), mesh_.triangles, {{0, 0, 0}, 1});
+        std::vector<std::int32_t> nearest(points.cols());
+        std::vector<double> distances(points.cols());
+        surface.nearest(as_span(points), reach, nearest, distances);
+        return {std::move(nearest), std::move(distances)};
+    }
+
+    // Finds the nearest triangle of the samples whose turn it is.
+    void search_for_samples(int turn) {
         std::vector<int> chosen;
         for (int sample = turn; sample < samples_.cols(); sample += turns) chosen.push_back(sample);
-        const Points queries = samples_(Eigen::seqN(0, 3), chosen).cast<double>();
-        std::vector<std::int32_t> nearest(chosen.size());
-        std::vector<double> distances(chosen.size());
-        surface.nearest(as_span(queries), reach, nearest, distances);
+        const auto nearest = nearest_triangles(samples_(Eigen::seqN(0, 3), chosen).cast<double>()).first;
         for (std::size_t i = 0; i < chosen.size(); ++i) sample_triangles_[chosen[i]] = nearest[i];
     }
 

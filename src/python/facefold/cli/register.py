@@ -76,7 +76,8 @@ class _Job:
 
     @property
     def source(self) -> str:
-        textures = (self.scan.with_suffix(suffix) for suffix in (".mtl", *images.SUFFIXES))
+        endings = ".mtl", "_texture.png", *images.SUFFIXES
+        textures = (self.scan.with_name(self.scan.stem + ending) for ending in endings)
         files = [file.stat() for file in (self.scan, self.marks, *textures) if file and file.exists()]
         return repr([self.model_digest, self.indices, [(file.st_size, file.st_mtime_ns) for file in files]])
 

@@ -136,7 +136,9 @@ def run(arguments: Namespace) -> None:
 
 def _morph(space: Space, arguments: Namespace) -> list[Face]:
     """A continuum in equal angular steps."""
-    a, b = (_read_face(space, word, arguments.check) for word in arguments.faces)
+    if folder := next((word for word in arguments.faces if Path(word).is_dir()), None):
+        raise ValueError(f"{folder} is a folder; a morph is between two faces, such as two averages")
+    a, b = _read_faces(space, arguments.faces, arguments.check)
     return _continuum(a, b, arguments)
 
 

@@ -123,12 +123,11 @@ class Output(AbstractContextManager["Output"]):
         self._note({file: {"photographs": sources} for file in entries})
         stills, frames = views[: len(self._stills)], views[len(self._stills) :]
         for still, view in zip(self._stills, stills, strict=True):
-            picture, points, mask = files = [name + still + end for end in chain(*_ENDS.values())]
-            for file in files:
-                is_ours = self._earlier.get(file, {}).get("photographs") == sources
-                if is_ours and not self._is_current(file, entry):  # such as the mask of the view before
-                    (self._folder / file).unlink(missing_ok=True)
+            picture, points, mask = (name + still + end for end in chain(*_ENDS.values()))
             if picture in entries:
+                is_ours = self._earlier.get(mask, {}).get("photographs") == sources
+                if is_ours and not self._is_current(mask, entry):
+                    (self._folder / mask).unlink(missing_ok=True)
                 ff.write_image(self._folder / picture, view.image)
             if points in entries:
                 ff.write_landmarks(self._folder / points, view.landmarks)

@@ -41,6 +41,6 @@ def eye_parts(model: ShapeModel) -> EyeParts:
 def opaque_triangles(model: ShapeModel) -> Indices:
     """The model's triangles, less those that its maker draws as transparent and that would hide its eyes."""
     assert model.triangles is not None
-    if len(model.landmark_points) != ibug.COUNT:
+    if model.landmarks is None or len(model.landmark_points) != ibug.COUNT:
         return model.triangles
     return model.triangles[~eye_parts(model).films[model.triangles[:, 0]]]

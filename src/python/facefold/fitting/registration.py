@@ -7,6 +7,7 @@ import numpy as np
 
 from facefold import _core
 from facefold._core.checks import Floats, Indices, Mask, well_laid_out
+from facefold.datasets.eye_parts import opaque_triangles
 from facefold.geometry.alignment import fit_similarity
 from facefold.geometry.normals import vertex_normals
 from facefold.geometry.surface import Surface, facing_out, golden_sequence
@@ -82,7 +83,7 @@ def register(model: ShapeModel, scan: Scan, **options: Any) -> Registration:
     """
     if not isinstance(scan, Scan):
         raise ValueError(f"scan must be a facefold.targets.Scan, not {type(scan).__name__}")
-    kept, welded, triangles = _welded(as_shape_model(model))
+    kept, welded, triangles, opaque = _welded(as_shape_model(model))
     start, surface = fit(model, scan, **options), scan.surface
     vertices, matched = start.vertices.astype(np.float64), np.zeros(model.n_vertices, bool)
     if start.converged:
@@ -91,7 +92,7 @@ def register(model: ShapeModel, scan: Scan, **options: Any) -> Registration:
             # Such modes carry a template to the scan, but know no better than it where its vertices belong.
             template = model.decode(np.zeros(model.n_components), start.expression)
             rest = fit_similarity(template, vertices)(template)
-        mesh = vertices[kept], rest[kept], triangles, seen_squarely(vertices[kept], triangles)
+        mesh = vertices[kept], rest[kept], triangles, seen_squarely(vertices[kept], opaque)
         size, samples = skin_of(model).size * start.pose.scale, _samples(surface, vertices)
         moved, found = _core.nonrigid.refine(
             *mesh, size, surface.compiled, *samples, surface.triangles is None
@@ -122,8 +123,11 @@ def wound_outwards(vertices: Floats, triangles: Indices) -> Indices:
 
 
 @once_per_model
-def _welded(model: ShapeModel) -> tuple[Indices, Indices, Indices]:
-    """The vertices left when seams are closed, each vertex's place among them, and their triangles."""
+def _welded(model: ShapeModel) -> tuple[Indices, Indices, Indices, Indices]:
+    """The vertices left when seams are closed, each vertex's place among them, and their triangles.
+
+    The last are the triangles again, without any lashes or films over the eyes.
+    """
     if model.triangles is None:
         raise ValueError("the model has no triangles; registration needs a mesh")
     _, firsts, places = np.unique(model.mean, axis=0, return_index=True, return_inverse=True)
@@ -132,8 +136,9 @@ def _welded(model: ShapeModel) -> tuple[Indices, Indices, Indices]:
     other, twins = model.decode(np.ones(model.n_components), expression), firsts[places]
     together = np.abs(other - other[twins]).max(axis=1) < _ROUNDING * np.abs(other).max()
     kept, welded = np.unique(np.where(together, twins, np.arange(len(twins))), return_inverse=True)
-    triangles = welded[wound_outwards(model.mean, model.triangles)]
-    return kept.astype(np.int32), welded.astype(np.int32), well_laid_out(triangles, np.int32)
+    triangles: Indices = well_laid_out(welded[wound_outwards(model.mean, model.triangles)], np.int32)
+    is_opaque = np.isin(model.triangles[:, 0], opaque_triangles(model))
+    return kept.astype(np.int32), welded.astype(np.int32), triangles, triangles[is_opaque]
 
 
 def _samples(scan: Surface, fitted: Floats) -> tuple[Floats, Floats]:

@@ -113,8 +113,9 @@ def skin_of(model: ShapeModel) -> Skin:
 
 
 def seen_squarely(vertices: Floats, triangles: Indices) -> Mask:
-    """Which vertices of a mesh, wound outwards, are exposed along their own normals."""
+    """Which vertices of a mesh, wound outwards, are exposed along their own normals. No trimming is."""
     normals, areas = vertex_normals(vertices, triangles), vertex_areas(vertices, triangles)
+    areas[trimmings(triangles, areas)] = 0
     return _exposed(Surface(vertices, triangles), vertices, normals, areas, _SIGHTS[:1])
 
 

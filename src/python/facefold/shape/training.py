@@ -137,7 +137,11 @@ class TrainingSet(Sequence[Floats]):
         if not align:
             return [Similarity(1.0, still, origin) for origin in self._origins]
         back = Similarity(1.0, still, np.mean(self._origins, axis=0))
-        return [back @ motion for motion in align_all(self.shapes, scale=remove_size)[1]]
+        mean, motions = align_all(self.shapes, scale=remove_size)
+        if remove_size:
+            # Into the mean's tangent space. Otherwise the least modes hold a change of size, and magnify it.
+            motions = [fit_similarity(mean, shape).inverse() for shape in self.shapes]
+        return [back @ motion for motion in motions]
 
 
 def _same_surface(first: Indices, second: Indices) -> bool:

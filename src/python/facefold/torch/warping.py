@@ -59,7 +59,9 @@ def warp(
     if channels_first:
         is_interleaved = image.stride(-3) == 1 and image.shape[-3] <= _MOST_INTERLEAVED
         layout = _CHANNELS_LAST if is_interleaved else "chw"
-    elif image.ndim == source.ndim:
+    elif image.ndim == source.ndim and (
+        image.shape[-1] > _MOST_INTERLEAVED or image.shape[:-2] == source.shape[:-2]
+    ):
         layout = "hw"
     elif image.ndim >= 3 and image.shape[-1] <= _MOST_INTERLEAVED:
         layout = "hwc"

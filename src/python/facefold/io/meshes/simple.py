@@ -67,15 +67,18 @@ def read_cloud(path: Path, texture: bool) -> Mesh:
         if any(gap in body for gap in (b",,", b";;", b"\t\t", b"\n,", b"\n;")):
             raise ValueError("it has empty cells")
         rows = as_rows(*_core.io.numbers(body.replace(b",", comma).replace(b";", b" ")), 3)
-        is_numbered = rows.shape[1] == 4 and len(rows) > 4 and (np.diff(rows[:, 0]) == 1).all()
-        if not header[0] and (is_numbered or body.startswith((b"0,1,2\n", b"0,1,2\r"))):
-            raise ValueError("it has row numbers, or pandas's header")
     except ValueError:  # a spreadsheet's table, which has a slower reader and better messages
         if len(faces := plain.read(path)) != 1:
             raise ValueError("it holds several sets of landmarks; read it as landmarks") from None
         rows = faces[0].points
         if re.search(rb"(?i)\b(r|red)\b", data[:200]):
             warn(path, "its colours are left out; keep only columns of numbers, with x, y and z first")
+    if not header[0] and body.startswith(b"0,1,2") and np.array_equal(rows[0], np.arange(rows.shape[1])):
+        raise ValueError("line 1 may be a point or pandas's header; use the header x,y,z")
+    # No x rises by whole numbers from each point to the next.
+    steps = np.diff(rows[:, 0])
+    if not header[0] and rows.shape[1] % 3 and len(rows) > 4 and ((steps > 0) & (steps % 1 == 0)).all():
+        rows = rows[:, 1:]
     if header[1] and declared_count(header[1], "points") != len(rows):
         raise ValueError(f"it declares {int(header[1]):,} points but has {len(rows):,}")
     # A seventh column is an intensity before the colours, unless it is an alpha after them.

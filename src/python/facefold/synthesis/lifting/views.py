@@ -162,7 +162,7 @@ class Turner:
         )
         is_on_skull = smoothstep(self._skull + nape, 1.5, 1.25) * smoothstep(y, 55, 15)
         is_under_jaw = smoothstep(self._neck, 1, 0.8) * smoothstep(self._mobility, 0.2, 0.9)
-        is_face, is_ear = smoothstep(self._inside, -2 * FADE, -FADE), smoothstep(np.abs(self._ear), 0.25, 0.6)
+        is_face, is_ear = smoothstep(self._inside, -2 * FADE, -FADE), smoothstep(np.abs(self._ear), 0.4, 0.9)
         return np.asarray(np.max([is_on_skull, is_under_jaw, is_face, is_ear], axis=0))
 
     def _halves(self, nearer: int) -> list[tuple[int, Floats]]:

@@ -24,6 +24,10 @@ _FEWEST = 4
 _AGREEMENT = 0.4
 
 
+class FractionsError(ValueError):
+    """Points are not in pixels."""
+
+
 @dataclass(frozen=True, eq=False)
 class Marks:
     """One observation's landmarks, without those that are missing.
@@ -129,9 +133,8 @@ class Marks:
             raise self.fractions_error()
         return pairs
 
-    def fractions_error(self) -> ValueError:
-        """For points that are not in pixels."""
-        return ValueError(
+    def fractions_error(self) -> FractionsError:
+        return FractionsError(
             f"{self.name} seem to be fractions of a picture, and must be pixels; "
             "multiply them by its width and height"
         )
