@@ -205,6 +205,15 @@ def test_a_clip_in_fractions_is_refused_though_its_turned_frames_could_be_a_squa
         ff.track(ict, [neutral[yaw][0] / (900, 675) for yaw in (-45, 0, -45)])
 
 
+def test_one_collapsed_frame_is_lost_but_a_focal_length_in_mm_is_refused(ict, neutral):
+    frames = [neutral[0][0]] * 12
+    frames[3] = frames[3] / (900, 675)
+    assert ff.track(ict, frames).found.sum() >= 11
+    frames[3] = frames[0] / 5
+    with pytest.raises(ValueError, match="not in mm"):
+        ff.track(ict, frames, camera=ff.Camera(85, (337, 337)))
+
+
 def test_a_smile_that_is_held_through_a_clip_is_the_photographs(ict, smiling):
     held = [ff.track(ict, [points] * 6).expressions[0, SMILES] for points in smiling[0]]
     alone = [ff.fit(ict, Landmarks(points)).expression[SMILES] for points in smiling[0]]

@@ -8,6 +8,7 @@ from PIL import Image
 
 import facefold as ff
 from facefold import cli
+from facefold.io.shapes import holds_specimens
 
 
 @pytest.fixture
@@ -49,6 +50,11 @@ def test_a_stopped_run_carries_on_and_the_table_lists_every_view(folder, monkeyp
     assert rows[2]["photograph"] == "photos/ben.jpg"
     chin = ff.read_landmarks("turned/ben_yaw+20_pitch-5.pts")[67, 1]
     assert float(rows[2]["y67"]) == pytest.approx(chin, abs=0.01)
+
+
+def test_the_table_of_views_is_a_manifest_and_no_table_of_specimens(folder):
+    assert turn("photos --to 0 20") == 0
+    assert not holds_specimens(folder / "turned/views.csv")
 
 
 def test_a_later_run_adds_yaws_and_a_replaced_view_takes_its_mask_with_it(folder):

@@ -161,3 +161,11 @@ def test_a_bowl_is_not_taken_for_a_mesh_that_is_inside_out():
     swollen = bowl + 0.02 * np.ptp(bowl) * np.eye(len(bowl))[65, :, None] * up
     found = ff.comparison.group_difference([bowl] * 2, [swollen] * 2, triangles, check=False)
     assert found.values[65] > 0
+
+
+def test_only_the_part_that_is_compared_must_correspond_and_it_must_not_be_mirrored(head):
+    face, side = head.decode(head.sample(1, 0)[0]), (head.mean[:, 0] > 10) & (head.mean[:, 2] > 40)
+    whole, part = (ff.comparison.deviation(head, each, where=side) for each in (face, face * side[:, None]))
+    np.testing.assert_allclose(part.values, whole.values, atol=1e-4)
+    with pytest.raises(ValueError, match="mirrored"):
+        ff.comparison.deviation(head, face * [-1, 1, 1], where=side)

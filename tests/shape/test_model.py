@@ -123,6 +123,11 @@ def test_without_size_a_slightly_larger_shape_has_nearly_the_same_coefficients(h
     assert_allclose(larger, 1.02 * model.encode(shape), atol=0.05)
 
 
+def test_without_size_an_unlike_shape_is_not_magnified(rng):
+    model = ff.ShapeModel.train(rng.normal(size=(30, 4, 2)), None, remove_size=True, check=False)
+    assert np.sqrt(model.gram[0, 0] / 4) < size_of(model.mean)
+
+
 def test_training_never_mirrors(rng):
     shape = rng.normal(size=(30, 2))
     model = ff.ShapeModel.train([shape, shape * [-1, 1]], None, check=False)

@@ -177,7 +177,8 @@ def deviation(
         raise ValueError(f"the shape is {ratio:.3g} times the model's size; change its units, or remove size")
     used = _as_where(where, mean)
     variation = math.sqrt(model.gram.trace() / len(mean)) / size_of(mean)
-    if procrustes_distance(mean[used], shape[used]) > _UNLIKE + 2 * variation:
+    given, mirrored = (procrustes_distance(mean[used], shape[used] * [x, 1, 1]) for x in (1, -1))
+    if given > min(_UNLIKE + 2 * variation, 2 * mirrored):
         raise ValueError("the shape is mirrored, or its vertices are not in the model's order; register it")
 
     def aligned(points: Floats) -> Floats:

@@ -68,7 +68,9 @@ def run(arguments: argparse.Namespace) -> None:
     columns = {"frame": np.arange(len(clip.found)), "time": clip.times, "found": clip.found.astype(int)}
     columns["confidence"] = clip.confidence
     columns |= dict(zip(names, [*clip.angles.T, *clip.positions.T], strict=True)) | clip.blendshapes
-    cells = [np.where(np.isnan(each), np.array(None), each.round(4)).tolist() for each in columns.values()]
+    # A model in micrometres has a tiny scale.
+    rounded = (each.round(10 if name == "scale" else 4) for name, each in columns.items())
+    cells = [np.where(np.isnan(each), np.array(None), each).tolist() for each in rounded]
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
     for row, file in zip(rows, files, strict=False):
         row["file"] = file.name

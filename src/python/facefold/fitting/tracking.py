@@ -20,7 +20,7 @@ from facefold.io import progress as bars
 from facefold.shape.model import ShapeModel, as_shape_model
 from facefold.targets import Combined, Landmarks
 from facefold.targets.basis import basis_of, unpacked
-from facefold.targets.landmarks.marks import FractionsError
+from facefold.targets.landmarks.marks import UnitsError
 from facefold.targets.landmarks.target import DetectedTerm, LandmarkTerm
 from facefold.targets.protocol import Setup
 
@@ -177,21 +177,22 @@ def _landmarks(
 
 def _identity(model: ShapeModel, marks: list[Floats], camera: Camera | None) -> Floats:
     """From a frame in each of several equal stretches. Most faults are raised only if all have them."""
-    keys, fault = [], ValueError("no face was found in any frame")
+    keys, faults = [], [ValueError("no face was found in any frame")]
     for stretch in np.array_split(np.arange(len(marks)), _KEY_FRAMES):
         for number in np.roll(stretch, len(stretch) // 2)[:: len(stretch) // _KEY_FRAMES + 1]:
             try:
                 target = Landmarks(marks[number], camera=camera)
                 _term(model, target).start(np.zeros(basis_of(model).size), None)
-            except FractionsError:  # which a turned face may hide
-                raise
             except ValueError as error:
-                fault = error
+                faults.append(error)
             else:
                 keys.append(target)
                 break
     if not keys:
-        raise fault
+        raise faults[-1]
+    # A turned or a distant face may hide a mistake in units, and a stray frame may look like one.
+    if 2 * len(in_units := [each for each in faults if isinstance(each, UnitsError)]) >= len(keys):
+        raise in_units[-1]
     share = _INDEPENDENT / len(keys) if isinstance(_term(model, keys[0]), DetectedTerm) else 1
     while keys:
         result = fit(model, Combined(keys, [min(share, 1)] * len(keys)))

@@ -9,6 +9,8 @@ from .landmarks import SUFFIXES
 from .reading import locate, naming
 from .tables import read_table
 
+COLUMNS = ("subject", "yaw", "image")
+
 
 class Sample(NamedTuple):
     """One photograph of one person. The image and the landmarks are paths or arrays.
@@ -24,7 +26,7 @@ class Sample(NamedTuple):
 
 def read_manifest(path: PathLike) -> list[Sample]:
     """Read a table of subject, yaw, image and any landmarks. Paths are relative to it, and must exist."""
-    columns = ["subject", "yaw", "image"]
+    columns = list(COLUMNS)
     table = read_table(path, required=columns)
     # Landmark files under a mistyped heading must not be passed over for the detector.
     lists_files = any(cell.lower().endswith(SUFFIXES) for row in table.rows for cell in row.cells)

@@ -1,12 +1,15 @@
 """Shapes from any file that holds them."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from facefold._core.checks import Floats, PathLike
 
 from . import landmarks, meshes
 from .landmarks.wide import Specimens
+from .manifest import COLUMNS
 from .reading import as_path, known_suffix, read_text, reading, warn
+from .tables import read_table
 
 
 def read_shape(path: PathLike) -> meshes.Mesh | Floats:
@@ -21,6 +24,9 @@ def read_shape(path: PathLike) -> meshes.Mesh | Floats:
 def holds_specimens(path: Path) -> bool:
     """Whether a file holds landmarks, as opposed to a manifest, which has the same suffixes as some."""
     if path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        with suppress(ValueError):  # The manifest that `turn` writes has each view's points too.
+            read_table(path, COLUMNS)
+            return False
         with reading(path):
             return Specimens.find(read_text(path, errors="replace")) is not None
     return path.is_file() and path.suffix.lower() in landmarks.SUFFIXES

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from facefold._core.checks import Floats, Indices, PathLike, as_floats
-from facefold.geometry.alignment import Similarity, align_all, fit_similarity
+from facefold.geometry.alignment import Similarity, align_all, fit_similarity, procrustes_distance
 from facefold.geometry.outliers import require_no_outliers
 from facefold.geometry.pca import BLOCK_VALUES
 from facefold.io.progress import track
@@ -18,6 +18,8 @@ Shapes: TypeAlias = Iterable[ArrayLike | PathLike] | PathLike
 
 # Past this, a stream is held in float32, which is still finer than any scanner.
 _FLOAT64_BYTES = 1 << 26
+# Beyond this Procrustes distance, the tangent space would enlarge a shape by over a tenth.
+_TANGENT_REACH = 0.3
 
 
 class TrainingSet(Sequence[Floats]):
@@ -138,7 +140,7 @@ class TrainingSet(Sequence[Floats]):
             return [Similarity(1.0, still, origin) for origin in self._origins]
         back = Similarity(1.0, still, np.mean(self._origins, axis=0))
         mean, motions = align_all(self.shapes, scale=remove_size)
-        if remove_size:
+        if remove_size and max(procrustes_distance(mean, shape) for shape in self.shapes) < _TANGENT_REACH:
             # Into the mean's tangent space. Otherwise the least modes hold a change of size, and magnify it.
             motions = [fit_similarity(mean, shape).inverse() for shape in self.shapes]
         return [back @ motion for motion in motions]

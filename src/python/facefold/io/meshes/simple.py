@@ -14,7 +14,7 @@ from facefold.io.reading import as_whole, declared_count, read_bytes, warn
 
 from .mesh import Mesh, assemble, fan, ranks
 
-_STL_HEADER_BYTES = 84
+_STL_HEADER_BYTES, _SAMPLE_ROWS = 84, 1000
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _COMMENTS = rb"(?:\s|#[^\r\n]*+)*+"
 _OFF_HEADER = re.compile(_COMMENTS + rb"(ST)?(C)?(N)?OFF" + _COMMENTS + rb"(\d++)[ \t]++(\d++)[^\r\n]*+")
@@ -73,12 +73,8 @@ def read_cloud(path: Path, texture: bool) -> Mesh:
         rows = faces[0].points
         if re.search(rb"(?i)\b(r|red)\b", data[:200]):
             warn(path, "its colours are left out; keep only columns of numbers, with x, y and z first")
-    if not header[0] and body.startswith(b"0,1,2") and np.array_equal(rows[0], np.arange(rows.shape[1])):
-        raise ValueError("line 1 may be a point or pandas's header; use the header x,y,z")
-    # No x rises by whole numbers from each point to the next.
-    steps = np.diff(rows[:, 0])
-    if not header[0] and rows.shape[1] % 3 and len(rows) > 4 and ((steps > 0) & (steps % 1 == 0)).all():
-        rows = rows[:, 1:]
+    if b"x" not in header[0].lower():
+        rows = _without_numbering(rows, body)
     if header[1] and declared_count(header[1], "points") != len(rows):
         raise ValueError(f"it declares {int(header[1]):,} points but has {len(rows):,}")
     # A seventh column is an intensity before the colours, unless it is an alpha after them.
@@ -88,6 +84,17 @@ def read_cloud(path: Path, texture: bool) -> Mesh:
         (rgb / 255 for rgb in options if rgb.max() > 1 and (rgb == rgb.round().clip(0, 255)).all()), None
     )
     return assemble(path, Mesh(rows[:, :3], colors=colors))
+
+
+def _without_numbering(rows: Floats, text: bytes) -> Floats:
+    """A table that has no header of names, less any column that numbers its rows."""
+    is_whole = [np.array_equal(column, column.round()) for column in rows[:_SAMPLE_ROWS, :4].T]
+    counts_columns = re.match(rb"0\W1\W2\W", text) and np.array_equal(rows[0], range(rows.shape[1]))
+    if counts_columns and not all(is_whole):
+        raise ValueError("line 1 may be a point or pandas's header; use the header x,y,z")
+    # A surface's x is not a different whole number at each point. A whole fourth column may be a colour.
+    is_numbered = rows.shape[1] > 3 and is_whole[0] and not is_whole[3]
+    return rows[:, 1:] if is_numbered and len(np.unique(rows[:, 0])) == len(rows) > 4 else rows
 
 
 def as_rows(values: Floats, sizes: NDArray[Any], least: int) -> Floats:

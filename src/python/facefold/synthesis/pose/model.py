@@ -210,7 +210,7 @@ class PoseModel(Model):
         return map_with_model(partial(_synthesize_one, **options), self, photographs, executor, progress)
 
     def estimate_yaw(self, landmarks: Source, image: Source | None = None) -> float:
-        """The yaw, in degrees and within the trained range, of landmarks (k, 2) in any view's scheme.
+        """The yaw, in degrees and within the trained range, of pixels (k, 2) in any view's scheme.
 
         Where the trained views are at most 15 degrees apart, the shading in ``image`` refines it. Give the
         image only if it is in the training photographs' light.

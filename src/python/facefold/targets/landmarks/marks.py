@@ -24,8 +24,8 @@ _FEWEST = 4
 _AGREEMENT = 0.4
 
 
-class FractionsError(ValueError):
-    """Points are not in pixels."""
+class UnitsError(ValueError):
+    """Points, or a focal length, are not in pixels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,8 +133,8 @@ class Marks:
             raise self.fractions_error()
         return pairs
 
-    def fractions_error(self) -> FractionsError:
-        return FractionsError(
+    def fractions_error(self) -> UnitsError:
+        return UnitsError(
             f"{self.name} seem to be fractions of a picture, and must be pixels; "
             "multiply them by its width and height"
         )

@@ -20,7 +20,7 @@ from facefold.targets.protocol import Report, Setup, Stage, Target, Term, as_noi
 
 from .calibration import DetectedPoints, detected_points, is_from_mesh, motion_onto
 from .correspondence import LandmarkPairs
-from .marks import Marks, landmark_basis
+from .marks import Marks, UnitsError, landmark_basis
 
 # The kernel scale is a share of the landmarks' size. The first step mends the pose, and so the Hessian.
 _STAGES = (Stage(kernel_scale=0.25), Stage(rounds=8, tolerance=1e-2, kernel_scale=0.25))
@@ -179,7 +179,7 @@ class LandmarkTerm(Term):
         if camera and pairs.size < 1 < camera.focal_length / _LEAST_FOCAL_LENGTH:
             raise self.marks.fractions_error()
         if camera and camera.focal_length < _NEAREST * (span := np.ptp(pairs.seen, axis=0).max()):
-            raise ValueError(
+            raise UnitsError(
                 f"a focal length of {camera.focal_length:g} is too short for landmarks that span {span:.0f} "
                 "pixels; give it in pixels, not in mm"
             )
