@@ -208,7 +208,7 @@ def test_a_clip_in_fractions_is_refused_though_its_turned_frames_could_be_a_squa
 def test_one_collapsed_frame_is_lost_but_a_focal_length_in_mm_is_refused(ict, neutral):
     frames = [neutral[0][0]] * 12
     frames[3] = frames[3] / (900, 675)
-    assert ff.track(ict, frames).found.sum() >= 11
+    assert np.flatnonzero(~ff.track(ict, frames).found).tolist() == [3]
     frames[3] = frames[0] / 5
     with pytest.raises(ValueError, match="not in mm"):
         ff.track(ict, frames, camera=ff.Camera(85, (337, 337)))

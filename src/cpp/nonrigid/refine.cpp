@@ -1,6 +1,8 @@
 #include "nonrigid/refine.hpp"
 
 #include <cmath>
+#include <functional>
+#include <iterator>
 #include <optional>
 #include <utility>
 
@@ -107,15 +109,11 @@ class Refinement {
         start_matching();
         match_vertices(0, 1, true);
         std::ranges::fill(matched, false);
-        std::erase_if(matches_, [&](const Match& match) { return !is_plausible(match); });
-        Points found(3, matches_.size());
-        for (int i = 0; const Match& match : matches_)
-            found.col(i++) = (x_.col(vertex_of(match)) + match.offset).head<3>().cast<double>();
-        const std::vector<double> gaps = nearest_triangles(found).second;
-        for (int i = 0; const Match& match : matches_) {
-            const double gap = gaps[i++], distance = match.offset.norm();
-            if (distance > tolerance || (!mesh_.exposed[vertex_of(match)] && distance > gap + rivalled))
-                continue;
+        std::erase_if(matches_, [&](const Match& match) {
+            return !is_plausible(match) || match.offset.norm() > tolerance;
+        });
+        drop_rivalled();
+        for (const Match& match : matches_) {
             x_.col(vertex_of(match)) += match.offset;
             matched[vertex_of(match)] = true;
         }
@@ -167,6 +165,21 @@ class Refinement {
         if (is_covered_[vertex] || (!mesh_.exposed[vertex] && match.offset.norm() > tolerance)) return false;
         return (side_ != 0 ? side_ * match.cosine : std::abs(match.cosine)) > least_cosine &&
                is_in_reach(match);
+    }
+
+    // A hidden vertex gives way where another part of the mesh is nearer to the scan.
+    void drop_rivalled() {
+        const auto is_exposed = [&](const Match& match) { return mesh_.exposed[vertex_of(match)]; };
+        std::vector<Match> hidden;
+        std::ranges::remove_copy_if(matches_, std::back_inserter(hidden), is_exposed);
+        if (hidden.empty()) return;
+        std::erase_if(matches_, std::not_fn(is_exposed));
+        Points found(3, hidden.size());
+        for (std::size_t i = 0; i < hidden.size(); ++i)
+            found.col(i) = (x_.col(vertex_of(hidden[i])) + hidden[i].offset).head<3>().cast<double>();
+        const std::vector<double> gaps = nearest_triangles(found).second;
+        for (std::size_t i = 0; i < hidden.size(); ++i)
+            if (hidden[i].offset.norm() <= gaps[i] + rivalled) matches_.push_back(hidden[i]);
     }
 
     // Hair and clothes stand out from the fit as a swelling does, but they are rough where the model is
@@ -227,7 +240,7 @@ class Refinement {
         }
     }
 
-    // Each point's, and its distance.
+    // The mesh's nearest triangle to each point, and its distance.
     std::pair<std::vector<std::int32_t>, std::vector<double>> nearest_triangles(const Points& points) const {
         const Eigen::Matrix3Xf vertices = x_.topRows<3>();
         const surface::Surface surface(as_span(vertices), mesh_.triangles, {{0, 0, 0}, 1});

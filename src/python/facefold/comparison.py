@@ -4,7 +4,6 @@ Shapes are aligned by Procrustes, and every map measures along the surface's nor
 Goodall's (1991) by permutation, with Westfall and Young's (1993) max-T correction at each vertex.
 """
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
@@ -31,6 +30,7 @@ from facefold.geometry.alignment import (
     dimensions_spanned,
     fit_similarity,
     procrustes_distance,
+    reflected,
     size_of,
 )
 from facefold.geometry.normals import vertex_normals
@@ -46,7 +46,7 @@ __all__ = ["GroupDifference", "ShapeMap", "asymmetry", "deviation", "group_diffe
 
 # A strip down the middle, with under this share of what was scanned, does not fix the plane of symmetry.
 _LEAST_PAIRED = 0.4
-# No deformity takes a shape this far, in Procrustes distance, beyond a model's own variation.
+# A shape that is this Procrustes distance beyond a model's own variation is taken to be out of order.
 _UNLIKE = 0.25
 # Statistics that differ by rounding alone are ties.
 _TIE = 1 - 1e-9
@@ -176,8 +176,8 @@ def deviation(
     if not remove_size and not 1 / GROWTH < ratio < GROWTH:
         raise ValueError(f"the shape is {ratio:.3g} times the model's size; change its units, or remove size")
     used = _as_where(where, mean)
-    variation = math.sqrt(model.gram.trace() / len(mean)) / size_of(mean)
-    given, mirrored = (procrustes_distance(mean[used], shape[used] * [x, 1, 1]) for x in (1, -1))
+    variation = np.linalg.norm(model.modes) / np.sqrt(len(mean)) / size_of(mean)
+    given, mirrored = (procrustes_distance(mean[used], each[used]) for each in (shape, reflected(shape)))
     if given > min(_UNLIKE + 2 * variation, 2 * mirrored):
         raise ValueError("the shape is mirrored, or its vertices are not in the model's order; register it")
 

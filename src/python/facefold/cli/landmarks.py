@@ -4,7 +4,7 @@ A file that is already there is never replaced, so corrections are safe; delete
 it to have it made again. Sheets in overlays/ show every face with its points.
 Doubtful points are drawn in red, and written to overlays/ only: correct them
 and move them beside their photograph. The status is 1 if any has no file,
-or one that does not lie on its face.
+or one that does not lie on its face or lacks the --points asked for.
 """
 
 import argparse

@@ -83,10 +83,8 @@ class _Job:
 
     def finished_row(self) -> dict[str, Any] | None:
         mesh, _, matched, picture, record = self.outputs
-        earlier, is_whole = (
-            options.read_record(record, "row"),
-            all(map(Path.exists, (mesh, matched, picture))),
-        )
+        earlier = options.read_record(record, "row")
+        is_whole = mesh.exists() and matched.exists() and picture.exists()
         return earlier["row"] if is_whole and earlier.get("source") == self.source else None
 
     def protect_namesake(self) -> None:

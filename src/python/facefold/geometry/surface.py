@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from facefold import _core
 from facefold._core.caching import cached_property
@@ -147,6 +147,12 @@ def draw_evenly(weights: Floats, count: int) -> Indices:
     totals = np.cumsum(weights, dtype=np.float64)
     rows: Indices = np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count)).astype(np.int32)
     return rows
+
+
+def ranks(sizes: NDArray[Any]) -> NDArray[np.intp]:
+    """Each item's place within its group, for consecutive groups of these sizes."""
+    starts: NDArray[np.intp] = np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.arange(len(starts)) - starts
 
 
 def frames_of(normals: Floats) -> Floats:

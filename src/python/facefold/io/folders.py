@@ -42,8 +42,10 @@ def find_photographs(folder: PathLike, landmarks: str | None = None) -> list[tup
     example, count = next(filter(None, usual), None), cache(_count_points)
 
     def preferred(image: Path, file: Path | None) -> Path | None:
+        if example is None:
+            return file
         first = next(filter(None, (_partner(image, suffix, by_name) for suffix in suffixes)), None)
-        return first if first and example and first != file and 0 < count(first) == count(example) else file
+        return first if first and first != file and 0 < count(first) == count(example) else file
 
     return [(image, preferred(image, file)) for image, file in zip(photographs, usual, strict=True)]
 

@@ -32,21 +32,20 @@ def holds_specimens(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() in landmarks.SUFFIXES
 
 
-def read_specimens(path: PathLike, scaled: dict[bool, PathLike]) -> list[tuple[str, meshes.Mesh | Floats]]:
+def read_specimens(path: PathLike) -> tuple[list[tuple[str, meshes.Mesh | Floats]], bool | None]:
     """Every shape in a file, for training, with what to call it.
 
-    A .tps file's SCALE is applied, and the file is entered in ``scaled`` under whether it had one.
+    A .tps file's SCALE is applied. The second result is whether it had one, and None for other formats.
     """
     if (suffix := as_path(path).suffix.lower()) not in landmarks.SUFFIXES:
-        return [(str(path), read_shape(path))]
+        return [(str(path), read_shape(path))], None
     faces = landmarks.read_faces(path)
     scales = [face.scale for face in faces if face.scale]
-    if suffix == ".tps":
-        scaled.setdefault(len(scales) == len(faces), path)
+    has_scale = len(scales) == len(faces) if suffix == ".tps" else None
     if len(scales) < len(faces):
         if scales:
             warn(path, "only some specimens have a SCALE, so none is applied")
         scales = [1] * len(faces)
     names = [f"{path}, specimen {face.name or place}" for place, face in enumerate(faces)]
     named = zip(names if len(faces) > 1 else [str(path)], faces, scales, strict=True)
-    return [(name, face.points * scale) for name, face, scale in named]
+    return [(name, face.points * scale) for name, face, scale in named], has_scale

@@ -50,7 +50,9 @@ class TrainingSet(Sequence[Floats]):
             if is_file := isinstance(shape, str | OsPath):
                 from facefold.io.shapes import read_specimens
 
-                specimens = read_specimens(shape, scaled)
+                specimens, has_scale = read_specimens(shape)
+                if has_scale is not None:
+                    scaled.setdefault(has_scale, shape)
             for name, specimen in specimens:
                 self.names.append(name)
                 self._add(self._checked(name, specimen), copy=is_stream or is_file)

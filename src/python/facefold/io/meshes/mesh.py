@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facefold._core.checks import Floats, Image, Indices, as_floats, as_indices
+from facefold.geometry.surface import ranks
 from facefold.io.reading import sparing, warn
 
 # For whatever a file gives no colour.
@@ -114,9 +115,3 @@ def strip(sizes: NDArray[Any]) -> NDArray[Any]:
     last = fan(sizes)[:, 2]
     is_odd = ranks(np.maximum(sizes - 2, 0)) % 2
     return np.stack([last - 2 + is_odd, last - 1 - is_odd, last], axis=1)
-
-
-def ranks(sizes: NDArray[Any]) -> NDArray[np.intp]:
-    """Each item's place within its group, for consecutive groups of these sizes."""
-    starts: NDArray[np.intp] = np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return np.arange(len(starts)) - starts

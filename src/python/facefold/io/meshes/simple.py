@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from facefold import _core
 from facefold._core.checks import Floats, as_floats
+from facefold.geometry.surface import ranks
 from facefold.io.landmarks import plain
 from facefold.io.reading import as_whole, declared_count, read_bytes, warn
 
-from .mesh import Mesh, assemble, fan, ranks
+from .mesh import Mesh, assemble, fan
 
 _STL_HEADER_BYTES, _SAMPLE_ROWS = 84, 1000
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])

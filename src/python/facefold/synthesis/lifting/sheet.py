@@ -3,6 +3,7 @@
 import numpy as np
 
 from facefold._core.checks import Floats, Image, Indices, Mask
+from facefold.geometry.surface import ranks
 from facefold.warping import PiecewiseAffine
 from facefold.warping.compositing import Layer, composite
 from facefold.warping.filters import blur, extended, read_maps
@@ -90,7 +91,7 @@ def _antialias(canvas: Image, mask: Mask, starts: Floats, ends: Floats) -> None:
     major = np.eye(2, dtype=bool)[np.abs(steps).argmax(axis=1)]
     first, last = np.ceil(np.sort([starts[major], ends[major]], axis=0)).astype(int)
     edge = np.repeat(np.arange(len(steps)), last - first)
-    along = last[edge] + np.arange(len(edge)) - (last - first).cumsum()[edge]
+    along = first[edge] + ranks(last - first)
     crossings = starts[edge] + ((along - starts[major][edge]) / steps[major][edge])[:, None] * steps[edge]
     offsets = (crossings - (pixels := np.rint(crossings))) * ~major[edge]
     pairs = np.array([pixels, pixels + np.sign(offsets)], int).clip(0, np.subtract(mask.shape[::-1], 1))

@@ -15,13 +15,7 @@ from facefold._core.caching import cached_property
 from facefold._core.checks import Floats, Indices
 from facefold.batch.threads import SingleThreaded
 from facefold.detection import ibug
-from facefold.geometry.alignment import (
-    Similarity,
-    fit_similarity,
-    procrustes_distance,
-    size_of,
-    small_motions,
-)
+from facefold.geometry.alignment import Similarity, fit_similarity, size_of, small_motions
 from facefold.geometry.regression import solve_ridge
 from facefold.geometry.surface import pieces_of
 from facefold.io.model_base import once_per_model
@@ -126,7 +120,7 @@ def motion_onto(model: ShapeModel) -> Similarity | None:
     if len(ours) < _FEWEST or theirs.shape[1] != 3:
         return None
     motion = fit_similarity(ours, theirs)
-    is_alike = procrustes_distance(ours, theirs) < _UNLIKE
+    is_alike = size_of(motion(ours) - theirs) < _UNLIKE * size_of(theirs)
     return motion if is_alike and motion.rotation.diagonal().min() > _UPRIGHT else None
 
 
